@@ -1,0 +1,42 @@
+"""Metamorphic testing for language models.
+
+The public API is the names in `__all__` here, in `metal.toolkit` and in `metal.testing`. Every other
+module is private and may change in any release.
+"""
+
+from metal.attribute import FollowUp, Planning, QualityAttribute
+from metal.backend import Backend, BatchBackend, CallError, ModelOptions, Reply, Request
+from metal.edits import Edit
+from metal.errors import IncompleteError, MetalError
+from metal.hookspecs import hookimpl
+from metal.perturbation import Context, Persona, Perturbation, perturbation
+from metal.relation import Answer, Judgement, Judging, MetamorphicRelation
+from metal.task import Record, Task
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Answer",
+    "Backend",
+    "BatchBackend",
+    "CallError",
+    "Context",
+    "Edit",
+    "FollowUp",
+    "IncompleteError",
+    "Judgement",
+    "Judging",
+    "MetalError",
+    "MetamorphicRelation",
+    "ModelOptions",
+    "Persona",
+    "Perturbation",
+    "Planning",
+    "QualityAttribute",
+    "Record",
+    "Reply",
+    "Request",
+    "Task",
+    "hookimpl",
+    "perturbation",
+]

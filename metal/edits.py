@@ -1,0 +1,71 @@
+"""Span edits: the form in which every change to a text is kept."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+_TOKEN = re.compile(r"\s+|\S+")
+# difflib is quadratic at worst; beyond this many tokens, frequent ones stop serving as anchors.
+_EXACT_DIFF_TOKENS = 2000
+
+
+class Edit(NamedTuple):
+    """Replace `original[start:end]` with `text`."""
+
+    start: int
+    end: int
+    text: str
+
+
+def apply_edits(text: str, edits: Iterable[Edit]) -> str:
+    """Apply edits that are in order and do not overlap."""
+    parts = []
+    position = 0
+    for start, end, replacement in edits:
+        parts += (text[position:start], replacement)
+        position = end
+    parts.append(text[position:])
+    return "".join(parts)
+
+
+def checked_edits(text: str, edits: Iterable[Edit]) -> tuple[Edit, ...]:
+    """Put edits in order and drop those that change nothing. Raises ValueError if any clash."""
+    kept = []
+    position = 0
+    for edit in sorted(edits, key=lambda edit: edit[:2]):
+        start, end, replacement = edit
+        if not position <= start <= end <= len(text):
+            raise ValueError(f"the edit {start}:{end} overlaps another or lies outside the text")
+        position = end
+        if text[start:end] != replacement:
+            kept.append(edit if isinstance(edit, Edit) else Edit(start, end, replacement))
+    return tuple(kept)
+
+
+def derive_edits(before: str, after: str) -> tuple[Edit, ...]:
+    """The edits that turn one text into another, word by word so that they can be shrunk."""
+    if before == after:
+        return ()
+    old, new = _TOKEN.findall(before), _TOKEN.findall(after)
+    offsets = [0]
+    for token in old:
+        offsets.append(offsets[-1] + len(token))
+    edits: list[Edit] = []
+    for first, last, new_first, new_last in _changed_runs(old, new):
+        if last - first == new_last - new_first:
+            pairs = zip(range(first, last), new[new_first:new_last], strict=True)
+            edits += (Edit(offsets[i], offsets[i + 1], token) for i, token in pairs if token != old[i])
+        else:
+            edits.append(Edit(offsets[first], offsets[last], "".join(new[new_first:new_last])))
+    return tuple(edits)
+
+
+def _changed_runs(old: list[str], new: list[str]) -> list[tuple[int, int, int, int]]:
+    if len(old) == len(new):
+        return [(0, len(old), 0, len(new))]
+    import difflib
+
+    matcher = difflib.SequenceMatcher(None, old, new, autojunk=len(new) > _EXACT_DIFF_TOKENS)
+    return [(a, b, c, d) for tag, a, b, c, d in matcher.get_opcodes() if tag != "equal"]

@@ -1,0 +1,1 @@
+"""Private: read answers, judge pairs and weigh them against noise."""

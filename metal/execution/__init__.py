@@ -1,0 +1,1 @@
+"""Private: plan, schedule, retry and cache model calls."""

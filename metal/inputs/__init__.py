@@ -1,0 +1,1 @@
+"""Private: users' files become records and tasks."""

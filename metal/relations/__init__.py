@@ -1,0 +1,1 @@
+"""Private: the built-in metamorphic relations."""

@@ -1,0 +1,1 @@
+"""Private: CSV, terminal, HTML and JUnit output."""
