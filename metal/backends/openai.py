@@ -1,0 +1,155 @@
+"""`openai:MODEL`: OpenAI's chat completions, or any server that imitates them."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from metal.backend import CallError, ModelOptions, Reply, Request
+from metal.backends.hosted import ErrorResponse, HostedBackend, collector_paused, token_count
+
+if TYPE_CHECKING:
+    from openai import AsyncOpenAI
+
+_OPENAI_MODEL = r"(?:ft:)?(?:gpt-\d|o\d)"
+_CAN_SKIP_REASONING = r"gpt-6-(?:luna|sol)\b"
+_REASONING_MODEL = r"(?i)gpt-[5-9]|(?:^|[/:])o\d|gpt-oss|\br1\b|qwq|qwen3|magistral|think|reason|gemini"
+_FIXED_SAMPLING_WHEN_REASONING = r"gpt-[6-9]|o\d"
+_TOP_LOGPROBS = 5
+"""Some OpenAI models refuse more, although 20 are documented."""
+_CONNECT_SECONDS = 10
+
+
+class OpenAIBackend(HostedBackend):
+    """OpenAI, or a compatible server (vLLM, Ollama, llama-server) given with --base-url."""
+
+    name = "openai"
+    aliases: ClassVar[Mapping[str, str]] = {"gpt": "gpt-6-luna"}
+    default_url = "https://api.openai.com/v1"
+    url_variable = "OPENAI_BASE_URL"
+    key_variables = ("OPENAI_API_KEY",)
+    prices: ClassVar[Mapping[str, tuple[float, float]]] = {"gpt-6-luna": (0.10, 0.50)}
+    reserved = ("model", "messages", "stream")
+
+    def __init__(self, model: str, options: ModelOptions) -> None:
+        super().__init__(model, options)
+        # OpenAI's current models reject the old name, and Ollama silently ignores the new one.
+        self.limit_names = ("max_tokens", "max_completion_tokens")
+        if self.url == self.default_url or re.match(_OPENAI_MODEL, model):
+            self.limit_names = self.limit_names[::-1]
+        self._reasons_by_default = re.search(_REASONING_MODEL, model) is not None
+        self._defaults: dict[str, Any] = {}
+        if re.match(_CAN_SKIP_REASONING, model):
+            self._defaults["reasoning_effort"] = "none"
+        reasons = self.reasons({**self._defaults, **options.params})
+        if not (reasons and re.match(_FIXED_SAMPLING_WHEN_REASONING, model)):
+            self._defaults["temperature"] = 0
+            if options.params.get("logprobs", True):
+                self.probability_source = "logprobs"
+        self._client: AsyncOpenAI | None = None
+
+    def defaults(self) -> dict[str, Any]:
+        return self._defaults
+
+    def reasons(self, parameters: Mapping[str, Any]) -> bool:
+        effort = parameters.get("reasoning_effort")
+        return self._reasons_by_default if effort is None else effort != "none"
+
+    def parameters(self, request: Request) -> dict[str, Any]:
+        parameters = super().parameters(request)
+        wanted = {"logprobs": True, "top_logprobs": _TOP_LOGPROBS}
+        if request.probabilities and self.rejected.isdisjoint(wanted):
+            parameters |= {name: value for name, value in wanted.items() if name not in self.options.params}
+        return parameters
+
+    def prepare(self) -> None:
+        self._client = self._client or self._connect()
+
+    def _connect(self) -> AsyncOpenAI:
+        from metal.backends.endpoint import Endpoint
+
+        endpoint = Endpoint.parse(self.url)
+        key = self.require_key()
+        with collector_paused():
+            import openai
+
+            return openai.AsyncOpenAI(
+                api_key=key or "none",
+                base_url=endpoint.address.removesuffix("/chat/completions"),
+                default_query=endpoint.query,
+                default_headers=endpoint.headers,
+                max_retries=0,
+                timeout=openai.Timeout(None, connect=_CONNECT_SECONDS),
+                http_client=openai.DefaultAioHttpClient(),
+            )
+
+    async def send(self, request: Request, parameters: Mapping[str, Any]) -> Reply:
+        import httpx2
+        import openai
+
+        assert self._client is not None, "prepare() comes first"
+        messages = [{"role": "user", "content": request.prompt}]
+        if request.system:
+            messages.insert(0, {"role": "system", "content": request.system})
+        content = json.dumps({"model": self.model, "messages": messages, **parameters}).encode()
+        try:
+            # The typed method would double the processor time of a call, and validates nothing.
+            response = await self._client.post("/chat/completions", cast_to=httpx2.Response, content=content)
+        except openai.APIStatusError as error:
+            raise ErrorResponse(error.status_code, error.response.headers, error.response.text) from None
+        except openai.APIConnectionError as error:
+            # The SDK's aiohttp transport calls a dropped connection a time-out, so both come here.
+            raise ConnectionError(str(error.__cause__ or "") or "no answer") from None
+        try:
+            body = json.loads(response.content)
+        except (ValueError, RecursionError):
+            raise self.not_json(response.text) from None
+        if isinstance(body, dict) and body.get("error"):
+            raise ErrorResponse(200, response.headers, body)
+        try:
+            reply = _read(body)
+        except (AttributeError, LookupError, TypeError):
+            raise CallError("null-content", "The reply has no content") from None
+        self.note_served(body.get("model"))
+        if request.probabilities:
+            reply.probabilities = _probabilities(body["choices"][0], request)
+        return reply
+
+    async def close(self) -> None:
+        client, self._client = self._client, None
+        if client is not None:
+            await client.close()
+
+
+def _read(body: Any) -> Reply:
+    choice = body["choices"][0]
+    message = choice.get("message") or {}
+    text = message.get("content")
+    if isinstance(text, list):
+        text = "".join(part["text"] for part in text if part.get("type") == "text")
+    reply = Reply(text if isinstance(text, str) else "")
+    if message.get("refusal"):
+        reply.text, reply.finish = str(message["refusal"]), "refusal"
+    elif choice.get("finish_reason") == "content_filter":
+        reply.finish = "blocked"
+    elif choice.get("finish_reason") == "length":
+        reply.finish = "length"
+    elif choice.get("finish_reason") == "error":
+        raise CallError("server-error", "The server failed in the middle of the reply", "retry")
+    elif not isinstance(text, str):
+        raise CallError("null-content", "The reply's content is null")
+    if isinstance(usage := body.get("usage"), dict):
+        reply.input_tokens = token_count(usage.get("prompt_tokens"))
+        reply.output_tokens = token_count(usage.get("completion_tokens"))
+    return reply
+
+
+def _probabilities(choice: Any, request: Request) -> tuple[float, ...] | None:
+    from metal.backends.logprobs import label_probabilities
+
+    try:
+        return label_probabilities(choice["logprobs"]["content"], request.choices)
+    except (AttributeError, LookupError, TypeError):
+        return None
