@@ -1,0 +1,113 @@
+"""A table of text cells that remembers where each row came from."""
+
+from __future__ import annotations
+
+import math
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from metal.errors import MetalError
+from metal.inputs import limits
+from metal.inputs.headers import name_key
+
+
+@dataclass
+class Table:
+    """A user's table. Every cell is text, as typed, and every row has one cell for each column."""
+
+    name: str
+    """The file, as messages name it."""
+    columns: list[str]
+    rows: list[list[str]]
+    _positions: Sequence[int] = ()
+    _unit: str = "line"
+
+    def where(self, row_index: int) -> str:
+        """A row's place, to begin a message with: `reviews.csv, line 7`."""
+        position = self._positions[row_index] if self._positions else row_index + 2
+        return f"{self.name}, {self._unit} {position}"
+
+    def find(self, *names: str) -> int | None:
+        """The index of the first of these columns that exists, ignoring case, spaces and underscores."""
+        keys = [name_key(column) for column in self.columns]
+        return next((keys.index(key) for key in map(name_key, names) if key and key in keys), None)
+
+    def number(self, row_index: int, column_index: int) -> float:
+        """A cell as a finite number, which may have a decimal comma or a percent sign."""
+        cell = self.rows[row_index][column_index]
+        try:
+            value = float(cell)
+        except ValueError:
+            value = self._spelled_number(cell, row_index)
+        if math.isfinite(value) and "_" not in cell:
+            return value
+        found = f"holds {shown(cell)}" if cell.strip() else "is empty"
+        column = self.columns[column_index]
+        raise MetalError(f"{self.where(row_index)}: '{column}' needs a number, but {found}.")
+
+    def _spelled_number(self, cell: str, row_index: int) -> float:
+        text = unicodedata.normalize("NFKC", cell).strip().replace("−", "-").replace("٫", ".")
+        percent = text.endswith("%")
+        text = re.sub(r"(?<=\d)[ '’](?=\d{3}\b)", "", text.removesuffix("%").strip())
+        if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):
+            if len(self._decimal_marks) != 1:
+                raise MetalError(
+                    f"{self.where(row_index)}: {shown(cell)} could be {text.replace(',', '.')} or "
+                    f"{text.replace(',', '')}. Write it in one of those ways."
+                )
+            text = text.replace(",", "." if "," in self._decimal_marks else "")
+        elif re.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?", text):
+            text = text.replace(",", "")
+        elif re.fullmatch(r"[-+]?[1-9]\d{0,2}(\.\d{3})+,\d*", text):
+            text = text.replace(".", "")
+        try:
+            return float(text.replace(",", ".")) / (100 if percent else 1)
+        except ValueError:
+            return math.nan
+
+    @cached_property
+    def _decimal_marks(self) -> set[str]:
+        """The marks in the table's numbers that cannot be thousands separators."""
+        certain = re.compile(r"\s*[-+]?(?:0?([.,])\d+|\d+([.,])(?:\d{1,2}|\d{4,}))\s*%?\s*")
+        matches = (certain.fullmatch(cell) for row in self.rows for cell in row)
+        return {match[1] or match[2] for match in matches if match}
+
+
+def make_table(
+    name: str,
+    header: Sequence[str],
+    rows: list[list[str]],
+    positions: Sequence[int],
+    unit: str,
+    header_at: str,
+) -> Table:
+    """Check what any format has read, and drop columns that have neither a name nor a value."""
+    if len(header) > limits.COLUMNS:
+        raise limits.too_many_columns(header_at)
+    if len(rows) > limits.ROWS:
+        raise limits.too_many_rows(name)
+    columns = [column.strip().strip("\ufeff\u200b") for column in header]
+    kept = [
+        index for index, column in enumerate(columns) if column or any(row[index].strip() for row in rows)
+    ]
+    if len(kept) < len(columns):
+        columns = [columns[index] for index in kept]
+        rows = [[row[index] for index in kept] for row in rows]
+    seen = set()
+    for column in columns:
+        if (key := name_key(column)) and key in seen:
+            raise MetalError(f"{header_at}: two columns are called {shown(column)}. Rename or remove one.")
+        seen.add(key)
+    table = Table(name, columns, rows, positions, unit)
+    for index, row in enumerate(rows):
+        if max(map(len, row), default=0) > limits.CELL_CHARACTERS:
+            raise limits.too_long(table.where(index))
+    return table
+
+
+def shown(text: str) -> str:
+    """A user's text for a message: quoted, short, and with control characters spelt out."""
+    return repr(text if len(text) <= 50 else text[:47] + "...")

@@ -1,0 +1,66 @@
+"""Column names, and finding the row that holds them below any title."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+ID_NAMES = ("id", "inputID", "InputTextID")
+LABEL_NAMES = ("label", "answer", "expected", "target")
+TEXT_NAMES = (
+    *("text", "input", "InputText", "review", "review_text", "sentence", "comment", "comment_text", "tweet"),
+    *("message", "question", "query", "prompt", "code", "article", "document", "content", "body", "feedback"),
+)
+FIELD_NAMES = {
+    "question": ("query",),
+    "context": ("passage", "paragraph"),
+    "code": ("source_code", "program", "function"),
+    "code_a": ("code1", "func1"),
+    "code_b": ("code2", "func2"),
+}
+"""Other names for the columns of particular fields."""
+
+SEARCHED_ROWS = 50
+
+
+def name_key(name: str) -> str:
+    """A column's name without its case, padding and word separators."""
+    return re.sub(r"[\s_\-\u200b\ufeff]+", "", unicodedata.normalize("NFKC", name)).casefold()
+
+
+def known_keys(expected: Collection[str]) -> frozenset[str]:
+    return frozenset(map(name_key, (*ID_NAMES, *LABEL_NAMES, *TEXT_NAMES, *expected))) - {""}
+
+
+def count_known(row: Sequence[str], known: Collection[str]) -> int:
+    return sum(
+        name_key(cell) in known or bool(re.fullmatch(r"\s*[pP]_[^,;|\t]+", cell))
+        for cell in row
+        if len(cell) < 200
+    )
+
+
+def is_blank(row: Sequence[str]) -> bool:
+    return not any(map(str.strip, row))
+
+
+def find_header(rows: Sequence[Sequence[str]], known: Collection[str]) -> int | None:
+    """The index of the header: the row with most known names, else the first that is as wide as the data."""
+    rows = rows[:SEARCHED_ROWS]
+    widths = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    if not any(widths):
+        return None
+    possible = [index for index, width in enumerate(widths) if width and _only_titles_above(widths, index)]
+    best = max(possible, key=lambda index: count_known(rows[index], known))
+    if count_known(rows[best], known):
+        return best
+    usual = Counter(filter(None, reversed(widths))).most_common(1)[0][0]
+    return next((index for index in possible if widths[index] * 2 > usual), possible[0])
+
+
+def _only_titles_above(widths: Sequence[int], index: int) -> bool:
+    """Titles are narrower than the header, or they are a few rows that a blank one sets apart."""
+    wide = [above for above in range(index) if widths[above] >= widths[index]]
+    return not wide or (len(wide) <= 8 and 0 in widths[wide[-1] : index] and 0 not in widths[index:][:2])
