@@ -68,7 +68,7 @@ def figure(traces: list[Json], x_axis: Json, y_axis: Json, height: int, **layout
             "plot_bgcolor": "--surface",
             "hovermode": "closest",
             "hoverlabel": {"bgcolor": "--surface", "bordercolor": "--rule", "font": {"color": "--ink"}},
-            "legend": {"orientation": "h", "x": 0, "xref": "container", "y": 1.02, "yanchor": "bottom"},
+            "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
             **layout,
         },
     }
