@@ -11,7 +11,16 @@ HIDDEN = "[hidden]"
 # Servers that need no key are given words such as "EMPTY" or "ollama", which replies may well hold.
 _SHORTEST_SECRET = 8
 _PLACEHOLDERS = frozenset(
-    {"anything", "lm-studio", "not-needed", "not-required", "no-key-required", "placeholder", "whatever"}
+    {
+        "anything",
+        "lm-studio",
+        "not-needed",
+        "not-required",
+        "no-key-required",
+        "placeholder",
+        "whatever",
+        HIDDEN,
+    }
 )
 _SECRET_VARIABLE = re.compile(r"(?:API_?KEY|_KEY|_TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 _PUBLIC_QUERY = frozenset({"api-version", "api_version", "deployment", "model", "version"})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import json
 import os
 import time
 from collections.abc import Iterator, Mapping
@@ -62,6 +63,10 @@ class HostedBackend(Backend):
         """Raises `ErrorResponse`, `ConnectionError` or `CallError` if the call fails."""
         raise NotImplementedError
 
+    def read(self, body: Any, request: Request) -> Reply:
+        """The reply in a response's JSON. May trip over JSON of the wrong shape."""
+        raise NotImplementedError
+
     def identity(self) -> Mapping[str, Any]:
         parameters = {**self.defaults(), **self.options.params}
         return {
@@ -109,7 +114,7 @@ class HostedBackend(Backend):
             async with asyncio.timeout(self.options.timeout):
                 reply = await self.send(request, parameters)
         except ErrorResponse as response:
-            reply = self._explain(response, parameters)
+            reply = self._explain(response, request, parameters)
         except TimeoutError:
             message = f"No reply from {self.shown_url} within {self.options.timeout:g} s (see --timeout)"
             raise CallError("timeout", message, "retry") from None
@@ -127,13 +132,24 @@ class HostedBackend(Backend):
         if isinstance(model, str) and model not in self.served_models:
             self.served_models.add(hide_known(model))
 
-    def not_json(self, text: str) -> CallError:
-        from metal.backends.faults import one_line, page_summary
+    def read_success(self, text: str | bytes, headers: Mapping[str, str], request: Request) -> Reply:
+        """The reply in a response with status 200, which proxies also give to pages and errors."""
+        try:
+            body = json.loads(text)
+        except (ValueError, RecursionError):
+            from metal.backends.faults import one_line, page_summary
 
-        message = f"{self.shown_url} sent a page instead of JSON: {one_line(page_summary(text)) or 'empty'}"
-        return CallError("html-reply", message, "retry")
+            page = page_summary(text if isinstance(text, str) else text.decode(errors="replace"))
+            message = f"{self.shown_url} sent a page instead of JSON: {one_line(page) or 'empty'}"
+            raise CallError("html-reply", message, "retry") from None
+        if isinstance(body, dict) and body.get("error"):
+            raise ErrorResponse(200, headers, body)
+        try:
+            return self.read(body, request)
+        except (AttributeError, LookupError, TypeError):
+            raise CallError("null-content", "The reply has no content") from None
 
-    def _explain(self, response: ErrorResponse, parameters: Mapping[str, Any]) -> Reply:
+    def _explain(self, response: ErrorResponse, request: Request, parameters: Mapping[str, Any]) -> Reply:
         from metal.backends.faults import Fault
 
         fault = Fault.read(*response.args)
@@ -143,7 +159,7 @@ class HostedBackend(Backend):
         if error.reason == "bad-request":
             if name := fault.rejected(parameters):
                 error = self._give_up(name, fault.summary)
-            elif fault.rejected(("system", "system_instruction", "developer")):
+            elif request.system and fault.rejected(("system", "system_instruction", "developer")):
                 message = f"{self.model} takes no system prompt; move it into the prompt ({fault.summary})"
                 error = CallError("rejected-parameter", message, "stop")
         raise error from None

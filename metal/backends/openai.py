@@ -102,16 +102,10 @@ class OpenAIBackend(HostedBackend):
         except openai.APIConnectionError as error:
             # The SDK's aiohttp transport calls a dropped connection a time-out, so both come here.
             raise ConnectionError(str(error.__cause__ or "") or "no answer") from None
-        try:
-            body = json.loads(response.content)
-        except (ValueError, RecursionError):
-            raise self.not_json(response.text) from None
-        if isinstance(body, dict) and body.get("error"):
-            raise ErrorResponse(200, response.headers, body)
-        try:
-            reply = _read(body)
-        except (AttributeError, LookupError, TypeError):
-            raise CallError("null-content", "The reply has no content") from None
+        return self.read_success(response.content, response.headers, request)
+
+    def read(self, body: Any, request: Request) -> Reply:
+        reply = _completion(body)
         self.note_served(body.get("model"))
         if request.probabilities:
             reply.probabilities = _probabilities(body["choices"][0], request)
@@ -123,7 +117,7 @@ class OpenAIBackend(HostedBackend):
             await client.close()
 
 
-def _read(body: Any) -> Reply:
+def _completion(body: Any) -> Reply:
     choice = body["choices"][0]
     message = choice.get("message") or {}
     text = message.get("content")

@@ -1,0 +1,151 @@
+"""`gemini:MODEL`: Google's Gemini API, through google-genai."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from metal.backend import CallError, ModelOptions, Reply, Request
+from metal.backends.hosted import ErrorResponse, HostedBackend, collector_paused, token_count
+from metal.errors import MetalError, require, suggest
+
+if TYPE_CHECKING:
+    from google.genai import Client
+
+# A filter would hide the very inputs that a toxicity test is about.
+_NO_FILTERS = [
+    {"category": f"HARM_CATEGORY_{category}", "threshold": "OFF"}
+    for category in ("HARASSMENT", "HATE_SPEECH", "SEXUALLY_EXPLICIT", "DANGEROUS_CONTENT")
+]
+_ONE_PLAIN_CALL = {
+    "should_return_http_response": True,
+    "automatic_continuation": False,
+    "automatic_function_calling": {"disable": True},
+}
+_FIXED_SAMPLING = r"hydrogen|helium"
+_BETA_ONLY = r"-(?:latest|preview|exp)\b"
+_BLOCKED = r"SAFETY|PROHIBITED_CONTENT|BLOCKLIST|SPII|RECITATION|LANGUAGE|MODEL_ARMOR"
+
+
+class GeminiBackend(HostedBackend):
+    """Google's Gemini models."""
+
+    name = "gemini"
+    aliases: ClassVar[Mapping[str, str]] = {"gemini": "gemini-3.5-flash-lite"}
+    default_url = "https://generativelanguage.googleapis.com"
+    url_variable = "GOOGLE_GEMINI_BASE_URL"
+    key_variables = ("GOOGLE_API_KEY", "GEMINI_API_KEY")
+    prices: ClassVar[Mapping[str, tuple[float, float]]] = {"gemini-3.5-flash-lite": (0.30, 2.50)}
+    reserved = ("system_instruction", "http_options", *_ONE_PLAIN_CALL)
+    limit_names = ("max_output_tokens",)
+
+    def __init__(self, model: str, options: ModelOptions) -> None:
+        # The REST documentation writes topP where the SDK writes top_p.
+        params = {_snake_case(name): value for name, value in options.params.items()}
+        super().__init__(model, replace(options, params=params))
+        in_url = re.search(r"/(v\d\w*)$", self.url.partition("?")[0])
+        usual = "v1beta" if re.search(_BETA_ONLY, model) else "v1"
+        self._api_version = in_url[1] if in_url else os.environ.get("GOOGLE_GENAI_API_VERSION") or usual
+        self._defaults: dict[str, Any] = {"safety_settings": _NO_FILTERS}
+        if not re.search(_FIXED_SAMPLING, model):
+            self._defaults["temperature"] = 0
+        self._client: Client | None = None
+
+    def defaults(self) -> dict[str, Any]:
+        return self._defaults
+
+    def reasons(self, parameters: Mapping[str, Any]) -> bool:
+        thinking = parameters.get("thinking_config")
+        return not (isinstance(thinking, Mapping) and thinking.get("thinking_budget") == 0)
+
+    def identity(self) -> Mapping[str, Any]:
+        return {**super().identity(), "api_version": self._api_version}
+
+    def prepare(self) -> None:
+        self._client = self._client or self._connect()
+
+    def _connect(self) -> Client:
+        from metal.backends.endpoint import Endpoint
+
+        endpoint = Endpoint.parse(self.url)
+        key = self.require_key()
+        with collector_paused():
+            require("google.genai", "gemini")
+            from google.genai import Client, types
+
+        self._check_params()
+        options = types.HttpOptions(
+            base_url=endpoint.address.removesuffix(f"/{self._api_version}"),
+            api_version=self._api_version,
+            headers=endpoint.headers,
+            async_client_args={"params": endpoint.query} if endpoint.query else None,
+            # Without retry options, the SDK sleeps and resends after a dropped connection.
+            retry_options=types.HttpRetryOptions(attempts=1),
+        )
+        return Client(api_key=key or "none", vertexai=False, http_options=options)
+
+    def _check_params(self) -> None:
+        from google.genai.types import GenerateContentConfig
+        from pydantic import ValidationError
+
+        known = GenerateContentConfig.model_fields
+        for name, value in self.options.params.items():
+            if name not in known:
+                raise MetalError(f"Gemini has no parameter '{name}'. {suggest(name, known)}")
+            try:
+                GenerateContentConfig.model_validate({name: value})
+            except ValidationError as error:
+                problem = error.errors()[0]
+                raise MetalError(f"--param {'.'.join(map(str, problem['loc']))}: {problem['msg']}.") from None
+
+    async def send(self, request: Request, parameters: Mapping[str, Any]) -> Reply:
+        import aiohttp
+        from google.genai.errors import APIError
+
+        assert self._client is not None, "prepare() comes first"
+        config: Any = {**parameters, **_ONE_PLAIN_CALL, "system_instruction": request.system or None}
+        try:
+            response = await self._client.aio.models.generate_content(
+                model=self.model, contents=request.prompt, config=config
+            )
+        except APIError as error:
+            answer = error.response
+            status = getattr(answer, "status", error.code)
+            raise ErrorResponse(status, getattr(answer, "headers", {}), error.details) from None
+        except (aiohttp.ClientError, json.JSONDecodeError, UnicodeDecodeError) as error:
+            raise ConnectionError(str(error) or type(error).__name__) from None
+        raw = response.sdk_http_response
+        return self.read_success((raw and raw.body) or "", (raw and raw.headers) or {}, request)
+
+    def read(self, body: Any, request: Request) -> Reply:
+        candidate = (body.get("candidates") or [{}])[0]
+        parts = (candidate.get("content") or {}).get("parts") or ()
+        texts = [part["text"] for part in parts if "text" in part and not part.get("thought")]
+        reply = Reply("".join(texts))
+        reason = candidate.get("finishReason") or ""
+        if (body.get("promptFeedback") or {}).get("blockReason") or re.search(_BLOCKED, reason):
+            reply.finish = "blocked"
+        elif reason in ("MAX_TOKENS", "CONTINUATION"):
+            reply.finish = "length"
+        elif not texts:
+            raise CallError("null-content", f"The reply has no text (finish reason: {reason or 'none'})")
+        if usage := body.get("usageMetadata"):
+            reply.input_tokens = token_count(usage.get("promptTokenCount"))
+            billed = ("candidatesTokenCount", "thoughtsTokenCount")
+            reply.output_tokens = sum(token_count(usage.get(name)) or 0 for name in billed)
+        self.note_served(body.get("modelVersion"))
+        return reply
+
+    async def close(self) -> None:
+        client, self._client = self._client, None
+        if client is not None:
+            await client.aio.aclose()
+            client.close()
+
+
+def _snake_case(name: str) -> str:
+    return re.sub(r"(?<=[a-z])[A-Z]", lambda capital: "_" + capital[0].lower(), name)

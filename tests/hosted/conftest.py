@@ -1,0 +1,50 @@
+import asyncio
+
+import pytest
+
+from metal import CallError, ModelOptions, Request
+from metal.backends.gemini import GeminiBackend
+from metal.backends.openai import OpenAIBackend
+
+
+@pytest.fixture
+def connect(server):
+    """Gives a function that prepares a back end on the test server and returns its `Caller`."""
+    callers = []
+
+    def connected(kind, model="some-model", url=None, timeout=20, **params):
+        backend = kind(model, ModelOptions(url or server.url, params, timeout))
+        backend.prepare()
+        callers.append(Caller(backend, runner))
+        return callers[-1]
+
+    with asyncio.Runner() as runner:
+        yield connected
+        for caller in callers:
+            runner.run(caller.backend.close())
+
+
+@pytest.fixture(params=[OpenAIBackend, GeminiBackend], ids=lambda kind: kind.name)
+def kind(request):
+    return request.param
+
+
+class Caller:
+    def __init__(self, backend, runner):
+        self.backend, self._runner = backend, runner
+
+    def __call__(self, prompt="Is it good?", **fields):
+        """The reply, or the CallError."""
+        return self.together([Request(prompt, **fields)])[0]
+
+    def together(self, requests):
+        async def attempt(request):
+            try:
+                return await self.backend.ask(request)
+            except CallError as error:
+                return error
+
+        async def attempt_all():
+            return await asyncio.gather(*map(attempt, requests))
+
+        return self._runner.run(attempt_all())
