@@ -1,0 +1,79 @@
+"""Private: local models through transformers. Nothing heavy is imported until a reply is needed."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from metal.backend import BatchBackend, CallError, ModelOptions, Reply, Request
+from metal.backends.hf.hub import ModelFiles
+from metal.backends.hf.settings import read_settings
+
+if TYPE_CHECKING:
+    from metal.backends.hf.runner import Runner
+
+
+class TransformersBackend(BatchBackend):
+    """A causal or encoder-decoder model from the Hugging Face Hub or a folder."""
+
+    name = "hf"
+    aliases: ClassVar[Mapping[str, str]] = {"local": "google/flan-t5-base"}
+    probability_source = "likelihood"
+    price = (0.0, 0.0)
+
+    def __init__(self, model: str, options: ModelOptions) -> None:
+        super().__init__(self.aliases.get(model, model), options)
+        self._settings = read_settings(options.params)
+        self._files = ModelFiles(self.model, self._settings.revision)
+        self._runner: Runner | None = None
+        self._details: Mapping[str, Any] = {}
+        self.deterministic = not self._settings.samples
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_runner": None}
+
+    def identity(self) -> Mapping[str, Any]:
+        settings = asdict(self._settings)
+        # These decide where the weights come from, how fast replies come and which prompts get one.
+        for name in ("revision", "engine", "batch_tokens"):
+            del settings[name]
+        if self._settings.dtype == self._settings.device == "auto":
+            settings["nvidia"] = _has_nvidia_gpu()
+        return {
+            "backend": self.name,
+            "model": str(self._files.folder or self.model),
+            "weights": self._files.version(),
+            "params": settings,
+        }
+
+    def details(self) -> Mapping[str, Any]:
+        return self._runner.details() if self._runner else self._details
+
+    def prepare(self) -> None:
+        self._load()
+
+    def ask_batch(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply | CallError]]:
+        return self._load().answer(requests)
+
+    async def close(self) -> None:
+        self._details = self.details()
+        self._runner = None
+
+    def _load(self) -> Runner:
+        if self._runner is None:
+            from metal.backends.hf.quiet import import_transformers
+
+            import_transformers()
+            from metal.backends.hf.loading import load
+
+            self._runner = load(self._files, self._settings)
+        return self._runner
+
+
+def _has_nvidia_gpu() -> bool:
+    """Whether `auto` is likely to mean bfloat16, which gives other replies than float32."""
+    hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    return not hidden and Path("/proc/driver/nvidia/gpus").is_dir()

@@ -1,0 +1,178 @@
+"""Runs a causal model over a prefix tree of its prompts: no padding, and no prefix read twice.
+
+Only attention needs to know of the tree, so it is swapped through transformers' attention interface,
+and the rest of the architecture runs as it is.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import count
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import scaled_dot_product_attention
+from transformers import AttentionInterface
+
+from metal.backends.hf.decoding import Cache, Chooser, decode, has_special_rules
+from metal.backends.hf.engine import Budget, Job, Result, scored
+from metal.backends.hf.labels import LabelTree, Tokens
+from metal.backends.hf.plain import PlainEngine
+from metal.backends.hf.prefix_tree import Pass, passes
+
+Attend = Callable[[int, Tensor, Tensor, Tensor, float | None], Tensor]
+"""Takes a layer's number; its queries, keys and values by row, head, token and feature; and a scale."""
+
+_ATTENTION = "metal_prefix_tree"
+_ATTENTION_LAYERS = {"full_attention", "sliding_attention", "chunked_attention"}
+_BLOCKS_A_PASS = 8
+
+
+def _attention(
+    _module: Any, query: Tensor, key: Tensor, value: Tensor, _mask: Any, **options: Any
+) -> tuple[Tensor, None]:
+    if options.get("softcap") or options.get("s_aux") is not None:
+        raise NotImplementedError("attention with capped scores or sinks")
+    layer = next(options["metal_layers"])
+    return options["metal_attend"](layer, query, key, value, options.get("scaling")), None
+
+
+AttentionInterface.register(_ATTENTION, _attention)
+
+
+class PrefixTreeEngine(PlainEngine):
+    name = "prefix-tree"
+
+    @staticmethod
+    def suits(model: Any) -> bool:
+        config = model.config.get_text_config()
+        return (
+            not model.config.is_encoder_decoder
+            and model.is_backend_compatible()
+            and set(getattr(config, "layer_types", None) or ()) <= _ATTENTION_LAYERS
+        )
+
+    @torch.inference_mode()
+    def score(self, jobs: Sequence[Job], labels: LabelTree, budget: Budget) -> Iterator[Result]:
+        near, far = self._split_by_reach(jobs)
+        near.sort(key=lambda job: job.prompt)
+        tokens = self.tensor([token for _, token in labels.edges])
+        stem_count, answered = len(labels.stems), 0
+        # A row for each stem read so far, with the log-probability of every edge's token after it.
+        rows: list[list[float]] = []
+        for _, logits, _ in self._read((job.prompt + stem for job in near for stem in labels.stems), budget):
+            rows += logits.float().log_softmax(-1)[:, tokens].tolist()
+            ready = len(rows) // stem_count
+            for place, job in enumerate(near[answered : answered + ready]):
+                scores = [
+                    rows[place * stem_count + stem][edge] for edge, (stem, _) in enumerate(labels.edges)
+                ]
+                yield scored(job, scores, labels, len(near))
+            del rows[: ready * stem_count]
+            answered += ready
+        yield from super().score(far, labels, budget)
+
+    @torch.inference_mode()
+    def generate(self, jobs: Sequence[Job], budget: Budget) -> Iterator[Result]:
+        near, far = ([], jobs) if has_special_rules(self.model) else self._split_by_reach(jobs)
+        for batch in self.generation_batches(near, budget):
+            batch.sort(key=lambda job: job.prompt)
+            yield from decode(Chooser(self, batch), *self._start(batch, budget), self._step)
+        yield from super().generate(far, budget)
+
+    def _split_by_reach(self, jobs: Sequence[Job]) -> tuple[list[Job], list[Job]]:
+        """Past a sliding window, or where positions are rescaled by length, transformers must do the work."""
+        limits = [getattr(self.config, name, None) for name in ("sliding_window", "attention_chunk_size")]
+        rope = getattr(self.config, "rope_parameters", None) or {}
+        if rope.get("rope_type") in ("dynamic", "longrope"):
+            limits.append(rope.get("original_max_position_embeddings", self.config.max_position_embeddings))
+        reach = min(filter(None, limits), default=float("inf"))
+        return [job for job in jobs if job.length <= reach], [job for job in jobs if job.length > reach]
+
+    def _read(
+        self, sequences: Iterable[Tokens], budget: Budget
+    ) -> Iterator[tuple[Pass, Tensor, dict[int, Tensor]]]:
+        """Each pass, the logits after each sequence that ends in it, and each layer's keys and values."""
+        stored: dict[int, Tensor] = {}
+        for current in passes(sequences, budget.tokens):
+            attend = self._tree_attention(current, stored, max(1, budget.tokens // _BLOCKS_A_PASS))
+            wanted = self.tensor([node - len(current.carried) for node in current.finals] or [0])
+            logits = self._forward(
+                self.tensor([current.tokens]), self.tensor([current.positions]), attend, wanted
+            )
+            yield current, logits[0, : len(current.finals)], stored
+
+    def _tree_attention(self, current: Pass, stored: dict[int, Tensor], block_size: int) -> Attend:
+        """Attention in blocks of nodes, each of which sees only itself and its first node's ancestors."""
+        carried, ends = self.tensor(current.carried), self.tensor(current.ends)
+        blocks = []
+        for nodes in self.tensor(range(len(carried), len(ends))).split(block_size):  # type: ignore[no-untyped-call]
+            seen = (ends[: nodes[-1] + 1] > nodes[0]).nonzero()[:, 0]
+            visible = (seen <= nodes[:, None]) & (nodes[:, None] < ends[seen])
+            blocks.append((seen, torch.where(visible, 0.0, -torch.inf).to(self.model.dtype)))
+
+        def attend(layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float | None) -> Tensor:
+            both = torch.cat((key, value))
+            if len(carried):
+                both = torch.cat((stored[layer].index_select(2, carried), both), 2)
+            stored[layer] = both
+            outputs = []
+            for queries, (seen, mask) in zip(query.split(block_size, 2), blocks, strict=True):  # type: ignore[no-untyped-call]
+                keys, values = both.index_select(2, seen).chunk(2)
+                output = scaled_dot_product_attention(
+                    queries, keys, values, mask, scale=scale, enable_gqa=True
+                )
+                outputs.append(output.transpose(1, 2))
+            return torch.cat(outputs, 1)
+
+        return attend
+
+    def _start(self, batch: Sequence[Job], budget: Budget) -> tuple[Tensor, Cache]:
+        """Reads the prompts. The cache is padded on the left, so that every row writes the same column next."""
+        width = max(len(job.prompt) for job in batch)
+        cache = Cache(len(batch), width + max(job.new_tokens for job in batch), width)
+        cache["padding"] = self.tensor([width - len(job.prompt) for job in batch])
+        first_logits, filled = [], 0
+        for current, logits, stored in self._read((job.prompt for job in batch), budget):
+            ends = self.tensor(current.ends)
+            for final in current.finals:
+                path = (ends[: final + 1] > final).nonzero()[:, 0]
+                columns = torch.nn.functional.pad(path, (width - len(path), 0))
+                for layer, both in stored.items():
+                    cache.layer(layer, both)[filled, :, :, :width] = both.index_select(2, columns)
+                filled += 1
+            first_logits.append(logits)
+        return torch.cat(first_logits), cache
+
+    def _step(self, tokens: Tensor, cache: Cache) -> Tensor:
+        padding = cache["padding"][:, None]
+        visible = torch.arange(cache.length + 1, device=self.device) >= padding
+        mask = torch.where(visible, 0.0, -torch.inf).to(self.model.dtype)[:, None, None]
+
+        def attend(layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float | None) -> Tensor:
+            keys, values = cache.append(layer, key, value)
+            # Heads that share keys go in as so many tokens, so that the keys are read once.
+            grouped = query.reshape(len(query), keys.shape[1], -1, query.shape[-1])
+            output = scaled_dot_product_attention(grouped, keys, values, mask, scale=scale)
+            return output.reshape(len(query), 1, query.shape[1], -1)
+
+        return self._forward(tokens[:, None], cache.length - padding, attend, 1)[:, 0]
+
+    def _forward(self, tokens: Tensor, positions: Tensor, attend: Attend, wanted: Tensor | int) -> Tensor:
+        layers = count()
+        usual, self.config._attn_implementation = self.config._attn_implementation, _ATTENTION
+        try:
+            logits: Tensor = self.model(
+                input_ids=tokens,
+                position_ids=positions,
+                use_cache=False,
+                logits_to_keep=wanted,
+                metal_attend=attend,
+                metal_layers=layers,
+            ).logits
+        finally:
+            self.config._attn_implementation = usual
+        if next(layers) != self.config.num_hidden_layers:
+            raise NotImplementedError("layers that mix tokens by other means than attention")
+        return logits

@@ -1,0 +1,114 @@
+"""What every way of running a model offers, and the batching that they share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+
+from metal.backends.hf.labels import LabelTree, Tokens
+from metal.backends.hf.settings import Settings
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    index: int
+    """The request's place in its batch."""
+    prompt: Tokens
+    new_tokens: int
+    """The most tokens that the model reads or writes after the prompt."""
+    seed: int = 0
+
+    @property
+    def length(self) -> int:
+        return len(self.prompt) + self.new_tokens
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    job: Job
+    batch_size: int
+    margin: float
+    """How far the winner led in log-probability, at the closest choice."""
+    probabilities: tuple[float, ...] | None = None
+    tokens: Tokens = ()
+    """What was generated, with the token that ended it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Budget:
+    tokens: int
+    """In one forward pass."""
+    cache_bytes: int
+    """Of attention keys and values, while generating."""
+
+    def halved(self) -> Budget:
+        return Budget(max(1, self.tokens // 2), self.cache_bytes // 2)
+
+
+class Engine:
+    """Runs jobs in any order and keeps nothing from one call to the next."""
+
+    name: ClassVar[str]
+
+    def __init__(self, model: Any, settings: Settings) -> None:
+        self.model = model
+        self.settings = settings
+        self.device = model.device
+        self.config = model.config.get_text_config()
+        generation = model.generation_config
+        ends = generation.eos_token_id
+        self.end_tokens = frozenset(() if ends is None else [ends] if isinstance(ends, int) else ends)
+        self.reply_opening: Tokens = ()
+        """What an encoder-decoder model reads before its reply's first word."""
+        if model.config.is_encoder_decoder:
+            start = generation.decoder_start_token_id
+            opening = (generation.bos_token_id if start is None else start, generation.forced_bos_token_id)
+            self.reply_opening = tuple(token for token in opening if token is not None)
+
+    def score(self, jobs: Sequence[Job], labels: LabelTree, budget: Budget) -> Iterator[Result]:
+        raise NotImplementedError
+
+    def generate(self, jobs: Sequence[Job], budget: Budget) -> Iterator[Result]:
+        raise NotImplementedError
+
+    def tensor(self, values: Sequence[Any]) -> Tensor:
+        return torch.tensor(values, dtype=torch.long, device=self.device)
+
+    def generation_batches(self, jobs: Sequence[Job], budget: Budget) -> Iterator[list[Job]]:
+        config = self.config
+        heads = getattr(config, "num_attention_heads", 1)
+        head_size = getattr(config, "head_dim", None) or config.hidden_size // heads
+        width = (getattr(config, "num_key_value_heads", None) or heads) * head_size
+        token_bytes = 2 * config.num_hidden_layers * width * self.model.dtype.itemsize
+        cached_tokens = budget.cache_bytes // token_bytes
+        # Past an eighth of a pass, more rows gain nothing and only delay the first replies.
+        return batches(jobs, lambda job: max(job.length, cached_tokens * 8 // budget.tokens), cached_tokens)
+
+
+def batches(jobs: Sequence[Job], size: Callable[[Job], int], limit: int) -> Iterator[list[Job]]:
+    """Jobs of like length, as many at a time as fit `limit` when padded to the largest; at least one."""
+    batch: list[Job] = []
+    for job in sorted(jobs, key=lambda job: (job.length, job.prompt)):
+        if batch and (len(batch) + 1) * size(job) > limit:
+            yield batch
+            batch = []
+        batch.append(job)
+    if batch:
+        yield batch
+
+
+def edge_scores(logits: Tensor, labels: LabelTree) -> list[list[float]]:
+    """The log-probability of each edge, from logits by job, stem and token."""
+    stems, tokens = map(list, zip(*labels.edges, strict=True))
+    return logits.float().log_softmax(-1)[:, stems, tokens].tolist()
+
+
+def scored(job: Job, scores: Sequence[float], labels: LabelTree, batch_size: int) -> Result:
+    probabilities = labels.probabilities(scores)
+    first, second = sorted((*probabilities, 0.0), reverse=True)[:2]
+    # Near a tie, which is where it matters, this is the difference of the logarithms.
+    return Result(job, batch_size, 2 * (first - second) / (first + second), probabilities)

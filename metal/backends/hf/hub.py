@@ -1,0 +1,145 @@
+"""Finds a model's files in a folder or on the Hugging Face Hub, without importing torch."""
+
+from __future__ import annotations
+
+import logging
+import os
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from metal.errors import MetalError
+
+_SMALL_FILES = ("*.json", "*.model", "*.spm", "*.txt", "*.jinja")
+_WEIGHTS = (("model*.safetensors",), ("pytorch_model*.bin",))
+
+
+class ModelFiles:
+    """One version of a model. A hub model stays at the revision that is on disk, so reruns need no network."""
+
+    def __init__(self, name: str, revision: str = "main") -> None:
+        self.name = name
+        self.revision = revision
+        self._commit: str | None = None
+        folder = Path(name).expanduser()
+        self.folder = folder.resolve() if folder.is_dir() else None
+        if self.folder is None and folder.is_file():
+            advice = "Use llamacpp: for a GGUF file." if folder.suffix == ".gguf" else "Name its folder."
+            raise MetalError(f"'{name}' is a file, not a model's folder. {advice}")
+        if self.folder is None and not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name, re.ASCII):
+            raise MetalError(f"'{name}' is neither a folder nor a hub name such as google/flan-t5-base.")
+
+    def version(self) -> str | list[tuple[str, int, int]]:
+        """Changes when the weights do: the hub's commit, or each file's name, size and time."""
+        if self.folder is None:
+            return self._resolve()
+        patterns = [*_SMALL_FILES, "*.safetensors", "pytorch_model*.bin"]
+        paths = sorted({path for pattern in patterns for path in self.folder.glob(pattern) if path.is_file()})
+        return [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
+
+    def fetch(self, patterns: Sequence[str], *, large: bool = False) -> Path:
+        """The model's folder, holding those of the matching files that exist."""
+        if self.folder is not None:
+            return self.folder
+        snapshot = self._cache() / "snapshots" / self._resolve()
+        present = any(any(snapshot.glob(pattern)) for pattern in patterns)
+        with self._hub(progress=large and not present and sys.stderr.isatty()):
+            from huggingface_hub import snapshot_download
+
+            # A pattern's star also matches slashes, which would bring in exports and old checkpoints.
+            nested = None if any("/" in pattern for pattern in patterns) else ["*/*"]
+            try:
+                snapshot_download(
+                    self.name, revision=self._resolve(), allow_patterns=list(patterns), ignore_patterns=nested
+                )
+            except OSError:
+                # Offline, a copy that another tool made is usable though it lacks optional files.
+                if not present:
+                    raise
+        return snapshot
+
+    def fetch_for_transformers(self) -> Path:
+        """The model's folder, with its tokenizer and one format of its weights."""
+        folder = self.fetch(_SMALL_FILES)
+        for patterns in _WEIGHTS:
+            if any(any(self.fetch(patterns, large=True).glob(pattern)) for pattern in patterns):
+                return folder
+        raise MetalError(f"'{self.name}' has no weights that transformers can load (model.safetensors).")
+
+    def _cache(self) -> Path:
+        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+        from huggingface_hub import constants
+
+        return Path(constants.HF_HUB_CACHE) / f"models--{self.name.replace('/', '--')}"
+
+    def _resolve(self) -> str:
+        if self._commit is None:
+            reference = self._cache() / "refs" / self.revision
+            if re.fullmatch("[0-9a-f]{40}", self.revision):
+                self._commit = self.revision
+            elif reference.is_file():
+                self._commit = reference.read_text(encoding="utf-8").strip()
+            else:
+                with self._hub():
+                    from huggingface_hub import hf_hub_download
+
+                    # This also records the commit on disk, for the next run.
+                    config = hf_hub_download(self.name, "config.json", revision=self.revision)
+                self._commit = Path(config).parent.name
+        return self._commit
+
+    @contextmanager
+    def _hub(self, *, progress: bool = False) -> Iterator[None]:
+        """Keeps the hub's client quiet, and turns its errors into ours."""
+        from huggingface_hub.utils.tqdm import (
+            are_progress_bars_disabled,
+            disable_progress_bars,
+            enable_progress_bars,
+        )
+
+        logger = logging.getLogger("huggingface_hub")
+        level = logger.level
+        hide = not progress and not are_progress_bars_disabled()
+        logger.setLevel(logging.CRITICAL)
+        if hide:
+            disable_progress_bars()
+        try:
+            yield
+        except Exception as error:
+            raise MetalError(self._explain(error)) from error
+        finally:
+            logger.setLevel(level)
+            if hide:
+                enable_progress_bars()
+
+    def _explain(self, error: Exception) -> str:
+        from huggingface_hub import errors
+
+        if isinstance(error, errors.GatedRepoError):
+            return (
+                f"'{self.name}' is gated. Accept its terms on the Hugging Face Hub, then run: hf auth login"
+            )
+        if isinstance(error, errors.RevisionNotFoundError):
+            return f"'{self.name}' has no revision '{self.revision}'."
+        if isinstance(error, errors.RemoteEntryNotFoundError):
+            return f"'{self.name}' has no config.json, so it is not a transformers model."
+        response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
+        if getattr(response, "status_code", None) in (401, 403, 404) or isinstance(
+            error, errors.HFValidationError
+        ):
+            return (
+                f"There is no folder '{self.name}', and the Hugging Face Hub offers no model of that name. "
+                "Check the spelling; for a private model, run: hf auth login"
+            )
+        return (
+            f"Could not download '{self.name}' from the Hugging Face Hub "
+            f"({first_line(error.__cause__ or error)}). Check the network, or name a folder with the model."
+        )
+
+
+def first_line(error: BaseException) -> str:
+    """A library's error, short enough to quote in ours."""
+    lines = str(error).strip().splitlines()
+    return lines[0][:300].rstrip(".") if lines else type(error).__name__

@@ -1,0 +1,59 @@
+"""From the likelihoods of tokens to the probabilities of labels."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+
+Tokens = tuple[int, ...]
+
+
+class LabelTree:
+    """The ways in which a reply can begin with a label, as a tree of tokens.
+
+    An engine reads the model's next-token distribution after each of `stems`, and hands back the
+    log-probability of each of `edges`.
+    """
+
+    def __init__(self, forms: Mapping[Tokens, int]) -> None:
+        """`forms` gives the index of the label that each token sequence spells."""
+        self._forms = dict(forms)
+        nodes = sorted({form[:end] for form in forms for end in range(1, len(form) + 1)})
+        self.stems: list[Tokens] = sorted({node[:-1] for node in nodes})
+        stem_index = {stem: index for index, stem in enumerate(self.stems)}
+        self.edges: list[tuple[int, int]] = [(stem_index[node[:-1]], node[-1]) for node in nodes]
+        """Each as a stem's index and the token that follows it."""
+        self.depth = max(map(len, forms))
+        self._paths = {form: [nodes.index(form[:end]) for end in range(1, len(form) + 1)] for form in forms}
+        self._parents = {
+            form: form[:end] for form in forms for end in range(1, len(form)) if form[:end] in forms
+        }
+
+    def length(self, label: int) -> int:
+        """The fewest tokens that spell a label."""
+        return min(len(form) for form, owner in self._forms.items() if owner == label)
+
+    def probabilities(self, edge_scores: Sequence[float]) -> tuple[float, ...]:
+        """Each label's share of the probability that the reply begins with one of them."""
+        scores = {form: sum(edge_scores[edge] for edge in path) for form, path in self._paths.items()}
+        best = max(scores.values())
+        begins = {form: math.exp(score - best) for form, score in scores.items()}
+        totals = [0.0] * (max(self._forms.values()) + 1)
+        for form, label in self._forms.items():
+            totals[label] += begins[form]
+            # A reply that begins "very good" begins "very" too, but is not that label.
+            if form in self._parents:
+                totals[self._forms[self._parents[form]]] -= begins[form]
+        totals = [max(total, 0.0) for total in totals]
+        whole = sum(totals)
+        return tuple(total / whole for total in totals)
+
+
+def spellings(choices: Sequence[str]) -> dict[str, int]:
+    """The ways to write each label, with its index. One that could be either of two labels is neither."""
+    owners: dict[str, set[int]] = {}
+    for index, word in enumerate(choices):
+        for spelling in (word.lower(), word[:1].upper() + word[1:], word.title()):
+            owners.setdefault(spelling, set()).add(index)
+    found = {spelling: min(indexes) for spelling, indexes in owners.items() if len(indexes) == 1}
+    return found | {word: index for index, word in enumerate(choices)}

@@ -1,0 +1,108 @@
+"""Runs any model in padded batches, through transformers' ordinary calls."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Iterator, Sequence
+
+import torch
+from torch import Tensor
+
+from metal.backends.hf.decoding import Chooser
+from metal.backends.hf.engine import Budget, Engine, Job, Result, batches, edge_scores, scored
+from metal.backends.hf.labels import LabelTree, Tokens
+from metal.backends.hf.quiet import quietly
+
+
+class PlainEngine(Engine):
+    name = "plain"
+
+    @torch.inference_mode()
+    def score(self, jobs: Sequence[Job], labels: LabelTree, budget: Budget) -> Iterator[Result]:
+        # Reading the longest stems gives the logits after every shorter one on the way.
+        stems = labels.stems
+        leaves = [stem for stem in stems if not any(other[:-1] == stem for other in stems if other)]
+        leaf_of = [
+            next(row for row, leaf in enumerate(leaves) if leaf[: len(stem)] == stem) for stem in stems
+        ]
+        read = self._read_replies if self.reply_opening else self._read_continuations
+        for batch in batches(jobs, lambda job: job.length * len(leaves), budget.tokens):
+            with quietly():
+                logits = read(batch, leaves).unflatten(0, (len(batch), len(leaves)))
+            logits = logits[:, leaf_of, [len(stem) for stem in stems]]
+            for job, scores in zip(batch, edge_scores(logits, labels), strict=True):
+                yield scored(job, scores, labels, len(batch))
+
+    def _read_replies(self, batch: Sequence[Job], leaves: Sequence[Tokens]) -> Tensor:
+        """Logits by row (a job and a leaf), number of the leaf's tokens read, and token."""
+        prompts, mask = self._pad([job.prompt for job in batch])
+        encoded = self.model.get_encoder()(input_ids=prompts, attention_mask=mask)
+        encoded.last_hidden_state = encoded.last_hidden_state.repeat_interleave(len(leaves), 0)
+        replies, _ = self._pad([self.reply_opening + leaf for _ in batch for leaf in leaves])
+        logits: Tensor = self.model(
+            encoder_outputs=encoded,
+            attention_mask=mask.repeat_interleave(len(leaves), 0),
+            decoder_input_ids=replies,
+            use_cache=False,
+        ).logits
+        return logits[:, len(self.reply_opening) - 1 :]
+
+    def _read_continuations(self, batch: Sequence[Job], leaves: Sequence[Tokens]) -> Tensor:
+        """As `_read_replies`. Padding on the right cannot reach the tokens before it, in any architecture."""
+        tokens, mask = self._pad([job.prompt + leaf for job in batch for leaf in leaves])
+        width = tokens.shape[1]
+        options = {}
+        if "logits_to_keep" in inspect.signature(self.model.forward).parameters:
+            options["logits_to_keep"] = width - min(len(job.prompt) for job in batch) + 1
+        logits: Tensor = self.model(input_ids=tokens, attention_mask=mask, use_cache=False, **options).logits
+        ends = self.tensor([len(job.prompt) - 1 for job in batch for _ in leaves])
+        columns = ends[:, None] + self.tensor(range(max(map(len, leaves)) + 1)) - (width - logits.shape[1])
+        return logits[self.tensor(range(len(tokens)))[:, None], columns]
+
+    @torch.inference_mode()
+    def generate(self, jobs: Sequence[Job], budget: Budget) -> Iterator[Result]:
+        # With a forced last token, or a decoder that takes no positions, a batch must be uniform.
+        uniform = self.model.generation_config.forced_eos_token_id is not None
+        positioned = self.reply_opening or "position_ids" in inspect.signature(self.model.forward).parameters
+        groups: dict[tuple[int, int], list[Job]] = {}
+        for job in jobs:
+            groups.setdefault(
+                (job.new_tokens if uniform else 0, 0 if positioned else len(job.prompt)), []
+            ).append(job)
+        for group in groups.values():
+            for cached in self.generation_batches(group, budget):
+                for batch in batches(cached, lambda job: len(job.prompt), 4 * budget.tokens):
+                    yield from self._generate(batch)
+
+    def _generate(self, batch: Sequence[Job]) -> list[Result]:
+        chooser = Chooser(self, batch)
+        rows = range(len(batch))
+
+        def choose(_: Tensor, scores: Tensor) -> Tensor:
+            return torch.full_like(scores, -torch.inf).scatter(1, chooser.choose(scores, rows)[:, None], 0.0)
+
+        def finished(*_: object, **__: object) -> Tensor:
+            return self.tensor([chooser.finished(row) for row in rows]).bool()
+
+        prompts, mask = self._pad([job.prompt for job in batch], left=not self.reply_opening)
+        with quietly():
+            self.model.generate(
+                input_ids=prompts,
+                attention_mask=mask,
+                max_new_tokens=max(job.new_tokens for job in batch),
+                do_sample=False,
+                num_beams=1,
+                num_return_sequences=1,
+                repetition_penalty=1.0,  # The chooser applies it, without counting the padding.
+                logits_processor=[choose],
+                stopping_criteria=[finished],
+            )
+        return [chooser.result(row) for row in rows]
+
+    def _pad(self, rows: Sequence[Tokens], *, left: bool = False) -> tuple[Tensor, Tensor]:
+        width = max(map(len, rows))
+        padded = [
+            (-1,) * (width - len(row)) + row if left else row + (-1,) * (width - len(row)) for row in rows
+        ]
+        tokens = self.tensor(padded)
+        return tokens.clamp(min=0), (tokens >= 0).long()
