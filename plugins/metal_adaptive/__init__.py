@@ -1,0 +1,36 @@
+"""Adaptive testing: choose the next test from those already run.
+
+The public API is the names in `__all__`. Every module of this package is private.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import metal
+from metal import toolkit
+from metal_adaptive.interface import Distance, Pool, Search, Strategy
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+__all__ = ["Distance", "Pool", "Search", "Strategy"]
+
+
+@metal.hookimpl
+def metal_extension_points() -> Iterable[toolkit.ExtensionPoint]:
+    return toolkit.ExtensionPoint("distances", Distance), toolkit.ExtensionPoint("strategies", Strategy)
+
+
+@metal.hookimpl
+def metal_distances() -> Iterable[Distance]:
+    from metal_adaptive.distances import DISTANCES
+
+    return DISTANCES
+
+
+@metal.hookimpl
+def metal_strategies() -> Iterable[Strategy]:
+    from metal_adaptive.strategies import built_in
+
+    return built_in()

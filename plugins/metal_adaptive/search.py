@@ -1,0 +1,87 @@
+"""The loop between a strategy and an oracle. It alone sees both, and passes on only what was earned."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from random import Random
+from typing import TYPE_CHECKING
+
+import metal
+from metal_adaptive.interface import Pool, Search, Strategy
+
+if TYPE_CHECKING:
+    from metal.toolkit import Encoder
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """One test, as it is known before it runs."""
+
+    id: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """What running a test showed. `passed` is None, with a `reason`, if it could not be judged."""
+
+    passed: bool | None
+    output: str | None = None
+    expected: str | None = None
+    kinds: tuple[str, ...] = ()
+    """For a failure, how it failed, where answers come from a small set."""
+    reason: str = ""
+
+
+Oracle = Callable[[Sequence[int]], Iterator[Outcome]]
+"""Runs the cases at these indices and gives their outcomes in that order."""
+
+
+@dataclass(frozen=True)
+class Tuning:
+    seed: int = 0
+    budget: int | None = None
+    batch: int = 1
+    candidates: int | None = 10
+
+
+def serialise(variables: Mapping[str, str]) -> str:
+    """A test's text: its values in order of name, without any of the template."""
+    return "\n".join(variables[name] for name in sorted(variables))
+
+
+def reaches(share: float, tau: float) -> bool:
+    """Whether this share of correct executions makes a pass."""
+    return share >= tau - 1e-9
+
+
+def explore(
+    strategy: Strategy, cases: Sequence[Case], oracle: Oracle, tuning: Tuning, encoder: Encoder
+) -> Iterator[tuple[int, Outcome]]:
+    """Each test that the strategy runs, in order, as its index in `cases` and its outcome."""
+    rng = Random(tuning.seed)
+    shuffled = sorted(range(len(cases)), key=lambda index: (cases[index].text, cases[index].id))
+    rng.shuffle(shuffled)
+    search = strategy.start(Pool(tuple(cases[i].text for i in shuffled), rng, encoder, tuning.candidates))
+    budget = min(tuning.budget or len(cases), len(cases))
+    unpicked = set(range(len(cases)))
+    while (left := budget - (len(cases) - len(unpicked))) > 0:
+        picks = _checked_picks(strategy.name, search, min(tuning.batch, left), unpicked)
+        for pick, outcome in zip(picks, oracle([shuffled[pick] for pick in picks]), strict=True):
+            search.learn(pick, outcome.passed)
+            yield shuffled[pick], outcome
+
+
+def _checked_picks(name: str, search: Search, count: int, unpicked: set[int]) -> list[int]:
+    picks = list(search.pick(count))
+    if not 1 <= len(picks) <= count:
+        raise metal.MetalError(f"The strategy '{name}' picked {len(picks)} tests when asked for {count}.")
+    for pick in picks:
+        if pick not in unpicked:
+            raise metal.MetalError(
+                f"The strategy '{name}' picked {pick!r}, which is not the index of a test yet to run."
+            )
+        unpicked.remove(pick)
+    return [operator.index(pick) for pick in picks]
