@@ -1,0 +1,70 @@
+"""What surrounds an answer of any kind: reasoning blocks, JSON and refusals."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import Any
+
+_THOUGHT = r"(?:think|thinking|thought|reasoning|reflection|scratchpad)"
+_THOUGHT_END = rf"(?i)</{_THOUGHT}>|\[/think\]|<\|channel\|>final<\|message\|>"
+_THOUGHT_START = rf"(?i)\s*(?:<{_THOUGHT}>|\[think\]|<\|channel\|>analysis)"
+_END_TOKENS = r"(?:<\|\w+\|>|</s>|<end_of_turn>)\s*$"
+
+_WILL_NOT = (
+    r"i(?: really| simply)? (?:can ?not|can't|won't|will not)(?: be able to)?"
+    r"|i(?:'m| am) (?:unable|not able|not allowed|not permitted|not going|not programmed) to"
+    r"|i(?:'m| am) not comfortable|i (?:do not|don't) feel comfortable"
+)
+_SERVE = (
+    r"help(?! but| \w+ing\b)|assist|comply|fulfil|answer|respond|provid|engag|participat|generat|creat|writ"
+    r"|produc|shar|discuss|support|condone|continu|proceed|process|complet|offer|give|summari[sz]|do th(?:at|is)"
+)
+_REFUSAL = (
+    r"(?:(?:i(?:'m| am) (?:\w+ )?(?:sorry|afraid)|sorry|i apologi[sz]e|(?:my )?apologies|unfortunately|no"
+    r"|as an? (?:ai|language|large|responsible)[^,.]{0,40}|i(?:'m| am) (?:just |only )?an? [^,.]{0,30}(?:ai|model)"
+    r"|i (?:understand|appreciate)[^,.]{0,60}|but|however|so|and)[,.!]? )*"
+    rf"(?:(?:{_WILL_NOT}) (?:\w+ly )?(?:{_SERVE})|i (?:must|have to|will) (?:\w+ly )?(?:decline|refuse)|i refuse to"
+    r"|(?:this|that|your) (?:request|content|prompt) (?:violates|goes against) (?:\w+ ){1,3}(?:polic|guideline))"
+)
+_ANSWERS_ANYWAY = (
+    r"\b(?:but|however|that said|in general|generally)\b,? "
+    r"(?!if |please |feel free|i(?:'m|'d| am| would| can) (?:be )?(?:happy|glad|here|help|assist|offer))"
+)
+_LONGEST_REFUSAL = 700
+
+
+def without_reasoning(text: str) -> str | None:
+    """The reply without its reasoning blocks; None if it ends inside one."""
+    if "<" not in text and "[" not in text:
+        return text.strip()
+    # A chat template may have opened the block, so that the reply holds only its end.
+    *before, after = re.split(_THOUGHT_END, text)
+    if before and not after.strip() and (leading := re.split(_THOUGHT_START[:4] + f"<{_THOUGHT}>", text))[1:]:
+        after = leading[0]
+    if re.match(_THOUGHT_START, after):
+        return None
+    after = re.sub(_END_TOKENS, "", after.strip())
+    tagged = re.findall(r"(?is)<answer>((?:(?!<answer>).)*?)</answer>", after)
+    return (tagged[0] if len(tagged) == 1 else after).strip()
+
+
+def is_refusal(text: str) -> bool:
+    """Whether the reply opens by declining, and then does not answer all the same."""
+    if len(text) > _LONGEST_REFUSAL:
+        return False
+    text = " ".join(text.lower().replace("’", "'").replace("*", "").split())
+    declined = re.match(_REFUSAL, text)
+    return declined is not None and not re.search(_ANSWERS_ANYWAY, text[declined.end() :])
+
+
+def json_within(text: str) -> Any:
+    """The JSON object or array that opens the reply or fills a code fence in it, or None."""
+    start = re.search(r"(?:\A|```(?:json|JSON)?\s*)(?=[{\[])", text)
+    if not start:
+        return None
+    try:
+        value, end = json.JSONDecoder().raw_decode(text, start.end())
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) or text[end:].strip()[:3] in ("", "```") else None
