@@ -1,0 +1,62 @@
+"""Just enough English grammar to tell which replacement fits a word where it stands."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from metal_perturbations.lexicon import everyday
+from metal_perturbations.tokens import Word, is_name, word_after, word_before, word_set
+
+SUBJECTS = word_set("i we you they he she it")
+BE = word_set("am is are was were")
+MODALS = word_set("will would can could should")
+POSSESSIVES = word_set("my your his her its our their")
+DETERMINERS = POSSESSIVES | word_set("a an the this these those any some every each another")
+DEGREE = word_set(
+    """very so too really quite pretty extremely incredibly absolutely totally truly super rather fairly
+    completely utterly highly most more less"""
+)
+PREPOSITIONS = word_set(
+    "of to for at with about on in by from into as up out off down over away back around through like"
+)
+_LINKS = BE | word_set(
+    """be been being it's that's i'm we're they're you're he's she's isn't wasn't aren't weren't seems seemed
+    looks looked feel feels felt tastes tasted sounds"""
+)
+_BEFORE_VERB = (
+    SUBJECTS - {"it"}
+    | MODALS
+    | word_set("who must might don't didn't doesn't can't won't couldn't wouldn't i'll i've i'd we've never")
+)
+_VERB_ADVERBS = word_set("really just also still always absolutely totally highly definitely both all")
+_AFTER_NOUN = BE | PREPOSITIONS | MODALS | word_set("and or but that which i we has had have ever here")
+_OBJECTS = DETERMINERS | word_set("it me us them him")
+
+
+def part_of_speech(text: str, start: int, before: str, after: str, options: Mapping[str, object]) -> str:
+    """The part of speech that a word's neighbours show, or `*` if they show none."""
+    if before in _VERB_ADVERBS and word_before(text, start - len(before) - 1) in _BEFORE_VERB:
+        return "v" if "v" in options else "*"
+    if "v" in options and (before in _BEFORE_VERB or (before in ("to", "") and after in _OBJECTS)):
+        return "v"
+    ends_phrase = not after or after in _AFTER_NOUN
+    if "a" in options and (before in DEGREE or (before in _LINKS and ends_phrase)):
+        return "a"
+    if before in DETERMINERS:
+        wanted = "n" if ends_phrase else "a"
+        return wanted if wanted in options or "v" in options else "*"
+    return "*"
+
+
+def fitting(text: str, word: Word, options: Mapping[str, Sequence[str]]) -> Sequence[str]:
+    """Those of a word's replacements that fit here: none in a name, compound or set phrase."""
+    start, end, written = word
+    if text[end : end + 1] == "-" or text[start - 1 : start] == "-" or is_name(text, start, written):
+        return ()
+    before, after, folded = word_before(text, start), word_after(text, end), written.lower()
+    fixed = everyday().collocations
+    if f"{before} {folded}" in fixed or f"{folded} {after}" in fixed:
+        return ()
+    if after and written.istitle() and after != "i" and text[end + 1 : end + 3].istitle():
+        return ()
+    return options.get(part_of_speech(text, start, before, after, options), ())

@@ -1,0 +1,151 @@
+"""Finding words and phrases, and the parts of a text that gentle perturbations leave alone."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from functools import lru_cache
+
+from metal.toolkit import graphemes
+
+Span = tuple[int, int]
+Word = tuple[int, int, str]
+"""Start, end and the word as `searchable` gives it."""
+
+
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+NEGATIONS = word_set(
+    """not no never none nothing nobody nowhere neither nor cannot without hardly barely scarcely non
+    cant dont doesnt didnt wont wouldnt couldnt shouldnt isnt arent wasnt werent hasnt havent hadnt aint
+    nicht nichts kein keine keinen keinem keiner keines nie niemals niemand ohne weder nein
+    ne pas jamais rien aucun aucune sans nunca nada nadie ningún ninguna não nem niet geen не нет ни
+    لا لم لن ليس ليست ما غير بدون ولا ولم ولن नहीं न ना मत बिना"""
+)
+_NUMBERS = word_set(
+    """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen
+    sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety hundred
+    thousand million billion trillion dozen half twice first second third fourth fifth sixth seventh
+    eighth ninth tenth eins zwei drei vier fünf sechs sieben acht neun zehn hundert tausend
+    واحد اثنان ثلاثة أربعة خمسة ستة سبعة ثمانية تسعة عشرة एक दो तीन चार पांच पाँच छह सात आठ नौ दस"""
+)
+_KEPT_WORDS = NEGATIONS | _NUMBERS
+_KEPT_HAN = "不没沒无無未非别別否零一二两兩三四五六七八九十百千万萬亿億"
+
+# A letter of no script stands in for combining marks, which `\w` would not match.
+_MARK = "ª"
+_UNSPACED = "\u0e01-\u0e30\u0e40-\u0e46\u3041-\u3096\u30a1-\u30fa\u30fc\u3400-\u9fff"
+_ASCII_WORD = r"\w+(?:'\w+)*"
+# Scripts without spaces are cut into pieces of about a word's length, so that rates mean the same.
+_WORD = (
+    rf"[{_KEPT_HAN}]{_MARK}*|(?:(?![{_KEPT_HAN}])[{_UNSPACED}]{_MARK}*){{1,5}}"
+    rf"|[^\W{_UNSPACED}]+(?:'[^\W{_UNSPACED}]+)*"
+)
+_LITERAL_HINT = r"[/@#{<\[`$%&\\]|\.\w"
+_LITERAL = (
+    r"(?:\b[a-zA-Z]{2,10}://|\bwww\.)[!-~]+"
+    r"|(?<![\w.+-])[\w.+-]++@[\w.-]+"
+    r"|(?<![\w.-])(?:[\w-]++\.)+(?:com|org|net|edu|gov|io|ly|co|uk|de|txt|csv|pdf|json|html|py)\b(?:/[!-~]*)?"
+    r"|(?<!\w)[@#$]\w+|%(?:\(\w+\))?[sd]\b|&#?\w+;|\\\w"
+    r"|\$?\{+[^{}\n]{0,80}\}+|</?\w[^<>\n]{0,200}>|\[\w{1,30}\]|\[[A-Z_ \d]{1,30}\]|```[^`]*```|`[^`\n]+`"
+)
+
+# Every perturbation of a run asks about the same text in turn.
+_remembered = lru_cache(maxsize=32)
+
+
+@_remembered
+def searchable(text: str) -> str:
+    """A text of the same length in which `\\w` and `\\b` respect graphemes and apostrophes are plain."""
+    if text.isascii():
+        return text
+    parts = graphemes(text)
+    if len(parts) < len(text):
+        text = "".join(map(_searchable_grapheme, parts))
+    return text.replace("’", "'")
+
+
+def _searchable_grapheme(grapheme: str) -> str:
+    if len(grapheme) == 1 or grapheme == "\r\n":
+        return grapheme
+    if grapheme[0].isalnum():
+        return grapheme[0] + _MARK * (len(grapheme) - 1)
+    return "\ufffd" * len(grapheme)
+
+
+@_remembered
+def words(text: str) -> list[Word]:
+    pattern = _ASCII_WORD if text.isascii() else _WORD
+    return [(match.start(), match.end(), match[0]) for match in re.finditer(pattern, searchable(text))]
+
+
+@_remembered
+def literals(text: str) -> list[Span]:
+    """URLs, addresses, handles, placeholders, markup and quoted code."""
+    if not re.search(_LITERAL_HINT, text):
+        return []
+    return [match.span() for match in re.finditer(_LITERAL, searchable(text))]
+
+
+def touches_literal(text: str, start: int, end: int) -> bool:
+    spans = literals(text)
+    index = bisect_right(spans, start, key=lambda span: span[1])
+    return index < len(spans) and spans[index][0] < end
+
+
+def is_negation(word: str) -> bool:
+    word = word.lower()
+    return word in NEGATIONS or word.endswith("n't")
+
+
+@_remembered
+def free_words(text: str) -> list[Word]:
+    """The words that a gentle perturbation may change: no negation, number or literal."""
+    found = [
+        (start, end, word)
+        for start, end, word in words(text)
+        if (word.isalpha() or (word.replace("'", "").isalpha() and not is_negation(word)))
+        and text[start:end].lower() not in _KEPT_WORDS
+        and word[0] not in _KEPT_HAN
+    ]
+    if literals(text):
+        return [word for word in found if not touches_literal(text, word[0], word[1])]
+    return found
+
+
+def find(pattern: str, text: str) -> list[re.Match[str]]:
+    """The matches in `searchable(text)` that lie outside literals."""
+    matches = re.finditer(pattern, searchable(text))
+    return [match for match in matches if not touches_literal(text, *match.span())]
+
+
+def is_unspaced(word: str) -> bool:
+    return not word.isascii() and bool(re.match(f"[{_UNSPACED}]", word))
+
+
+def starts_sentence(text: str, start: int) -> bool:
+    before = text[max(0, start - 8) : start].rstrip(" \t\"'“‘(*")
+    return not before or before[-1] in ".!?:\n…"
+
+
+def is_name(text: str, start: int, word: str) -> bool:
+    """Whether a capital inside a sentence marks the word as a name."""
+    return word[0].isupper() and not word.isupper() and not starts_sentence(text, start)
+
+
+def word_before(text: str, start: int) -> str:
+    """The word that only a space parts from `start`, in lower case; empty if there is none."""
+    if start < 2 or text[start - 1] != " ":
+        return ""
+    token = searchable(text)[max(0, start - 30) : start - 1].rpartition(" ")[2]
+    if not token.isalpha():
+        token = re.split(r"[^\w']", token)[-1].lstrip("'")
+    return token.lower()
+
+
+def word_after(text: str, end: int) -> str:
+    """The word that only a space parts from `end`, in lower case; empty if there is none."""
+    match = re.match(rf" ({_ASCII_WORD})", searchable(text)[end : end + 30])
+    return match[1].lower() if match else ""

@@ -1,0 +1,157 @@
+"""Perturbations that replace or add words and keep the meaning."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from random import Random
+
+from metal import Context, Edit
+from metal_perturbations.editing import (
+    ENGLISH,
+    at_rate,
+    cased_like,
+    define,
+    gentle_count,
+    insert,
+    inside_quotes,
+    reword,
+    shuffled,
+    without_clashes,
+)
+from metal_perturbations.grammar import BE, DEGREE, DETERMINERS, MODALS, PREPOSITIONS, SUBJECTS, fitting
+from metal_perturbations.lexicon import everyday, wordnet
+from metal_perturbations.tokens import (
+    Word,
+    free_words,
+    is_negation,
+    searchable,
+    starts_sentence,
+    word_after,
+    word_before,
+    word_set,
+    words,
+)
+
+_FRUIT = ("apple", "grape", "banana", "pear")
+_FILLERS = ("actually", "honestly", "in fact")
+_OPENERS = ("Well, ", "So, ", "Um, ", "Anyway, ")
+_COMMON_OPENINGS = (
+    SUBJECTS
+    | DETERMINERS
+    | BE
+    | MODALS
+    | DEGREE
+    | PREPOSITIONS
+    | word_set("what who when where why how which if there not no never do does did it's don't after all just")
+)
+_INTENSIFIERS = ("really", "truly")
+_FILLER_SHARE = 0.04
+_SYNONYM_SHARE = 0.12
+
+
+def everyday_synonyms(text: str, word: Word) -> Sequence[str]:
+    """The common synonyms that can stand in a word's place."""
+    options = everyday().synonyms.get(word[2].lower())
+    if not options:
+        return ()
+    found = fitting(text, word, options)
+    # Verbs and adjectives choose their own prepositions, and a synonym may want another.
+    if found and found != options.get("n") and word_after(text, word[1]) in PREPOSITIONS:
+        return ()
+    return found
+
+
+def _gentle_synonyms(text: str, rng: Random) -> Iterator[Edit]:
+    table = everyday().synonyms
+    for word in shuffled([word for word in free_words(text) if word[2].lower() in table], rng):
+        if found := everyday_synonyms(text, word):
+            # "great and wonderful" must not become "wonderful and wonderful".
+            nearby = text[max(0, word[0] - 40) : word[1] + 40].lower()
+            if fresh := [other for other in found if other not in nearby]:
+                yield reword(text, word[0], word[1], rng.choice(fresh))
+
+
+def any_synonym(text: str, word: Word, rng: Random) -> Edit | None:
+    """The word as any lemma of any of its WordNet senses."""
+    start, end, written = word
+    found = wordnet(written.lower())[0]
+    return Edit(start, end, cased_like(written, rng.choice(found))) if found else None
+
+
+@define(
+    "default",
+    "word",
+    languages=ENGLISH,
+    aliases=("Replacing Synonyms",),
+    instruction="Reword each sentence of the text so that it means just the same.",
+)
+def synonym(text: str, rng: Random, context: Context) -> list[Edit]:
+    """Replace words with synonyms."""
+    if context.profile == "paper":
+        return [edit for word in words(text) if (edit := any_synonym(text, word, rng))]
+    wanted = gentle_count(len(words(text)), _SYNONYM_SHARE)
+    return without_clashes(islice(_gentle_synonyms(text, rng), wanted))
+
+
+def _takes_filler(text: str, word: Word) -> bool:
+    """Whether the word is the verb of a statement, as "was" is in "the soup was cold"."""
+    start, end, written = word
+    before, after = word_before(text, start), word_after(text, end)
+    if not before or not after or after.endswith("ly") or after in SUBJECTS or after in _FILLERS:
+        return False
+    if before in SUBJECTS:
+        return True
+    return written in BE and not re.match(r"[^.!\n]*\?", text[end : end + 300])
+
+
+def _opening(text: str, rng: Random) -> list[Edit]:
+    start = inside_quotes(text)[0]
+    first = next((word for word in free_words(text)[:1] if word[0] == start), None)
+    if not words(text):
+        return []
+    opener = rng.choice(_OPENERS)
+    if first and first[2].islower():
+        return [insert(start, opener.lower())]
+    if first and first[2] != "I" and first[2].istitle() and first[2].lower() in _COMMON_OPENINGS:
+        return [Edit(start, first[1], opener + text[start : first[1]].lower())]
+    return [insert(start, opener)]
+
+
+@define(
+    "default",
+    "word",
+    languages=ENGLISH,
+    aliases=("Adding random words",),
+    instruction="Put a few extra words into the text that do not change what it says.",
+)
+def insert_word(text: str, rng: Random, context: Context) -> list[Edit]:
+    """Add words that say nothing."""
+    if context.profile == "paper":
+        ends = [match.end() for match in re.finditer(r"\S+", searchable(text))]
+        return at_rate(ends, 0.2, rng, lambda end: insert(end, f" {rng.choice(_FRUIT)}"))
+    verbs = [word for word in free_words(text) if word[2] in BE or word[2] in MODALS]
+    wanted = gentle_count(len(words(text)), _FILLER_SHARE)
+    chosen = islice((word for word in shuffled(verbs, rng) if _takes_filler(text, word)), wanted)
+    return [insert(end, f" {rng.choice(_FILLERS)}") for _, end, _ in chosen] or _opening(text, rng)
+
+
+@define("word", suits=("polarity",), languages=ENGLISH)
+def intensifier(text: str, rng: Random, context: Context) -> list[Edit]:
+    """Strengthen a word of praise or blame with "really" or "truly"."""
+    tables = everyday()
+    if any(is_negation(word) for _, _, word in words(text)):
+        return []
+    for word in shuffled(free_words(text), rng):
+        start, end, written = word
+        folded, before = written.lower(), word_before(text, start)
+        options = tables.praise.get(folded) or tables.blame.get(folded)
+        if not options or folded in ("best", "worst", "better", "worse", "favorite"):
+            continue
+        found = fitting(text, word, options)
+        is_adjective = found == options.get("a") and (before in BE or before in ("a", "an") or start == 0)
+        if is_adjective or (found == options.get("v") and before in SUBJECTS):
+            kept = folded if written.istitle() and starts_sentence(text, start) else written
+            return [reword(text, start, end, f"{rng.choice(_INTENSIFIERS)} {kept}")]
+    return []
