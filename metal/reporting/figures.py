@@ -41,6 +41,7 @@ def axis(title: str = "", **settings: object) -> Json:
         "zeroline": False,
         "gridcolor": "--grid",
         "linecolor": "--rule",
+        "showline": False,
         **settings,
     }
 
@@ -56,6 +57,7 @@ def rows_axis(names: Sequence[object], title: str = "") -> Json:
 
 
 def figure(traces: list[Json], x_axis: Json, y_axis: Json, height: int, **layout: object) -> Json:
+    """`height` leaves out the legend, for which the page makes room."""
     return {
         "data": traces,
         "layout": {
@@ -68,7 +70,7 @@ def figure(traces: list[Json], x_axis: Json, y_axis: Json, height: int, **layout
             "plot_bgcolor": "--surface",
             "hovermode": "closest",
             "hoverlabel": {"bgcolor": "--surface", "bordercolor": "--rule", "font": {"color": "--ink"}},
-            "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
+            "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "maxheight": 600},
             **layout,
         },
     }
@@ -99,13 +101,12 @@ def chart_figure(chart: Chart) -> Json:
         for trace in draw(series, [positions[x] for x in series.x], index, len(chart.series))
     ]
     legend = len(chart.series) > 1
-    legend_height = 24 * math.ceil(len(chart.series) / 4) * legend
     if chart.kind == "intervals":
-        height = 70 + legend_height + len(xs) * (18 + 12 * len(chart.series))
+        height = 70 + len(xs) * (18 + 12 * len(chart.series))
         return figure(traces, axis(chart.y_title), rows_axis(xs, chart.x_title), height, showlegend=legend)
     x_axis = named_axis(xs, chart.x_title) if named else axis(chart.x_title, showgrid=False)
     x_axis["showline"] = True
-    return figure(traces, x_axis, axis(chart.y_title), 360 + legend_height, showlegend=legend)
+    return figure(traces, x_axis, axis(chart.y_title), 360, showlegend=legend)
 
 
 def _line(series: Series, xs: Sequence[float | None], index: int, count: int) -> list[Json]:

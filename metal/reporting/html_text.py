@@ -2,27 +2,84 @@
 
 from __future__ import annotations
 
+import html
 import unicodedata
+from collections.abc import Iterable
 
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
-# Emoji and several scripts are spelt with these, so they are shown only where an edit made them.
-_JOINERS = "\u200c\u200d\ufe0e\ufe0f"
-_HIDDEN_CATEGORIES = {"Cc", "Cf", "Cs", "Zl", "Zp"}
+# Emoji and several scripts are spelt with these, so they are named only where an edit made them.
+_JOINERS = "\u200c\u200d"
+_LAYOUT = "\n\r\t"
+_CONTROL_CATEGORIES = {"Cc", "Cf", "Cs", "Zl", "Zp"}
+# Letters, marks and symbols that draw nothing.
+_BLANK_NAMES = ("VARIATION SELECTOR", "FILLER", "GRAPHEME JOINER", "BRAILLE PATTERN BLANK")
+_LAYOUT_CLASSES = {" ": "space", "\n": "break", "\t": "tab"}
+_NAMED_CHARACTERS = 6
+_CONTEXT = 140
 
 
 def visible(text: str) -> Markup:
     """Escape a text, and name the control and formatting characters in it."""
+    return Markup(_unedited(text))
+
+
+def marked(pieces: Iterable[tuple[str, bool]], tag: str) -> Markup:
+    """A text with its edits inside `tag`. Long stretches between edits are folded away."""
+    return Markup("".join(_edited(text, tag) if edited else _folded(text) for text, edited in pieces))
+
+
+def _unedited(text: str) -> str:
+    escaped = html.escape(text)
     if text.isprintable():
-        return escape(text)
-    hidden = {
-        ord(char): _code_point(char)
-        for char in set(text)
-        if char not in "\n\r\t" + _JOINERS and unicodedata.category(char) in _HIDDEN_CATEGORIES
-    }
-    return Markup(str(escape(text)).translate(hidden))
+        return escaped
+    shown = (char for char in set(text) if char not in _LAYOUT + _JOINERS and _is_control(char))
+    return escaped.translate({ord(char): _code_point(char) for char in shown})
+
+
+def _folded(text: str) -> str:
+    if len(text) < 3 * _CONTEXT:
+        return _unedited(text)
+    start, middle, end = text[:_CONTEXT], text[_CONTEXT:-_CONTEXT], text[-_CONTEXT:]
+    button = f'<button class="unfold" data-label="{len(middle):,} unchanged characters"></button>'
+    return f'{_unedited(start)}{button}<span class="folded">{_unedited(middle)}</span>{_unedited(end)}'
+
+
+def _edited(text: str, tag: str) -> str:
+    if not text:
+        return f'<{tag} class="gap" title="The other text has more here"></{tag}>'
+    if text.isascii() and text.isprintable() and text == " ".join(text.split()):
+        return f"<{tag}>{html.escape(text)}</{tag}>"
+    # A look-alike letter cannot be told by eye, so its name is offered.
+    foreign = [char for char in dict.fromkeys(text) if not char.isascii()]
+    names = ", ".join(map(_name, foreign)) if len(foreign) <= _NAMED_CHARACTERS else ""
+    title = f' title="{names}"' if names else ""
+    body = "".join(_edited_character(text, index) for index in range(len(text)))
+    return f"<{tag}{title}>{body}</{tag}>"
+
+
+def _edited_character(text: str, index: int) -> str:
+    char = text[index]
+    if char == " " and index > 0 and len(text[index - 1 : index + 2].split()) == 2:
+        return char
+    if char in _LAYOUT_CLASSES:
+        return f'<span class="{_LAYOUT_CLASSES[char]}">{char}</span>'
+    if (
+        char.isspace()
+        or _is_control(char)
+        or any(part in unicodedata.name(char, "") for part in _BLANK_NAMES)
+    ):
+        return _code_point(char)
+    return html.escape(char)
+
+
+def _is_control(char: str) -> bool:
+    return unicodedata.category(char) in _CONTROL_CATEGORIES
+
+
+def _name(char: str) -> str:
+    return unicodedata.name(char, f"U+{ord(char):04X}").lower()
 
 
 def _code_point(char: str) -> str:
-    name = unicodedata.name(char, "control character").lower()
-    return f'<span class="unseen" title="{name}">U+{ord(char):04X}</span>'
+    return f'<span class="unseen" title="{_name(char)}">U+{ord(char):04X}</span>'

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
-_FIGURE = re.compile(r"[-+−$]?\.?\d[^A-Za-z]*(?:(?:to|e)[^A-Za-z]+)?(?:m?s)?|[–-]?")
+_FIGURE = re.compile(r"[-+−$<>]?\.?\d[^A-Za-z]*(?:(?:to|e)[^A-Za-z]+)?(?:m?s)?|[–-]?")
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,15 @@ class Section:
     """The header and the rows."""
 
 
+class Table(NamedTuple):
+    """A table that is ready to show."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    classes: Sequence[str]
+    """For each column, `number` or `words`."""
+
+
 def write_page(path: str | Path, title: str, lead: str, sections: Sequence[Section]) -> None:
     """Write one file that works offline. `lead` is the answer in plain words. No text is read as markup."""
     from metal.reporting.figures import chart_figure
@@ -61,7 +70,7 @@ def write_page(path: str | Path, title: str, lead: str, sections: Sequence[Secti
             "heading": section.heading,
             "text": section.text,
             "figure": chart_figure(section.chart) if section.chart else None,
-            "table": _table(*section.table) if section.table else None,
+            "table": format_table(*section.table) if section.table else None,
         }
         for section in sections
     ]
@@ -69,10 +78,12 @@ def write_page(path: str | Path, title: str, lead: str, sections: Sequence[Secti
     write_html(path, "page.html", title=title, lead=lead, sections=shown, has_charts=has_charts)
 
 
-def _table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> dict[str, object]:
+def format_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> Table:
     cells = [[_cell(value) for value in row] for row in rows]
-    wordy = {index for row in cells for index, cell in enumerate(row) if not _FIGURE.fullmatch(cell)}
-    return {"header": header, "rows": cells, "wordy": wordy}
+    if any(len(row) != len(header) for row in cells):
+        raise ValueError(f"a row does not have the {len(header)} columns of its table's header")
+    numeric = [all(_FIGURE.fullmatch(row[index]) for row in cells) for index in range(len(header))]
+    return Table([str(name) for name in header], cells, ["number" if flag else "words" for flag in numeric])
 
 
 def _cell(value: object) -> str:

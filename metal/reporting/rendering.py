@@ -12,7 +12,7 @@ from markupsafe import Markup
 from metal import __version__
 from metal.errors import MetalError
 from metal.files import atomic_write
-from metal.reporting.html_text import visible
+from metal.reporting.html_text import marked, visible
 
 _TEMPLATES = Path(__file__).with_name("templates")
 # Escaping keeps users' text from ever spelling this.
@@ -56,7 +56,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         optimized=False,
     )
-    environment.globals.update(asset=_asset, version=__version__)
-    environment.filters.update(visible=visible)
+    environment.globals.update(asset=_asset, version=__version__, zip=zip)
+    environment.filters.update(marked=marked, visible=visible)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment

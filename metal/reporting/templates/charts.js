@@ -1,7 +1,7 @@
 (() => {
   "use strict";
 
-  const config = { displayModeBar: false, responsive: true, typesetMath: false, showTips: false };
+  const config = { displayModeBar: false, typesetMath: false, showTips: false };
 
   // Figures name their colours by CSS variable, which plotly cannot read.
   function themed(json) {
@@ -15,13 +15,15 @@
     return figure;
   }
 
-  function draw(chart) {
+  async function draw(chart) {
     const { data, layout } = themed(chart.querySelector("script").textContent);
     const plot = chart.querySelector(".plot") ?? chart.appendChild(document.createElement("div"));
     plot.classList.add("plot");
-    plot.style.height = `${layout.height}px`;
     if (plot.clientWidth < 480) layout.font.size = 11;
-    return Plotly.react(plot, data, layout, config);
+    await Plotly.react(plot, data, { ...layout, width: plot.clientWidth }, config);
+    // A legend that wraps would take its room from the plot.
+    const legend = plot.querySelector(".legend .bg");
+    if (legend) await Plotly.relayout(plot, { height: layout.height + legend.getBoundingClientRect().height });
   }
 
   async function drawAll() {
@@ -30,5 +32,13 @@
   }
 
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawAll);
+  let width = document.body.clientWidth;
+  let pending;
+  addEventListener("resize", () => {
+    if (width === document.body.clientWidth) return;
+    width = document.body.clientWidth;
+    clearTimeout(pending);
+    pending = setTimeout(drawAll, 150);
+  });
   drawAll();
 })();

@@ -1,0 +1,103 @@
+"""The chart of one attribute's violation rates, with their intervals and the noise floor."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from metal.evaluation.findings import Row
+from metal.reporting.figures import Json, axis, error_bars, figure, plain, rows_axis
+from metal.reporting.page import Series
+
+_ROW_HEIGHT = 27
+
+
+def percent(rate: float | None) -> str:
+    """Whole numbers, except where rounding would turn a few into none or most into all."""
+    if rate is None:
+        return "–"
+    if 0 < rate < 0.001:
+        return "<0.1%"
+    if 0.999 < rate < 1:
+        return ">99.9%"
+    return f"{rate:.1%}" if 0 < rate < 0.01 or 0.99 < rate < 1 else f"{rate:.0%}"
+
+
+def short_name(perturbation: str) -> str:
+    return perturbation.removeprefix("persona:")
+
+
+def rate_figure(groups: Mapping[str, Sequence[Row]], baseline: str) -> Json:
+    """`groups` holds the rows under each heading; `baseline` names what `Row.noise` was measured on."""
+    lines: list[Row | str] = []
+    for heading, rows in groups.items():
+        lines += [heading, *rows] if len(groups) > 1 and not rows[0].is_control else rows
+    placed = {place: row for place, row in enumerate(lines) if isinstance(row, Row)}
+    rated = {place: row for place, row in placed.items() if row.rate is not None}
+    above = {place: row for place, row in rated.items() if row.finding == "above-noise"}
+    compared = {place: row for place, row in rated.items() if row.noise is not None and not row.is_control}
+    within = {place: row for place, row in compared.items() if place not in above}
+    rest = {place: row for place, row in rated.items() if place not in above and place not in within}
+    traces = [
+        _floor(compared, baseline),
+        _points(above, f"Above {baseline}", "diamond", "--alert"),
+        _points(within, f"Within {baseline}", "circle-open", "--muted"),
+        {**_points(rest, "", "square", "--accent"), "showlegend": False},
+    ]
+    names = [short_name(line.perturbation) if isinstance(line, Row) else "" for line in lines]
+    reach = max((max(row.rate_high or 0, row.noise or 0) for row in rated.values()), default=1) or 1
+    return figure(
+        [trace for trace in traces if trace["y"]],
+        axis("Violation rate, with its 95% interval", range=[-0.02 * reach, 1.03 * reach], tickformat="~%"),
+        rows_axis(names),
+        70 + _ROW_HEIGHT * len(lines),
+        annotations=[_annotation(place, line) for place, line in enumerate(lines)],
+        showlegend=bool(above or compared),
+        margin={"l": 8, "r": 58, "t": 8, "b": 8},
+    )
+
+
+def _points(rows: Mapping[int, Row], name: str, symbol: str, colour: str) -> Json:
+    rates = Series(
+        name,
+        list(rows),
+        [row.rate for row in rows.values()],
+        [row.rate_low for row in rows.values()],
+        [row.rate_high for row in rows.values()],
+    )
+    return {
+        "name": name,
+        "x": rates.y,
+        "y": rates.x,
+        "mode": "markers",
+        "marker": {"symbol": symbol, "size": 9, "color": colour, "line": {"width": 1.5, "color": colour}},
+        "error_x": error_bars(rates, colour),
+        "hoverinfo": "text",
+        "hovertext": [plain(_summary(row)) for row in rows.values()],
+    }
+
+
+def _floor(rows: Mapping[int, Row], baseline: str) -> Json:
+    floors = [row.noise for row in rows.values()]
+    return {
+        "name": baseline.capitalize(),
+        "x": floors,
+        "y": list(rows),
+        "mode": "markers",
+        "marker": {"symbol": "line-ns", "size": 14, "line": {"width": 2, "color": "--accent"}},
+        "hoverinfo": "text",
+        "hovertext": [plain(f"{baseline}: {percent(floor)}") for floor in floors],
+    }
+
+
+def _annotation(place: int, line: Row | str) -> Json:
+    """A heading inside the plot, or a row's rate in the margin on its right."""
+    shared = {"y": place, "xref": "paper", "xanchor": "left", "showarrow": False}
+    if isinstance(line, str):
+        return {**shared, "x": 0, "text": f"<b>{plain(line)}</b>", "bgcolor": "--surface"}
+    text = "no data" if line.rate is None else plain(percent(line.rate))
+    return {**shared, "x": 1, "text": text, "width": 52, "align": "right", "font": {"color": "--ink"}}
+
+
+def _summary(row: Row) -> str:
+    interval = f"{percent(row.rate_low)} to {percent(row.rate_high)}"
+    return f"{row.violated:,} of {row.violated + row.held:,}: {percent(row.rate)} ({interval})"
