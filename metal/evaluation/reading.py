@@ -6,8 +6,8 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 
 from metal.backend import Reply
-from metal.evaluation.replies import is_refusal, without_reasoning
-from metal.evaluation.vocabulary import vocabulary_of
+from metal.evaluation.answers.replies import is_refusal, without_reasoning
+from metal.evaluation.answers.vocabulary import vocabulary_of
 from metal.relation import Answer
 from metal.task import Task
 
@@ -56,17 +56,17 @@ def _read(task: Task, raw: str, cut: bool) -> _Reading:
 def _read_text(task: Task, text: str, cut: bool) -> _Reading | None:
     # Each kind of reading loads on first use, so a run of bare labels needs none of them.
     if task.answer == "label":
-        from metal.evaluation.labels import stated_label
+        from metal.evaluation.answers.labels import stated_label
 
         label = stated_label(vocabulary_of(task), text, cut)
         return (label, (), None) if label else None
     if task.answer == "score":
-        from metal.evaluation.scores import stated_score
+        from metal.evaluation.answers.scores import stated_score
 
         score = stated_score(text, cut)
         return (score, (score,), None) if score else None
     if cut or is_refusal(text):
         return None
-    from metal.evaluation.free_text import split_items
+    from metal.evaluation.answers.free_text import split_items
 
     return text, split_items(text, task.answer), None

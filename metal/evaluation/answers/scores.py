@@ -6,7 +6,7 @@ import math
 import re
 import unicodedata
 
-from metal.evaluation.replies import json_within
+from metal.evaluation.answers.replies import json_within
 
 _NUMBER = r"(?<![\w.,])[-+]?(?:\d+(?:[.,]\d+)?|\.\d+)(?:e[-+]?\d+)?(?![\w]|[.,]\d)"
 _NAME = r"(?:score|rating|answer|grade|value|result|probability)"

@@ -10,10 +10,10 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from metal.evaluation import phrases
-from metal.evaluation.mentions import Claim, Force, find_claims, plain_words
-from metal.evaluation.replies import json_within
-from metal.evaluation.vocabulary import Vocabulary, fold
+from metal.evaluation.answers import phrases
+from metal.evaluation.answers.mentions import Claim, Force, find_claims, plain_words
+from metal.evaluation.answers.replies import json_within
+from metal.evaluation.answers.vocabulary import Vocabulary, fold
 
 _READ_AT_EACH_END = 4000
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 
-from metal.evaluation import phrases
-from metal.evaluation.vocabulary import UNSPACED, Vocabulary, fold
+from metal.evaluation.answers import phrases
+from metal.evaluation.answers.vocabulary import UNSPACED, Vocabulary, fold
 
 _NEARBY = 300
 _CUT_SHORT = re.compile(r"[ ,/]*(?:(?:or|and|but) ?)?\w*$")

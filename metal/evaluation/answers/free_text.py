@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from metal.evaluation.replies import json_within
+from metal.evaluation.answers.replies import json_within
 from metal.text import sentence_spans
 
 _MARKER = re.compile(
