@@ -1,0 +1,147 @@
+"""Finds a GGUF file on disk or on the Hugging Face Hub."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from metal.backends.hf.hub import first_line
+from metal.errors import MetalError, require
+
+_OWN_FILE = "To use a file of your own: --llm llamacpp:PATH/TO/MODEL.gguf"
+_PART = r"-(\d{5})-of-(\d{5})(?=\.gguf$)"
+
+
+def require_bindings() -> None:
+    try:
+        require("llama_cpp", "llamacpp")
+    except MetalError as error:
+        raise MetalError(f"{error}\n{_OWN_FILE}") from None
+
+
+def find_weights(model: str, revision: str) -> LocalWeights | HubWeights:
+    path = Path(model).expanduser()
+    if path.is_file():
+        with path.open("rb") as file:
+            if file.read(4) != b"GGUF":
+                raise MetalError(f"{model} is not a GGUF file.")
+        return LocalWeights(path.absolute())
+    if path.is_dir():
+        raise MetalError(f"{model} is a folder. Name a .gguf file, or use hf: for a transformers model.")
+    named = re.fullmatch(r"(\w[\w.-]*/\w[\w.-]*)(?::(.+))?", model, re.ASCII)
+    if not named or named[1].lower().endswith(".gguf"):
+        raise MetalError(f"There is no file {model}. A hub model is named as llamacpp:OWNER/REPO:QUANT.")
+    return HubWeights(named[1], named[2] or "", revision)
+
+
+@dataclass(frozen=True)
+class LocalWeights:
+    path: Path
+
+    def identity(self) -> dict[str, Any]:
+        status = self.path.stat()
+        return {"model": str(self.path.resolve()), "weights": [status.st_size, status.st_mtime_ns]}
+
+    def fetch(self) -> Path:
+        return self.path
+
+
+@dataclass
+class HubWeights:
+    """A file in a hub repository. It stays at the commit that is on disk, so reruns need no network."""
+
+    repo: str
+    wanted: str
+    """A quantisation such as Q4_K_M, a file's name, or nothing if the repository has one model."""
+    revision: str
+    _found: tuple[str, str] | None = None
+
+    def identity(self) -> dict[str, Any]:
+        commit, file = self._locate()
+        return {"model": f"{self.repo}:{file}", "weights": commit}
+
+    def fetch(self) -> Path:
+        commit, file = self._locate()
+        snapshot = self._snapshots() / commit
+        missing = [part for part in _parts(file) if not (snapshot / part).is_file()]
+        if missing:
+            from huggingface_hub import hf_hub_download
+
+            print(f"Downloading {file} from {self.repo}, once. {_OWN_FILE}", file=sys.stderr)
+            with self._explained():
+                for part in missing:
+                    hf_hub_download(self.repo, part, revision=commit)
+        return snapshot / file
+
+    def _locate(self) -> tuple[str, str]:
+        self._found = self._found or self._on_disk() or self._on_hub()
+        return self._found
+
+    def _on_disk(self) -> tuple[str, str] | None:
+        snapshots = sorted(self._snapshots().glob("*"), key=lambda folder: -folder.stat().st_mtime)
+        for snapshot in snapshots:
+            files = self._matching(path.relative_to(snapshot).as_posix() for path in snapshot.rglob("*.gguf"))
+            if len(files) == 1 and self.revision in ("main", snapshot.name):
+                return snapshot.name, files[0]
+        return None
+
+    def _on_hub(self) -> tuple[str, str]:
+        from huggingface_hub import model_info
+
+        # Said now, before the network can fail for a reason that matters less.
+        require_bindings()
+        with self._explained():
+            info = model_info(self.repo, revision=self.revision)
+        offered = _models(sibling.rfilename for sibling in info.siblings or ())
+        files = self._matching(offered)
+        if not offered or not info.sha:
+            raise MetalError(f"{self.repo} has no GGUF file. For a transformers model, use hf:{self.repo}.")
+        if len(files) != 1:
+            raise MetalError(
+                f"Choose one file of {self.repo}, by its name or quantisation, as in "
+                f"llamacpp:{self.repo}:{offered[0]}. It has: {', '.join(files or offered)}."
+            )
+        return info.sha, files[0]
+
+    def _matching(self, files: Iterable[str]) -> list[str]:
+        ending = re.escape(_stem(self.wanted)) if self.wanted else ".*"
+        return [file for file in _models(files) if re.search(rf"(?i)(?:^|[/.-]){ending}$", _stem(file))]
+
+    def _snapshots(self) -> Path:
+        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+        from huggingface_hub.constants import HF_HUB_CACHE
+
+        return Path(HF_HUB_CACHE, f"models--{self.repo.replace('/', '--')}", "snapshots")
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            raise MetalError(
+                f"Cannot get {self.repo} from the Hugging Face Hub ({first_line(error)}). {_OWN_FILE}"
+            ) from error
+
+
+def _models(files: Iterable[str]) -> list[str]:
+    """The files that can be loaded: no vision projectors, and only the first part of a split model."""
+    return sorted(
+        file for file in files if file.endswith(".gguf") and "mmproj" not in file and file == _parts(file)[0]
+    )
+
+
+def _parts(file: str) -> list[str]:
+    split = re.search(_PART, file)
+    if not split:
+        return [file]
+    return [re.sub(_PART, f"-{part:05}-of-{split[2]}", file) for part in range(1, max(int(split[2]), 1) + 1)]
+
+
+def _stem(file: str) -> str:
+    return re.sub(_PART, "", file).removesuffix(".gguf")
