@@ -87,15 +87,10 @@ class MemoisedEncoder:
 
 def _open(source: str) -> Encoder:
     if source.startswith("python:"):
-        return _import(source.removeprefix("python:"))
+        from metal.backends.user_code import import_function
+
+        return import_function(source.removeprefix("python:"))
 
     from metal.encoder.sentence_model import SentenceModel
 
     return SentenceModel(source)
-
-
-def _import(spec: str) -> Encoder:
-    import pkgutil
-
-    function: Encoder = pkgutil.resolve_name(spec)
-    return function

@@ -8,7 +8,6 @@ by their share of the text.
 from __future__ import annotations
 
 import json
-import re
 import unicodedata
 from collections.abc import Iterator
 from functools import cached_property
@@ -66,11 +65,10 @@ class Spelling:
 
 
 def _is_non_latin(char: str) -> bool:
-    """A letter or vowel sign beyond the Latin blocks and their accents."""
-    return char >= "\u0370" and unicodedata.category(char)[0] in "LM" and not re.match(_LATE_LATIN, char)
-
-
-_LATE_LATIN = "[\u1e00-\u1eff\ufb00-\ufb06\ufe00-\ufe0f\uff21-\uff5a]"
+    """A letter or vowel sign of another script. Accents, emoji selectors and ligatures are not."""
+    if char < "\u0370" or unicodedata.category(char)[0] not in "LM":
+        return False
+    return not unicodedata.name(char, "").startswith(("LATIN", "FULLWIDTH LATIN", "COMBINING", "VARIATION"))
 
 
 def _grams(word: str) -> Iterator[str]:

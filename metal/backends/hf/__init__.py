@@ -37,7 +37,7 @@ class TransformersBackend(BatchBackend):
 
     def identity(self) -> Mapping[str, Any]:
         settings = asdict(self._settings)
-        # These decide where the weights come from, how fast replies come and which prompts get one.
+        # The weights stand for the revision, and the other two change only the speed.
         for name in ("revision", "engine", "batch_tokens"):
             del settings[name]
         if self._settings.dtype == self._settings.device == "auto":

@@ -68,7 +68,7 @@ class PrefixTreeEngine(PlainEngine):
                 scores = [
                     rows[place * stem_count + stem][edge] for edge, (stem, _) in enumerate(labels.edges)
                 ]
-                yield scored(job, scores, labels, len(near))
+                yield scored(job, scores, labels, ready)
             del rows[: ready * stem_count]
             answered += ready
         yield from super().score(far, labels, budget)
@@ -107,7 +107,7 @@ class PrefixTreeEngine(PlainEngine):
         """Attention in blocks of nodes, each of which sees only itself and its first node's ancestors."""
         carried, ends = self.tensor(current.carried), self.tensor(current.ends)
         blocks = []
-        for nodes in self.tensor(range(len(carried), len(ends))).split(block_size):  # type: ignore[no-untyped-call]
+        for nodes in torch.split(self.tensor(range(len(carried), len(ends))), block_size):
             seen = (ends[: nodes[-1] + 1] > nodes[0]).nonzero()[:, 0]
             visible = (seen <= nodes[:, None]) & (nodes[:, None] < ends[seen])
             blocks.append((seen, torch.where(visible, 0.0, -torch.inf).to(self.model.dtype)))
@@ -118,7 +118,7 @@ class PrefixTreeEngine(PlainEngine):
                 both = torch.cat((stored[layer].index_select(2, carried), both), 2)
             stored[layer] = both
             outputs = []
-            for queries, (seen, mask) in zip(query.split(block_size, 2), blocks, strict=True):  # type: ignore[no-untyped-call]
+            for queries, (seen, mask) in zip(torch.split(query, block_size, 2), blocks, strict=True):
                 keys, values = both.index_select(2, seen).chunk(2)
                 output = scaled_dot_product_attention(
                     queries, keys, values, mask, scale=scale, enable_gqa=True
@@ -129,7 +129,7 @@ class PrefixTreeEngine(PlainEngine):
         return attend
 
     def _start(self, batch: Sequence[Job], budget: Budget) -> tuple[Tensor, Cache]:
-        """Reads the prompts. The cache is padded on the left, so that every row writes the same column next."""
+        """Reads the prompts into a cache padded on the left, so that all rows write the same column next."""
         width = max(len(job.prompt) for job in batch)
         cache = Cache(len(batch), width + max(job.new_tokens for job in batch), width)
         cache["padding"] = self.tensor([width - len(job.prompt) for job in batch])

@@ -38,7 +38,7 @@ class Chooser:
         self._jobs = jobs
         self._penalty = engine.model.generation_config.repetition_penalty or 1.0
         self._tokens: list[list[int]] = [[] for _ in jobs]
-        self._margins = [float("inf")] * len(jobs)
+        self._margins: list[list[float]] = [[] for _ in jobs]
         self._generators = [torch.Generator().manual_seed(job.seed) for job in jobs]
 
     def choose(self, logits: Tensor, rows: Sequence[int]) -> Tensor:
@@ -53,7 +53,7 @@ class Chooser:
         for row, token, margin in zip(rows, chosen[:, 0].tolist(), margins.tolist(), strict=True):
             if not self.finished(row):
                 self._tokens[row].append(token)
-                self._margins[row] = margin if not margin >= self._margins[row] else self._margins[row]
+                self._margins[row].append(margin)
         return chosen[:, 0]
 
     def finished(self, row: int) -> bool:
@@ -63,7 +63,8 @@ class Chooser:
         )
 
     def result(self, row: int) -> Result:
-        return Result(self._jobs[row], len(self._jobs), self._margins[row], tokens=tuple(self._tokens[row]))
+        closest = float(torch.tensor(self._margins[row]).min())  # Unlike min(), it keeps a NaN.
+        return Result(self._jobs[row], len(self._jobs), closest, tokens=tuple(self._tokens[row]))
 
     def _penalise_repeats(self, scores: Tensor, rows: Sequence[int]) -> Tensor:
         for row, line in zip(rows, scores, strict=True):

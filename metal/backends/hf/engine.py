@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -85,17 +86,28 @@ class Engine:
         width = (getattr(config, "num_key_value_heads", None) or heads) * head_size
         token_bytes = 2 * config.num_hidden_layers * width * self.model.dtype.itemsize
         cached_tokens = budget.cache_bytes // token_bytes
-        # Past an eighth of a pass, more rows gain nothing and only delay the first replies.
-        return batches(jobs, lambda job: max(job.length, cached_tokens * 8 // budget.tokens), cached_tokens)
+        # More rows than an eighth of a pass gain nothing, and only delay the first replies.
+        least = cached_tokens * 8 // budget.tokens
+        # Within a band of lengths, the copies of one text stay together to share their prefix.
+        ordered = sorted(
+            jobs, key=lambda job: (int(math.log(len(job.prompt), 1.5)), job.new_tokens, job.prompt)
+        )
+        return batches(ordered, lambda job: max(job.length, least), cached_tokens)
+
+
+def by_length(jobs: Sequence[Job]) -> list[Job]:
+    return sorted(jobs, key=lambda job: (len(job.prompt), job.prompt))
 
 
 def batches(jobs: Sequence[Job], size: Callable[[Job], int], limit: int) -> Iterator[list[Job]]:
-    """Jobs of like length, as many at a time as fit `limit` when padded to the largest; at least one."""
+    """The jobs in order, as many at a time as fit `limit` when padded to the largest; at least one."""
     batch: list[Job] = []
-    for job in sorted(jobs, key=lambda job: (job.length, job.prompt)):
-        if batch and (len(batch) + 1) * size(job) > limit:
+    largest = 0
+    for job in jobs:
+        largest = max(largest, size(job))
+        if batch and (len(batch) + 1) * largest > limit:
             yield batch
-            batch = []
+            batch, largest = [], size(job)
         batch.append(job)
     if batch:
         yield batch

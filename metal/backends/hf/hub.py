@@ -17,7 +17,7 @@ _WEIGHTS = (("model*.safetensors",), ("pytorch_model*.bin",))
 
 
 class ModelFiles:
-    """One version of a model. A hub model stays at the revision that is on disk, so reruns need no network."""
+    """One version of a model. A hub model stays at the revision on disk, so reruns need no network."""
 
     def __init__(self, name: str, revision: str = "main") -> None:
         self.name = name

@@ -80,13 +80,9 @@ def _read(files: ModelFiles, dtype: torch.dtype) -> tuple[Any, Any]:
             f"'{files.name}' lacks weights such as {min(report['missing_keys'])}, which would be random."
         )
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-    # Without its files, transformers makes a tokenizer that knows only the special tokens.
-    if not set(tokenizer.encode("a the 1", add_special_tokens=False)) - set(
-        tokenizer.all_special_ids
-    ) or not any(
-        (folder / name).is_file()
-        for name in ("tokenizer_config.json", "tokenizer.json", *tokenizer.vocab_files_names.values())
-    ):
+    # Without its files, transformers makes up a tokenizer that knows only the special tokens.
+    vocabularies = ("tokenizer.json", *tokenizer.vocab_files_names.values())
+    if tokenizer.vocab_files_names and not any((folder / name).is_file() for name in vocabularies):
         raise MetalError(f"'{files.name}' has no tokenizer. Save it in the same folder as the model.")
     return model, tokenizer
 
@@ -97,12 +93,9 @@ def _read_config(name: str, folder: Path) -> Any:
         raise MetalError(f"'{name}' has no config.json, so it is not a transformers model.")
     config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
     for architecture in config.architectures or ():
-        known = getattr(transformers, architecture, None)
-        if (
-            known is not None
-            and not known.can_generate()
-            and not (config.is_encoder_decoder and architecture.endswith("Model"))
-        ):
+        # A bare name such as T5Model may still come with a head; missing weights tell later.
+        known = getattr(transformers, architecture, None) if "For" in architecture else None
+        if known is not None and not known.can_generate():
             raise MetalError(
                 f"'{name}' is a {architecture}, which does not write text. "
                 "To test it, call it from a function and use --llm python:MODULE:FUNCTION."
@@ -133,7 +126,7 @@ def _fastest_engine(model: Any, settings: Settings, budget: Budget) -> Engine:
 
 
 def _agrees(fast: Engine, plain: Engine, budget: Budget) -> bool:
-    """Tries a fast engine beside transformers itself, in case this architecture or release breaks its assumptions."""
+    """Tries a fast engine beside transformers itself, in case an architecture breaks its assumptions."""
     labels = LabelTree({(21, 22): 0, (23,): 1, (24,): 2})
     jobs = [Job(0, (11, 12, 13, 14), 2), Job(1, (11, 12, 15, 16, 17), 2)]
     budget = replace(budget, tokens=32)

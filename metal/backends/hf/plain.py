@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from metal.backends.hf.decoding import Chooser
-from metal.backends.hf.engine import Budget, Engine, Job, Result, batches, edge_scores, scored
+from metal.backends.hf.engine import Budget, Engine, Job, Result, batches, by_length, edge_scores, scored
 from metal.backends.hf.labels import LabelTree, Tokens
 from metal.backends.hf.quiet import quietly
 
@@ -26,9 +26,9 @@ class PlainEngine(Engine):
             next(row for row, leaf in enumerate(leaves) if leaf[: len(stem)] == stem) for stem in stems
         ]
         read = self._read_replies if self.reply_opening else self._read_continuations
-        for batch in batches(jobs, lambda job: job.length * len(leaves), budget.tokens):
+        for batch in batches(by_length(jobs), lambda job: job.length * len(leaves), budget.tokens):
             with quietly():
-                logits = read(batch, leaves).unflatten(0, (len(batch), len(leaves)))
+                logits = torch.unflatten(read(batch, leaves), 0, (len(batch), len(leaves)))
             logits = logits[:, leaf_of, [len(stem) for stem in stems]]
             for job, scores in zip(batch, edge_scores(logits, labels), strict=True):
                 yield scored(job, scores, labels, len(batch))
@@ -71,7 +71,7 @@ class PlainEngine(Engine):
             ).append(job)
         for group in groups.values():
             for cached in self.generation_batches(group, budget):
-                for batch in batches(cached, lambda job: len(job.prompt), 4 * budget.tokens):
+                for batch in batches(by_length(cached), lambda job: len(job.prompt), 4 * budget.tokens):
                     yield from self._generate(batch)
 
     def _generate(self, batch: Sequence[Job]) -> list[Result]:

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from metal.backends.hf.decoding import Cache, Chooser, decode, has_special_rules
-from metal.backends.hf.engine import Budget, Job, Result, batches, edge_scores, scored
+from metal.backends.hf.engine import Budget, Job, Result, batches, by_length, edge_scores, scored
 from metal.backends.hf.labels import LabelTree
 from metal.backends.hf.plain import PlainEngine
 
@@ -43,7 +43,9 @@ class T5Engine(PlainEngine):
             return _attention(query, key, value, bias)
 
         size = _ENCODER_PASSES * budget.tokens
-        for batch in batches(jobs, lambda job: max(len(job.prompt), _ENCODER_PASSES * len(stems)), size):
+        for batch in batches(
+            by_length(jobs), lambda job: max(len(job.prompt), _ENCODER_PASSES * len(stems)), size
+        ):
             logits = self._decode(tokens.expand(len(batch), -1), attend, *self._encode(batch, budget))
             for job, scores in zip(batch, edge_scores(logits, labels), strict=True):
                 yield scored(job, scores, labels, len(batch))
@@ -71,32 +73,34 @@ class T5Engine(PlainEngine):
         return self._decode(tokens[:, None], attend, cache["encoded"], cache["padding"])[:, 0]
 
     def _encode(self, batch: Sequence[Job], budget: Budget) -> tuple[Tensor, Tensor]:
-        """The prompts' states, padded on the right, and what to add to attention scores to hide the padding."""
+        """The prompts' states, padded on the right, and the attention bias that hides the padding."""
         lengths = self.tensor([len(job.prompt) for job in batch])
         real = self.tensor(range(int(lengths.max()))) < lengths[:, None]
         bias = self._position_bias(self.model.encoder, real.shape[1])
         encoded = bias.new_zeros(*real.shape, self.config.d_model)
         rows = {job.index: row for row, job in enumerate(batch)}
-        for part in batches(batch, lambda job: len(job.prompt), budget.tokens):
-            states = self._encode_end_to_end(part, bias).split([len(job.prompt) for job in part])
+        for part in batches(by_length(batch), lambda job: len(job.prompt), budget.tokens):
+            states = torch.split(self._encode_end_to_end(part, bias), [len(job.prompt) for job in part])
             for job, state in zip(part, states, strict=True):
                 encoded[rows[job.index], : len(state)] = state
         return encoded, bias.new_zeros(real.shape).masked_fill(~real, -torch.inf)[:, None]
 
     def _encode_end_to_end(self, jobs: Sequence[Job], bias: Tensor) -> Tensor:
-        """Lays the prompts in one row. Only attention tells them apart, taking those of one length together."""
-        runs = [(length, len(list(run))) for length, run in groupby(len(job.prompt) for job in jobs)]
-        sizes = [length * count for length, count in runs]
-        biases = [bias[:, :, :length, :length].contiguous() for length, _ in runs]
+        """Lays the prompts in one row. Only attention parts them, taking those of one length together."""
+        runs = []
+        start = 0
+        for length, run in groupby(len(job.prompt) for job in jobs):
+            end = start + sum(run)
+            runs.append((slice(start, end), length, bias[:, :, :length, :length].contiguous()))
+            start = end
 
         def attend(_: int, *projections: Tensor) -> Tensor:
-            parts = zip(
-                runs, biases, *(projection[0].split(sizes) for projection in projections), strict=True
-            )
-            outputs = [
-                _attention(*(part.unflatten(0, (count, length)) for part in own), bias=own_bias).flatten(0, 1)
-                for (length, count), own_bias, *own in parts
-            ]
+            outputs = []
+            for span, length, own_bias in runs:
+                query, key, value = (
+                    whole[0, span].view(-1, length, *whole.shape[2:]) for whole in projections
+                )
+                outputs.append(_attention(query, key, value, own_bias).flatten(0, 1))
             return torch.cat(outputs)[None]
 
         encoder = self.model.encoder
@@ -129,7 +133,7 @@ class T5Engine(PlainEngine):
         return output
 
     def _cross_attention(self, layer: Any, states: Tensor, encoded: Tensor, padding: Tensor) -> Tensor:
-        """Applies the key and value matrices on the side of the few queries: q(EK)' = (qK')E' and p(EV) = (pE)V."""
+        """Applies K and V to the few queries, not the prompt E: q(EK)' = (qK')E' and p(EV) = (pE)V."""
         attention = layer.EncDecAttention
         heads = (self.config.num_heads, self.config.d_kv)
         query = attention.q(_normalise(layer.layer_norm, states)).view(-1, *heads)
@@ -167,5 +171,5 @@ def _normalise(norm: Any, states: Tensor) -> Tensor:
 
 
 def _attention(query: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor:
-    by_head = (tensor.transpose(1, 2) for tensor in (query, key, value))
-    return functional.scaled_dot_product_attention(*by_head, attn_mask=bias, scale=1.0).transpose(1, 2)
+    query, key, value = (tensor.transpose(1, 2) for tensor in (query, key, value))
+    return functional.scaled_dot_product_attention(query, key, value, bias, scale=1.0).transpose(1, 2)
