@@ -1,0 +1,62 @@
+"""A model's probability for each label, by the best means that it offers."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Literal
+
+from metal import Reply, Request, Task, toolkit
+from metal_mucs.stated import Confidence, read_stated, stated_request
+
+Way = Literal["auto", "stated", "one-shot", "votes"]
+
+_TRIAL_REQUESTS = 5
+
+
+def ask_confidences(
+    session: toolkit.Session, inputs: Sequence[Mapping[str, str]], way: Way = "auto"
+) -> tuple[str, list[Confidence]]:
+    """The source that was used, and `(probabilities, note)` for each input.
+
+    `auto` uses `likelihood` or `logprobs` where the model offers them, and otherwise `stated`.
+    `votes` gives the label in a plain reply the probability 1, which is of use only among mutants.
+    The note names a repair or, where the probabilities are None, the reason.
+    """
+    task = session.task
+    if way == "votes":
+        return way, [_vote(task, reply) for reply in session.ask([task.request(each) for each in inputs])]
+    if way == "auto" and (source := session.backend.probability_source):
+        requests = [replace(task.request(fields), probabilities=True) for fields in inputs]
+        if source == "likelihood" or session.settings.dry_run or _gives_logprobs(session, requests):
+            return source, [_measured(task, reply) for reply in session.ask(requests)]
+        session.warn("The server gives no usable logprobs, so the model is asked to state its confidence.")
+    replies = session.ask([stated_request(task, fields, way == "one-shot") for fields in inputs])
+    return "one-shot" if way == "one-shot" else "stated", [read_stated(task, reply) for reply in replies]
+
+
+def _gives_logprobs(session: toolkit.Session, requests: Sequence[Request]) -> bool:
+    """Try a few requests, so that a whole pool is not paid for twice."""
+    trial = sorted(set(requests), key=lambda request: request.prompt)
+    replies = session.ask(trial[:: math.ceil(len(trial) / _TRIAL_REQUESTS)])
+    answered = [reply for reply in replies if reply.error is None and reply.finish in ("stop", "length")]
+    return 2 * sum(reply.probabilities is not None for reply in answered) >= len(answered)
+
+
+def _measured(task: Task, reply: Reply) -> Confidence:
+    if reply.error is not None or reply.finish in ("refusal", "blocked"):
+        return Confidence(None, reply.error or reply.finish)
+    values = reply.probabilities
+    if values is None:
+        return Confidence(None, "no-probabilities")
+    if len(values) != len(task.labels) or min(values) < 0 or not 0 < sum(values) < math.inf:
+        return Confidence(None, "malformed")
+    return Confidence(tuple(value / sum(values) for value in values))
+
+
+def _vote(task: Task, reply: Reply) -> Confidence:
+    answer = toolkit.read_answer(task, reply)
+    if answer.value is None:
+        return Confidence(None, answer.problem or "unparsed")
+    return Confidence(tuple(float(label == answer.value) for label in task.labels))

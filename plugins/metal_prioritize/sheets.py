@@ -1,0 +1,137 @@
+"""The sheets that a person labels in a spreadsheet and hands back."""
+
+from __future__ import annotations
+
+import filecmp
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from hashlib import blake2b
+from itertools import count
+from pathlib import Path
+
+from metal import MetalError, Record, Task, toolkit
+from metal_prioritize.dataset import Dataset
+
+_VERDICTS = Task("verdicts", "", labels={"right": ("correct", "ok"), "wrong": ("incorrect", "fault")})
+"""What the label column takes when the answers are free text."""
+_UNDECIDED = ("", "?")
+_SHEET_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
+
+
+@dataclass
+class Feedback:
+    labels: dict[int, str] = field(default_factory=dict)
+    """By the pool's row, in the order in which they were handed back."""
+    blank: int = 0
+    strangers: list[str] = field(default_factory=list)
+    """The places of labelled rows that match no input."""
+
+    def faults(self, dataset: Dataset) -> list[int]:
+        if dataset.pool.classes:
+            return [row for row, label in self.labels.items() if label != dataset.answers[row]]
+        return [row for row, label in self.labels.items() if label == "wrong"]
+
+
+def label_choices(task: Task) -> Task:
+    return task if task.answer == "label" else _VERDICTS
+
+
+def key_of(record: Record) -> str:
+    """A name for an input that no spreadsheet reads as a number or a date, as it may an id."""
+    return "k" + blake2b(f"{record.id}\0{record.text}".encode(), digest_size=6).hexdigest()
+
+
+def write_sheet(folder: Path, dataset: Dataset, rows: Sequence[int], first_rank: int) -> Path:
+    """Write the first `sheet-N.csv` that is free or already holds just this. No file is overwritten."""
+    own = ("rank", "id", "predicted", "label", "key")
+    fields = [f"input_{name}" if name.casefold() in own else name for name in dataset.records[0].fields]
+    # The byte-order mark makes Excel read the file as UTF-8.
+    header = ["\ufeffrank", "id", *fields, "predicted", "label", "key"]
+    lines = (
+        [rank, record.id, *record.fields.values(), dataset.answers[row], "", key_of(record)]
+        for rank, row in enumerate(rows, first_rank)
+        for record in [dataset.records[row]]
+    )
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch:
+        draft = Path(scratch, "sheet.csv")
+        toolkit.write_csv(draft, header, lines)
+        paths = (folder / f"sheet-{number}.csv" for number in count(1))
+        path = next(path for path in paths if not path.exists() or filecmp.cmp(path, draft, shallow=False))
+        if not path.exists():
+            draft.rename(path)
+    return path
+
+
+def sheets_in(folder: Path) -> list[Path]:
+    found = [path for path in folder.glob("sheet-*") if path.suffix.lower() in _SHEET_SUFFIXES]
+    return sorted(found, key=lambda path: (len(path.stem), path.name))
+
+
+def open_sheets(sources: Iterable[str]) -> list[toolkit.Table]:
+    """A folder stands for every sheet in it."""
+    tables = []
+    for source in sources:
+        paths: Sequence[str | Path] = sheets_in(Path(source)) if Path(source).is_dir() else [source]
+        if not paths:
+            raise MetalError(f"There is no sheet in the folder {source}.")
+        tables += [toolkit.read_table(path, ["rank", "predicted", "key"]) for path in paths]
+    for table in tables:
+        if table.find("label") is None or table.find("key", "id") is None:
+            raise MetalError(f"{table.name} needs a 'label' column, and a 'key' or 'id' column.")
+    return tables
+
+
+def read_feedback(tables: Sequence[toolkit.Table], dataset: Dataset) -> Feedback:
+    feedback = Feedback()
+    choices = label_choices(dataset.task)
+    places: dict[int, str] = {}
+    listed: set[int] = set()
+    for table in tables:
+        rows = list(_pool_rows(table, dataset))
+        if rows and all(row is None for row in rows):
+            raise MetalError(f"No row of {table.name} is an input of this pool. Was it made for other data?")
+        listed.update(row for row in rows if row is not None)
+        at = table.find("label")
+        assert at is not None
+        for line, row in enumerate(rows):
+            typed, where = table.rows[line][at].strip(), table.where(line)
+            if typed in _UNDECIDED:
+                continue
+            label = toolkit.match_label(choices, typed)
+            if label is None:
+                hint = toolkit.suggest(typed, choices.labels)
+                raise MetalError(f"{where}: {typed[:50]!r} is not a label. {hint} Leave it empty if unsure.")
+            if row is None:
+                feedback.strangers.append(where)
+            elif (earlier := feedback.labels.setdefault(row, label)) != label:
+                raise MetalError(
+                    f"{where} says '{label}', but {places[row]} says '{earlier}' of the same input."
+                )
+            else:
+                places[row] = where
+    feedback.blank = len(listed - feedback.labels.keys())
+    return feedback
+
+
+def _pool_rows(table: toolkit.Table, dataset: Dataset) -> Iterator[int | None]:
+    """Each line's row in the pool: by its key if it has one, and else by its id."""
+    key_at, id_at = table.find("key"), table.find("id")
+    by_id = {record.id: row for row, record in enumerate(dataset.records)}
+    by_key = {} if key_at is None else {key_of(record): row for row, record in enumerate(dataset.records)}
+    for cells in table.rows:
+        if key_at is not None and (key := cells[key_at].strip().lower()):
+            yield by_key.get(key)
+        else:
+            yield None if id_at is None else by_id.get(cells[id_at].strip())
+
+
+def not_handed_back(folder: Path, dataset: Dataset, feedback: Feedback) -> list[Path]:
+    """The folder's sheets with labels that `feedback` lacks, whose inputs would be offered again."""
+    found = []
+    for path in sheets_in(folder):
+        with suppress(MetalError):
+            if read_feedback(open_sheets([str(path)]), dataset).labels.keys() - feedback.labels.keys():
+                found.append(path)
+    return found
