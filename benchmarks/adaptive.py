@@ -155,12 +155,10 @@ def print_strategies(tasks, names):
     ]
     print_table(["Task", *names[1:-1]], cells)
     print(f"In the first {EARLY_SHARE:.0%} of tests, as a mean ratio to random order.\n")
-    ratios = {
-        name: np.mean(
-            [results[name, "early"] / results["random", "early"] for results in tasks.values()], axis=0
-        )
-        for name in names[1:]
-    }
+    early = {name: np.array([results[name, "early"] for results in tasks.values()]) for name in names}
+    # A task whose outputs hold no word has no ratio of words.
+    baseline = np.where(early["random"] > 0, early["random"], np.nan)
+    ratios = {name: np.nanmean(early[name] / baseline, axis=0) for name in names[1:]}
     header = ["Strategy", "Failures", "Distinct words", "Kinds of failure"]
     print_table(header, [[name, *(f"{ratio:.2f}" for ratio in ratios[name])] for name in ratios])
 

@@ -14,12 +14,21 @@ from metal_adaptive.interface import Distance, Pool, Search, Strategy
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
+    import click
+
 __all__ = ["Distance", "Pool", "Search", "Strategy"]
 
 
 @metal.hookimpl
 def metal_extension_points() -> Iterable[toolkit.ExtensionPoint]:
     return toolkit.ExtensionPoint("distances", Distance), toolkit.ExtensionPoint("strategies", Strategy)
+
+
+@metal.hookimpl
+def metal_commands() -> Iterable[click.Command]:
+    from metal_adaptive.command import adaptive
+
+    return (adaptive,)
 
 
 @metal.hookimpl

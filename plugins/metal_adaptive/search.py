@@ -6,13 +6,15 @@ import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import metal
 from metal_adaptive.interface import Pool, Search, Strategy
 
 if TYPE_CHECKING:
     from metal.toolkit import Encoder
+
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,18 +66,19 @@ def explore(
     rng = Random(tuning.seed)
     shuffled = sorted(range(len(cases)), key=lambda index: (cases[index].text, cases[index].id))
     rng.shuffle(shuffled)
-    search = strategy.start(Pool(tuple(cases[i].text for i in shuffled), rng, encoder, tuning.candidates))
+    pool = Pool(tuple(cases[index].text for index in shuffled), rng, encoder, tuning.candidates)
+    search = _blaming(strategy.name, strategy.start, pool)
     budget = min(tuning.budget or len(cases), len(cases))
     unpicked = set(range(len(cases)))
     while (left := budget - (len(cases) - len(unpicked))) > 0:
         picks = _checked_picks(strategy.name, search, min(tuning.batch, left), unpicked)
         for pick, outcome in zip(picks, oracle([shuffled[pick] for pick in picks]), strict=True):
-            search.learn(pick, outcome.passed)
+            _blaming(strategy.name, search.learn, pick, outcome.passed)
             yield shuffled[pick], outcome
 
 
 def _checked_picks(name: str, search: Search, count: int, unpicked: set[int]) -> list[int]:
-    picks = list(search.pick(count))
+    picks = _blaming(name, lambda: [operator.index(pick) for pick in search.pick(count)])
     if not 1 <= len(picks) <= count:
         raise metal.MetalError(f"The strategy '{name}' picked {len(picks)} tests when asked for {count}.")
     for pick in picks:
@@ -84,4 +87,14 @@ def _checked_picks(name: str, search: Search, count: int, unpicked: set[int]) ->
                 f"The strategy '{name}' picked {pick!r}, which is not the index of a test yet to run."
             )
         unpicked.remove(pick)
-    return [operator.index(pick) for pick in picks]
+    return picks
+
+
+def _blaming(name: str, function: Callable[..., _Result], *arguments: object) -> _Result:
+    """A fault in a plugin's strategy or distance is reported as one, without a traceback."""
+    try:
+        return function(*arguments)
+    except metal.MetalError:
+        raise
+    except Exception as error:
+        raise metal.MetalError(f"The strategy '{name}' failed: {type(error).__name__}: {error}") from error

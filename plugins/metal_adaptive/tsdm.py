@@ -16,10 +16,6 @@ _EXACT_STEP_LIMIT = 1_000_000
 _POOL_LIMIT = 1_000_000_000
 
 
-class PoolTooLargeError(metal.MetalError):
-    pass
-
-
 def _lzma_size(data: bytes) -> int:
     dictionary = max(len(data), _SMALLEST_LZMA_DICTIONARY)
     filters = [{"id": lzma.FILTER_LZMA2, "preset": 1, "dict_size": dictionary}]
@@ -29,7 +25,7 @@ def _lzma_size(data: bytes) -> int:
 def check_size(texts: Sequence[str]) -> None:
     size = sum(len(utf8(text)) for text in texts)
     if len(texts) * size > _POOL_LIMIT:
-        raise PoolTooLargeError(
+        raise metal.MetalError(
             f"tsdm compresses the whole pool many times for each test, and {len(texts):,} tests of "
             f"{size:,} bytes in all are too many for that. Use --limit, or another strategy."
         )

@@ -99,7 +99,7 @@ def test_only_sampled_tests_are_compared():
 
 @pytest.mark.parametrize("picks", [[0, 0], [7], [-1], [], ["0"]])
 def test_a_strategy_that_picks_badly_is_named(picks):
-    with pytest.raises(metal.MetalError, match="'mine' picked"):
+    with pytest.raises(metal.MetalError, match=r"'mine' (picked|failed: TypeError)"):
         order(Strategy("mine", lambda pool: FixedOrder(picks)), ["a", "b"], [True, True])
 
 

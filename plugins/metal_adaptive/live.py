@@ -1,0 +1,115 @@
+"""The three oracles of a live run: expected answers, a person, and the metamorphic relations."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+import metal
+from metal import toolkit
+from metal_adaptive.matching import Expectations
+from metal_adaptive.person import Person
+from metal_adaptive.search import Oracle, Outcome, reaches
+
+_EXECUTIONS_WHEN_SAMPLING = 5
+
+Check = Callable[[int, metal.Answer], "bool | None"]
+"""Whether one execution of the test at this index was correct; None if that cannot be said."""
+
+
+def default_executions(session: toolkit.Session) -> int:
+    """One, unless the model samples. Built-in back ends ask at temperature 0 unless told otherwise."""
+    samples = session.settings.param.get("temperature", 0) != 0 and not session.backend.deterministic
+    return _EXECUTIONS_WHEN_SAMPLING if samples else 1
+
+
+def requests_for(session: toolkit.Session, indices: Sequence[int], executions: int) -> list[metal.Request]:
+    records = session.records
+    return [session.task.request(records[i].fields, repeat=n) for i in indices for n in range(executions)]
+
+
+def remembering(oracle: Oracle) -> Oracle:
+    """Run each test once, however many strategies pick it, so that all are held to the same verdicts."""
+    known: dict[int, Outcome] = {}
+
+    def run(indices: Sequence[int]) -> Iterator[Outcome]:
+        fresh = oracle([index for index in indices if index not in known])
+        for index in indices:
+            if index not in known:
+                known[index] = next(fresh)
+            yield known[index]
+
+    return run
+
+
+def expected_oracle(
+    session: toolkit.Session, expectations: Expectations, executions: int, tau: float
+) -> Oracle:
+    def check(index: int, answer: metal.Answer) -> bool | None:
+        # The token limit is ours, so a reply that it cut short is not held against the model.
+        return None if answer.problem == "truncated" else expectations.met(index, answer)
+
+    return _executing(session, check, expectations.answers, executions, tau)
+
+
+def person_oracle(session: toolkit.Session, person: Person, executions: int, tau: float) -> Oracle:
+    def check(index: int, answer: metal.Answer) -> bool | None:
+        return person.approves(session.records[index], answer.reply.text)
+
+    return _executing(session, check, [record.label for record in session.records], executions, tau)
+
+
+def _executing(
+    session: toolkit.Session, check: Check, expected: Sequence[str | None], executions: int, tau: float
+) -> Oracle:
+    def outcome(index: int, replies: Sequence[metal.Reply]) -> Outcome:
+        answers = [toolkit.read_answer(session.task, reply) for reply in replies]
+        checked = [(answer, check(index, answer)) for answer in answers if not answer.reply.error]
+        judged = [(answer, correct) for answer, correct in checked if correct is not None]
+        if not judged:
+            return Outcome(None, reason=answers[0].problem or "skipped")
+        right = sum(correct for _, correct in judged)
+        passed = reaches(right / len(judged), tau)
+        typical = next((answer for answer, correct in judged if correct == passed), judged[0][0])
+        result = Outcome(passed, typical.reply.text, expected[index])
+        if passed:
+            return result
+        kind = f"{expected[index] or '?'} → {typical.value or typical.problem}"
+        reason = f"{right} of {len(judged)} executions correct" if executions > 1 else typical.problem or ""
+        return replace(result, kinds=(kind,) if session.task.answer == "label" else (), reason=reason)
+
+    def run(indices: Sequence[int]) -> Iterator[Outcome]:
+        replies = session.ask(requests_for(session, indices, executions))
+        for place, index in enumerate(indices):
+            yield outcome(index, replies[place * executions : (place + 1) * executions])
+
+    return run
+
+
+def relations_oracle(session: toolkit.Session, perturb: Sequence[str]) -> Oracle:
+    """A test fails if any relation between the input and a follow-up is violated."""
+
+    def outcome(pairs: Sequence[toolkit.Pair], original: metal.Reply) -> Outcome:
+        if all(pair.verdict == "skipped" for pair in pairs):
+            return Outcome(None, reason=original.error or (pairs[0].reason if pairs else "no-follow-up"))
+        violated = [pair for pair in pairs if pair.verdict == "violated"]
+        answer = toolkit.read_answer(session.task, original).value
+        changes = [f": {answer} → {pair.answer or pair.reason}" for pair in violated]
+        kinds = [
+            pair.perturbation + change * (session.task.answer == "label")
+            for pair, change in zip(violated, changes, strict=True)
+        ]
+        details = [
+            f"{pair.perturbation}: {pair.perturbed_input} → {pair.answer or pair.reason}" for pair in violated
+        ]
+        return Outcome(not violated, original.text, kinds=tuple(kinds), reason="\n".join(details))
+
+    def run(indices: Sequence[int]) -> Iterator[Outcome]:
+        checked = session.check([session.records[index] for index in indices], perturb)
+        # An input without a follow-up to ask was not asked itself, and need not be.
+        asked = [i for i, pairs in zip(indices, checked, strict=True) if any(pair.reply for pair in pairs)]
+        originals = dict(zip(asked, session.ask(requests_for(session, asked, 1)), strict=True))
+        for index, pairs in zip(indices, checked, strict=True):
+            yield outcome(pairs, originals.get(index, metal.Reply()))
+
+    return run
