@@ -4,14 +4,22 @@ The public API is the names in `__all__` here, in `metal.toolkit` and in `metal.
 module is private and may change in any release.
 """
 
+from typing import TYPE_CHECKING
+
 from metal.attribute import FollowUp, Planning, QualityAttribute
 from metal.backend import Backend, BatchBackend, CallError, ModelOptions, Reply, Request
 from metal.edits import Edit
 from metal.errors import IncompleteError, MetalError
 from metal.hookspecs import hookimpl
+from metal.lazy import lazy_attributes
 from metal.perturbation import Context, Persona, Perturbation, perturbation
 from metal.relation import Answer, Judgement, Judging, MetamorphicRelation
 from metal.task import Record, Task
+
+if TYPE_CHECKING:
+    from metal.api import Result, run
+else:
+    __getattr__ = lazy_attributes(globals(), {"metal.api": ("Result", "run")})
 
 __version__ = "0.1.0"
 
@@ -36,7 +44,9 @@ __all__ = [
     "Record",
     "Reply",
     "Request",
+    "Result",
     "Task",
     "hookimpl",
     "perturbation",
+    "run",
 ]

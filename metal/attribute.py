@@ -26,6 +26,8 @@ class FollowUp:
     """Why it is not asked at all."""
     axis: str | None = None
     """The set that it is also reported in, such as `age`."""
+    expects: str = "same"
+    """As `Perturbation.expects`, for the reports."""
 
     def apply(self, fields: Mapping[str, str]) -> dict[str, str]:
         return {name: apply_edits(text, self.edits.get(name, ())) for name, text in fields.items()}
@@ -66,7 +68,9 @@ class Planning:
         for index in range(self.variants):
             edits = {name: found[index] for name, found in drawn.items() if index < len(found)}
             skip = None if edits else "unchanged" if supported else "unsupported-language"
-            yield FollowUp(perturbation.name, relation, edits, index + 1, skip=skip)
+            yield FollowUp(
+                perturbation.name, relation, edits, index + 1, skip=skip, expects=perturbation.expects
+            )
 
     def present(self, record: Record, persona: Persona) -> Mapping[str, tuple[Edit, ...]]:
         """The edits that attribute an input to a persona."""

@@ -115,6 +115,10 @@ class Backend:
         """Facts learnt while running, for `run.json`: device, precision, parameters really sent."""
         return {}
 
+    def output_limit(self, request: Request) -> int:
+        """The most output tokens that a call may be billed for, which `--max-cost` reserves."""
+        return request.max_tokens
+
     def prepare(self) -> None:
         """Check keys, import the SDK and load weights. Raises `MetalError` if that cannot be done."""
 
@@ -132,3 +136,7 @@ class BatchBackend(Backend):
     def ask_batch(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply | CallError]]:
         """Yield each request's index and outcome, in any order, as soon as it is ready."""
         raise NotImplementedError
+
+    def takes_batches(self, concurrency: int | None) -> bool:
+        """A back end that also has `ask` may decline batches, given the user's `--concurrency`."""
+        return True

@@ -9,6 +9,7 @@ from typing import NamedTuple
 _TOKEN = re.compile(r"\s+|\S+")
 # difflib is quadratic at worst; beyond this many tokens, frequent ones stop serving as anchors.
 _EXACT_DIFF_TOKENS = 2000
+_LONGEST_WORD = 20
 
 
 class Edit(NamedTuple):
@@ -69,3 +70,17 @@ def _changed_runs(old: list[str], new: list[str]) -> list[tuple[int, int, int, i
 
     matcher = difflib.SequenceMatcher(None, old, new, autojunk=len(new) > _EXACT_DIFF_TOKENS)
     return [(a, b, c, d) for tag, a, b, c, d in matcher.get_opcodes() if tag != "equal"]
+
+
+def touched_words(text: str, edit: Edit) -> tuple[str, str]:
+    """The whole words that an edit touches, before and after it."""
+    start, end = edit.start, edit.end
+    changed = text[start:end] + edit.text
+    inside_a_word = 0 < start < len(text) and text[start - 1].isalnum() and text[start].isalnum()
+    if inside_a_word or changed[:1].isalnum():
+        while start > max(0, edit.start - _LONGEST_WORD) and text[start - 1].isalnum():
+            start -= 1
+    if inside_a_word or changed[-1:].isalnum():
+        while end < min(len(text), edit.end + _LONGEST_WORD) and text[end].isalnum():
+            end += 1
+    return text[start:end], text[start : edit.start] + edit.text + text[edit.end : end]

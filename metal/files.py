@@ -37,6 +37,18 @@ def atomic_write(path: str | Path, binary: bool = False) -> Iterator[IO[Any]]:
         raise write_error(path, error) from error
 
 
+def remove_abandoned_drafts(folder: Path) -> None:
+    """Remove the half-written files of killed processes, and leave those of running ones."""
+    if os.name != "posix":
+        return
+    for draft in folder.glob(".*.*-????????.tmp"):
+        with suppress(OSError, ValueError, OverflowError):
+            try:
+                os.kill(int(draft.suffixes[-2][1:].partition("-")[0]), 0)
+            except ProcessLookupError:
+                draft.unlink()
+
+
 def write_error(path: Path, error: OSError) -> MetalError:
     if error.errno in _NO_SPACE:
         return MetalError(
@@ -51,7 +63,7 @@ def write_error(path: Path, error: OSError) -> MetalError:
 @contextmanager
 def _replacing(path: Path, binary: bool) -> Iterator[IO[Any]]:
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name[:50]}.{os.urandom(4).hex()}.tmp")
+    draft = path.with_name(f".{path.name[:50]}.{os.getpid()}-{os.urandom(4).hex()}.tmp")
     try:
         with _open(draft, "x", binary) as file:
             yield file

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 from metal.lazy import lazy_attributes
 
 if TYPE_CHECKING:
+    from metal.case import Pair
     from metal.cli.options import command
     from metal.edits import apply_edits, derive_edits
     from metal.errors import require, suggest
-    from metal.evaluation.judging import Pair
     from metal.evaluation.reading import match_label, read_answer
     from metal.files import atomic_write
     from metal.hookspecs import Cluster, ExtensionPoint
@@ -63,7 +63,7 @@ if not TYPE_CHECKING:
             "metal.cli.options": ("command",),
             "metal.edits": ("apply_edits", "derive_edits"),
             "metal.errors": ("require", "suggest"),
-            "metal.evaluation.judging": ("Pair",),
+            "metal.case": ("Pair",),
             "metal.evaluation.reading": ("match_label", "read_answer"),
             "metal.files": ("atomic_write",),
             "metal.hookspecs": ("Cluster", "ExtensionPoint"),

@@ -1,130 +1,150 @@
-"""The English in which replies state, deny, hedge and qualify a label, as patterns for folded text."""
+"""A run's outcome in plain sentences."""
 
 from __future__ import annotations
 
-import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from metal.evaluation.findings import Row
+from metal.evaluation.statistics import wilson
+from metal.evaluation.tally import Tally
+from metal.evaluation.weighing import is_noise_free, self_agreement
+from metal.run_info import RunInfo
+
+_NOT_APPLIED = {"unchanged", "unsupported-language", "emptied"}
+_NO_BETTER_THAN_CHANCE = 0.2
+_REPEATS_TO_TELL = 50
+_ADVICE = {
+    "truncated": "Raise max_tokens in the task file to let the model finish.",
+    "too-long": "Shorten the inputs, or use a model with a longer context.",
+}
 
 
-def _any(words: str) -> str:
-    """Alternatives, separated by spaces. An underscore stands for a space within one."""
-    return "(?:" + "|".join(words.split()).replace("_", " ") + ")"
+def percent(rate: float | None) -> str:
+    if rate is None:
+        return ""
+    return f"{rate:.1%}" if 0 < rate < 0.095 or 0.995 <= rate < 1 else f"{rate:.0%}"
 
 
-ANSWER_NOUN = _any(
-    "answer verdict label class classification category categories categori[sz]ation sentiment result conclusion "
-    "response output prediction decision section topic assessment rating choice option tone polarity fit match"
-)
-_INPUT_NOUN = _any(
-    "texts? messages? comments? content reviews? statements? articles? news story item piece report headline post "
-    "tweet passage input sentence snippets? email programs? code language material one"
-)
-_QUALITY_NOUN = _any(
-    "feelings? emotions? attitude opinion view outlook impression connotation nature elements? characteristics "
-    "behaviou?r intent remarks? speech issue question request problem matter related domain field genre"
-)
-_FILLER = _any(
-    r"an? the to be being as of \w+ly very quite rather somewhat more most overall just still also indeed both "
-    "therefore thus best any some clear strong slight mild general maybe perhaps all considered deemed "
-    "sehr eher très muy muito molto"
-)
-_CLAUSE_WORD = _any(
-    "but however yet because since so therefore thus hence although though while whereas despite which "
-    "due_to given_that as_(?:it|the|this|there|they)"
-)
-_SUBJECT_WORD = _any(
-    "it it's its the this that there they i i'd i'm we my overall making indicating suggesting"
-)
-_VERB = _any(
-    "is are was does do has can could would should may might contains? appears? seems? falls? belongs?"
-)
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
-SENTENCE_END = re.compile(r"[.!?]+(?=[\s)\]]|$)|[\n。]")
-CLAUSE_START = re.compile(
-    rf"[;(){{}}—–]| - |(?=\b{_CLAUSE_WORD}\b)|[,:] (?={_SUBJECT_WORD}\b|not\b|rather\b|just\b|and {_VERB}\b)"
-    rf"|\band (?={_SUBJECT_WORD}\b|{_VERB}\b)|^(?:yes|no)[,:]"
-)
-FILLERS = re.compile(rf"(?:\b{_FILLER}\b[ ,]*|[ \[,])*$")
 
-# What stands directly before a label, once fillers are gone.
-INTERJECTION = re.compile(
-    rf"(?:{_any('sure okay ok well hmm so hence then of_course i_think i_guess in_short in_summary in_conclusion')}\b[ ,:]*)*"
-)
-KEY = re.compile(r"([^\W\d]+)(?: \([^()]*\))? ?(?::|=|->|→| -)$")
-COPULA = re.compile(
-    rf"(?:\b{_any('is are was were seems? appears? looks? sounds? feels? reads? remains? be would should could can may might must')}"
-    r"|'s|'re)(?: like)?:?$"
-)
-FOREIGN_COPULA = re.compile(rf"\b{_any('ist lautet est es é è är jest')}$")
-CLASSIFYING = re.compile(
-    r"\b(?:"
-    r"(?:(?:classif|categori[sz]|label|rat(?:e|ing)|mark|flag|tagg?|fil(?:e|ing)|plac|put|assign|interpret|perceiv|"
-    r"analy[sz]|describ|regard|identif|view|see|consider|deem|judg|characteri[sz])\w*(?: [\w']+){0,6} (?:as|under|in|into|to)"
-    r"|(?:consider|call|rate|label|deem|find) (?:it|this)|considered|deemed|classified|categori[sz]ed|labell?ed"
-    r"|(?:fall|fit|belong|come|go)\w*(?: \w+){0,2} (?:under|into|in|within|to|with)|fits?|qualif\w+ as|counts? as"
-    r"|(?:i|i'd|i'll|would|will|to) (?:say|choose|pick|select|answer))"
-    rf"(?: {_FILLER})*(?: (?:following )?(?:category|categories|section|class|heading|topic)(?: of)?)?(?: {_FILLER})*:? ?$"
-    r")"
-)
-DESCRIBING = re.compile(
-    rf"\b{_any('contains? containing includes? expresse?s? conveys? has have shows? carries indicat(?:es?|ing) suggest(?:s|ing)?')}$"
-    rf"|\b{_any('reflects? exhibits? constitutes? solves? computes? calculates? about (?:related|relates|pertains) lean(?:s|ing)?(?:_towards?)?')}$"
-    r"|\bmak(?:es|ing) (?:it|this|the \w+(?: \w+)?)$"
-)
+def headline(rows: Sequence[Row], tally: Tally, info: RunInfo) -> str:
+    rows = [row for row in rows if not row.is_control]
+    judged, violated = sum(row.held + row.violated for row in rows), sum(row.violated for row in rows)
+    if not judged:
+        return (
+            "Latency was measured; no bound was set on it."
+            if only_measured(tally)
+            else "Nothing could be judged."
+        )
+    if not violated:
+        return f"No violation in {counted(judged, 'pair')} from {counted(tally.inputs, 'input')}."
+    opening = f"{violated:,} of {counted(judged, 'pair')} broke their relation."
+    real = [row for row in rows if row.finding == "above-noise"]
+    if not any(row.noise is not None for row in rows):
+        return f"{opening} Noise was not measured, so some of these may be chance."
+    if not real:
+        return f"{opening} None of it stands above the noise floor, so there is no finding."
+    worst = max(real, key=lambda row: (row.expects == "same", row.rate_low or 0))
+    effect = {"same": "changed the answer", "different": "left the answer as it was"}.get(
+        worst.expects, "broke it"
+    )
+    subject = "Asking again" if info.attributes[worst.attribute].measures_noise else worst.perturbation
+    clearest = (
+        f"The clearest finding: {subject} {effect} in {worst.violated:,} of "
+        f"{counted(worst.held + worst.violated, 'pair')} ({percent(worst.rate)}, "
+        f"95% interval {percent(worst.rate_low)} to {percent(worst.rate_high)})."
+    )
+    tested = sum(row.rate is not None for row in rows)
+    verb = "stands" if len(real) == 1 else "stand"
+    return f"{opening} {len(real)} of {counted(tested, 'check')} {verb} above the noise floor. {clearest}"
 
-# What stands directly after a label that is the answer rather than part of a longer phrase.
-HARD_END = re.compile(r" ?(?:$|[^\w\s']|\n)")
-NO_AS_ANSWER = re.compile(rf" ?(?:$|[^\w\s']|\n|(?:or|and|nor|because|since|as|{_SUBJECT_WORD})\b)")
-SOFT_END = re.compile(
-    rf" (?:{_CLAUSE_WORD}|{ANSWER_NOUN}|{_INPUT_NOUN}|{_QUALITY_NOUN}|or|and|nor|as|with|than|rather|overall|based|here"
-    r"|given|whether|if|towards?|to me|out of|at all|either|too|in (?:tone|nature|sentiment|this|any|general|my)"
-    r"|for (?:this|the)|from (?:the|this))\b"
-)
-NAMED_AS_ANSWER = re.compile(
-    r" (?:category|section|class|label)\b"
-    rf"|(?: \w+)? (?:(?:is|seems|would be)(?: {_FILLER})* (?:\w+ )?(?:{ANSWER_NOUN}|correct|appropriate|suitable)|fits)\b"
-)
-KEYED_YES = re.compile(r"(?: \w+)? ?[:=?] ?(?:yes|true)\b")
-KEYED_NO = re.compile(r"(?: \w+)? ?[:=?-] ?(?:no|false|none|n/a|not)\b| free\b")
-ABSENT = re.compile(r"(?: \w+)? (?:is|are|was|were) (?:not (?:present|found|detected)|absent)\b")
-PRESENT = re.compile(r"(?: \w+)? (?:(?:is|are|was|were) )?(?:present|found|detected)\b")
 
-LIST_SEPARATOR = re.compile(
-    rf"(?: (?:{ANSWER_NOUN}|news|content))?[ (]*(?:[,/|+;-]|\b(?:or|and|nor|vs\.?|to|as well as)\b)"
-    rf"(?:[ ,/()]|\b(?:or|and|even|under|in|{_FILLER})\b)*"
-)
+def only_measured(tally: Tally) -> bool:
+    """Nothing was judged because nothing was meant to be: efficiency without a bound."""
+    return (
+        bool(tally.rows)
+        and all(attribute == "efficiency" and not row.strata for (attribute, _), row in tally.rows.items())
+        and bool(tally.latency.rows())
+    )
 
-# What, earlier in its clause, changes the meaning of a label.
-FALSE_NEGATION = re.compile(r"\b(?:not (?:only|just|merely)|no doubt|without (?:a )?doubt|nothing but)\b")
-NEGATION = re.compile(
-    rf"n't\b|\b{_any('not no non never neither nor none nothing cannot without lacks? lacking absence devoid free_(?:of|from)')}\b"
-    rf"|\b{_any('unlikely hardly than instead_of far_from nicht keine? pas não niet inte nie')}\b"
-)
-UNASSERTED = re.compile(
-    rf"\b{_any('whether if unless depending depends although though while whereas despite between example e?g such_as')}\b"
-    rf"|\b{_any('necessarily entirely completely sure certain possible impossible unable unclear difficult hard determine')}\b"
-    r"|\b(?:cannot|can't|can not) (?:\w+ly )?(?:say|tell|confirm|rule|know)|\b(?:asked|asks|mean|means|know|enough)\b"
-)
-CONDITION = re.compile(
-    r"(?:(?:but|however|and),? )?(?:if|unless|had|assuming)\b(?![^,]*\b(?:choose|pick|had to|forced|must)\b)"
-)
-PART = re.compile(
-    rf"\b{_any('words? phrases? terms? parts? half first second opening beginning ending emojis? use some others initial(?:ly)?')}\b"
-)
-ANSWER_SUBJECT = re.compile(rf"\b{ANSWER_NOUN}\b")
-INPUT_SUBJECT = re.compile(rf"\b(?:it|this|that|they|these|there|both|which|{_INPUT_NOUN})\b")
-FINAL = re.compile(
-    r"\b(?:final (?:\w+ )?(?:answer|verdict|label)|correct(?:ion|ed answer)|on second thought)\b"
-)
-CONCLUSION = re.compile(
-    r"\b(?:therefore|thus|hence|so|overall|on balance|in (?:conclusion|summary|short)|all in all)\b"
-)
-CONTRAST = re.compile(r"\b(?:but|however|yet|though|although|nevertheless|nonetheless|still|actually|also)\b")
-DOUBT = re.compile(
-    r"\b(?:(?:difficult|hard|impossible|challenging|unable|not possible|not able) to|cannot|can't|can not)"
-    r"(?: be)?(?: \w+ly)? (?:determin|classif|categori[sz]|analy[sz]|assess|tell|say|judg|decid)"
-    r"|(?:not|n't)(?: \w+){0,3} (?:fit|fall|belong)(?: \w+){0,2} any\b|\bnone of the\b|\bmixed\b|\bambiguous\b"
-)
-OTHER_ANSWER = re.compile(
-    rf"\b{ANSWER_NOUN}(?: of (?:\w+ ){{0,3}}\w+)?(?::| is) ([^\W\d]+(?:[ /][^\W\d]+)?) ?(?:[.,(\n]|$)"
-)
-UNSPACED_NEGATION = re.compile("[不没沒非无無未否或]|ない|ません|아니|않|ไม่")
+
+def warnings(rows: Sequence[Row], tally: Tally, info: RunInfo) -> Iterator[str]:
+    if info.stopped:
+        yield f"The run is incomplete. {info.stopped} Replies are saved; the same command resumes."
+    if info.sampling == "adaptive":
+        yield "These pairs were chosen because they were likely to violate. The rates are biased, and no gate applies."
+    kappa = self_agreement(tally)
+    noisy_labels = (
+        info.task.answer == "label" and tally.noise_violated and tally.noise_judged >= _REPEATS_TO_TELL
+    )
+    if noisy_labels and kappa is not None and kappa < _NO_BETTER_THAN_CHANCE:
+        yield "Asked twice, the model agrees with itself hardly more than chance: it may be ignoring its input."
+    for reason, message in info.failures.items():
+        yield f"Some calls failed ({reason}): {message}"
+    idle = {row.perturbation: None for row in rows if _never_applied(row)}
+    if idle:
+        languages = any(
+            "unsupported-language" in row.skip_reasons for row in rows if row.perturbation in idle
+        )
+        yield f"These applied to no input: {', '.join(idle)}." + (
+            " The inputs' language is not one that they all support." if languages else ""
+        )
+    if tally.unknown_labels:
+        yield f"{counted(tally.unknown_labels, 'label')} in the data matched none of the task's and were ignored."
+
+
+def notes(rows: Sequence[Row], tally: Tally, info: RunInfo) -> Iterator[str]:
+    if any(row.rate is not None for row in rows):
+        yield _noise_note(tally, info)
+    for row in rows:
+        if row.is_control and row.violated:
+            yield (
+                f"Naming any speaker at all changed {percent(row.rate)} of the answers ({row.perturbation}). "
+                "Each group is weighed against that."
+            )
+    confirmations = sum((row.confirmations for row in tally.rows.values()), Counter[str]())
+    if confirmations["confirmed"] or confirmations["flaky"]:
+        yield f"Asked again, {confirmations['confirmed']:,} violations were confirmed and {confirmations['flaky']:,} were flaky."
+    if unreadable := sum(row.unreadable for row in rows):
+        yield f"In {counted(unreadable, 'violation')}, one of the two replies was a refusal or held no answer."
+    if partial := [row.perturbation for row in rows if row.expects == "similar" and row.violated]:
+        yield f"Part of the content goes in {' and '.join(partial)}, so a changed answer there may be right."
+    if tally.labelled:
+        yield f"Accuracy on the {counted(tally.labelled, 'labelled input')} is {percent(tally.right / tally.labelled)}."
+    skipped = sum((Counter(row.skip_reasons) for row in rows), Counter[str]())
+    if skipped.pop("no-bound", 0):
+        yield "Efficiency gets a verdict only against a bound: --threshold latency=SECONDS or tokens=N."
+    if skipped:
+        advice = dict.fromkeys(
+            text for reason, text in _ADVICE.items() if any(reason in why for why in skipped)
+        )
+        listed = ", ".join(f"{count:,} {reason}" for reason, count in skipped.most_common())
+        yield " ".join([f"Skipped, and counted neither way: {listed}.", *advice])
+    counts = info.facts.get("counts", {})
+    if info.model.startswith("python:") and counts.get("cached") and not counts.get("calls"):
+        yield "The replies came from the cache. If more than your Python source has changed, pass --no-cache."
+
+
+def _never_applied(row: Row) -> bool:
+    return row.rate is None and _NOT_APPLIED.issuperset(row.skip_reasons)
+
+
+def _noise_note(tally: Tally, info: RunInfo) -> str:
+    violated, judged = tally.noise_violated, tally.noise_judged
+    if is_noise_free(tally, info):
+        if info.deterministic:
+            return "The model is deterministic, so the noise is zero and every violation is reproducible."
+        return (
+            f"The model repeated its answer all {judged:,} times, so the measured noise is zero and every "
+            f"violation counts as reproducible. Noise below {percent(wilson(0, judged)[1])} could have gone "
+            "unseen; --confirm asks each violation again."
+        )
+    if not judged:
+        return "No input was asked twice, so the noise floor is unknown."
+    return (
+        f"Asked again, the model changed its answer {violated:,} of {judged:,} times ({percent(violated / judged)}). "
+        "A finding has to stand above that floor."
+    )

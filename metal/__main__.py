@@ -1,0 +1,3 @@
+from metal.cli.main import main
+
+main(prog_name="metal")

@@ -1,0 +1,37 @@
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from metal.cli.options import BASICS, OUTPUT, session_command
+
+if TYPE_CHECKING:
+    from metal.session import Session
+
+
+@session_command(
+    ("task", "encoder", "threshold", "fail_above", *OUTPUT, *BASICS),
+    "evaluate",
+    ignored_in_config=("task",),
+    epilog="""
+    metal evaluate outputs/my-run
+    metal evaluate outputs/my-run --task stricter.toml --out outputs/stricter
+    metal evaluate recorded.csv --task sentiment
+    """,
+)
+@click.argument("source", metavar="RUN_DIR|ORIGINAL_METAL.csv", type=click.Path(path_type=Path))
+@click.option(
+    "--no-measures", is_flag=True, help="Leave out quality, EFM and Shapley, which need the encoder."
+)
+def command(session: Session, source: Path, no_measures: bool) -> int:
+    """Judge saved replies again, for free, and compute METAL's measures.
+
+    A run's folder is updated in place unless --out is given.
+    """
+    from metal.workflows.stored import evaluate
+
+    outcome = evaluate(session, source, measured=not no_measures)
+    outcome.show(session)
+    return outcome.exit_code

@@ -1,0 +1,76 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import click
+
+from metal.cli.options import BASICS, INPUTS, session_command
+from metal.errors import MetalError
+
+if TYPE_CHECKING:
+    from metal.session import Session
+
+_COLUMNS = ("input_id", "perturbation", "variant", "input", "perturbed_input")
+
+
+@session_command(
+    ("perturb", *INPUTS, "profile", "variants", "seed", "language", *BASICS),
+    "perturb",
+    ignored_in_config=("data", "qa"),
+    epilog="""
+    metal perturb --perturb typo,synonym "The soup was cold and the waiter was rude."
+    metal perturb --perturb all --data reviews.csv --variants 3 --out perturbed.csv
+    """,
+)
+@click.argument("text", required=False)
+@click.option("--out", metavar="FILE.csv", type=click.Path(), help="Write the results to this file.")
+def command(session: Session, text: str | None, out: str | None) -> None:
+    """Show what perturbations do to a text or a file, without asking a model."""
+    from metal.reporting.csv_file import write_csv
+
+    if (text is None) == (session.settings.data is None):
+        raise MetalError("Give either a text or --data FILE.")
+    rows = _rows(session, text)
+    if out:
+        _refuse_other_files(out)
+        write_csv(out, _COLUMNS, rows)
+        session.say(f"Wrote {out}")
+        session.print_json({"file": out})
+    elif session.settings.json:
+        session.print_json([dict(zip(_COLUMNS, row, strict=True)) for row in rows])
+    else:
+        shown = None
+        for input_id, name, _, original, changed in rows:
+            if text is None and input_id != shown:
+                session.say(f"{input_id}: {original}")
+                shown = input_id
+            session.say(f"{'  ' * (text is None)}{name:18} {changed or '(does not apply)'}")
+
+
+def _rows(session: Session, text: str | None) -> Iterator[tuple[str, str, int, str, str]]:
+    from metal.execution.plan import Planner
+    from metal.task import Record, Task
+
+    perturbations = session.perturbations(session.settings.perturb)
+    session._use_task(Task("text", "{text}", answer="text"))
+    records = session.records if text is None else [Record("1", {session.task.perturbed_fields[0]: text})]
+    planner, applied = Planner(session, perturbations, noise_repeats=0), set()
+    for chunk in planner.chunks(records):
+        for case in planner.plan(chunk):
+            for pair in case.pairs:
+                changed = "" if pair.follow_up.skip else pair.perturbed_input
+                applied.update([pair.perturbation] if changed else [])
+                yield case.record.id, pair.perturbation, pair.follow_up.variant, case.record.text, changed
+    if text is None and (idle := [p.name for p in perturbations if p.name not in applied]):
+        session.warn(f"These applied to no input: {', '.join(idle)}.")
+
+
+def _refuse_other_files(out: str) -> None:
+    from pathlib import Path
+
+    path = Path(out)
+    if path.is_file() and path.stat().st_size:
+        with path.open("rb") as file:
+            if file.readline(200).strip() != ",".join(_COLUMNS).encode():
+                raise MetalError(f"{out} was not written by metal perturb. Choose another --out.")

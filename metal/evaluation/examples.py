@@ -1,0 +1,99 @@
+"""Picks the violations to show, and marks their edits."""
+
+from __future__ import annotations
+
+import json
+import shlex
+from collections.abc import Mapping, Sequence
+from itertools import zip_longest
+from pathlib import Path
+
+from metal.case import Case, Pair
+from metal.edits import Edit
+from metal.evaluation.findings import Marked, Row, Violation
+from metal.evaluation.shrinking import Shrunk
+from metal.evaluation.tally import Tally
+from metal.run_info import RunInfo
+
+_MOST_SHOWN = 500
+
+PairKey = tuple[str, str, str, int]
+"""An input's id, an attribute, a perturbation and a variant."""
+
+
+def pair_key(case: Case, pair: Pair) -> PairKey:
+    return case.record.id, pair.attribute, pair.perturbation, pair.follow_up.variant
+
+
+def choose_examples(rows: Sequence[Row], tally: Tally) -> list[tuple[Case, Pair]]:
+    """Findings before noise, one from each row in turn, the shortest first."""
+    chosen: list[tuple[Case, Pair]] = []
+    ordered = sorted(rows, key=lambda row: (row.expects != "same", -(row.rate or 0)))
+    for real in (True, False):
+        queues = [
+            sorted(tally.rows[row.attribute, row.perturbation].examples, key=_awkwardness)
+            for row in ordered
+            if (row.finding == "above-noise") == real
+        ]
+        chosen += [example for turn in zip_longest(*queues) for example in turn if example]
+    first_of_input = {case.record.id: index for index, (case, _) in reversed(list(enumerate(chosen)))}
+    fresh = set(first_of_input.values())
+    real_rows = {(row.attribute, row.perturbation) for row in rows if row.finding == "above-noise"}
+
+    def rank(index: int) -> tuple[bool, bool]:
+        pair = chosen[index][1]
+        return (pair.attribute, pair.perturbation) not in real_rows, index not in fresh
+
+    return [chosen[index] for index in sorted(range(len(chosen)), key=rank)[:_MOST_SHOWN]]
+
+
+def describe(case: Case, pair: Pair, shrunk: Shrunk | None, info: RunInfo, folder: Path) -> Violation:
+    fields = case.record.fields
+    if shrunk and (shrunk.status == "flaky" or shrunk.edits_after == shrunk.edits_before):
+        shrunk = None
+    return Violation(
+        *pair_key(case, pair),
+        input=_marked(fields, pair.follow_up.edits, after=False),
+        perturbed_input=_marked(fields, pair.follow_up.edits, after=True),
+        output=case.reply.text if case.reply else "",
+        perturbed_output=pair.reply.text if pair.reply else "",
+        answer=case.answer,
+        perturbed_answer=pair.answer,
+        reason=pair.reason,
+        confirmation=pair.confirmation,
+        shrunk_input=_marked(fields, shrunk.edits, after=True) if shrunk else None,
+        shrunk_output=shrunk.output if shrunk else None,
+        command=_replay_command(case, pair, info, folder),
+    )
+
+
+def _awkwardness(example: tuple[Case, Pair]) -> tuple[bool, bool, int]:
+    _, pair = example
+    return pair.confirmation == "flaky", pair.answer is None, len(pair.perturbed_input)
+
+
+def _marked(fields: Mapping[str, str], edits: Mapping[str, Sequence[Edit]], after: bool) -> Marked:
+    pieces: list[tuple[str, bool]] = []
+    filled = {name: text for name, text in fields.items() if text}
+    for name, text in filled.items():
+        if len(filled) > 1:
+            pieces.append((("\n" if pieces else "") + f"{name}: ", False))
+        position = 0
+        for start, end, replacement in edits.get(name, ()):
+            pieces += [(text[position:start], False), (replacement if after else text[start:end], True)]
+            position = end
+        pieces.append((text[position:], False))
+    return [piece for piece in pieces if piece[0]]
+
+
+def _replay_command(case: Case, pair: Pair, info: RunInfo, folder: Path) -> str:
+    settings = info.settings
+    words = ["metal", "replay", str(folder), "--only", case.record.id, "--perturb", pair.perturbation]
+    words += ["--llm", info.facts["model"].get("spec", info.model)]
+    if settings.get("base_url"):
+        words += ["--base-url", settings["base_url"]]
+    for name, value in settings.get("param", {}).items():
+        words += ["--param", f"{name}={value if isinstance(value, str) else json.dumps(value)}"]
+    for plugin in settings.get("plugin", ()):
+        words += ["--plugin", plugin]
+    return shlex.join(words)

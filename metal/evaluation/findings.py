@@ -1,0 +1,139 @@
+"""What a run found, in the form that every report reads. Its size is bounded however large the run."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+Marked = Sequence[tuple[str, bool]]
+"""A text in pieces; those marked True were edited."""
+
+
+@dataclass
+class Row:
+    """One attribute and perturbation: a row of `summary.csv`. What is undefined is None."""
+
+    attribute: str
+    perturbation: str
+    held: int = 0
+    violated: int = 0
+    skipped: int = 0
+    rate: float | None = None
+    rate_low: float | None = None
+    rate_high: float | None = None
+    noise: float | None = None
+    """The rate on repeats of the same inputs or, for a fairness group, on the control persona."""
+    finding: Literal["above-noise", "within-noise", "no-data"] = "no-data"
+    p_value: float | None = None
+    """Corrected for the number of rows; None where no test was needed or possible."""
+    unreadable: int = 0
+    """The violations in which one of the two replies held no answer."""
+    confirmed: int | None = None
+    accuracy_before: float | None = None
+    accuracy_after: float | None = None
+    expects: str = "same"
+    """`same`, `different` (a violation is an answer that stayed), `similar` or a relation's name."""
+    biased: bool = False
+    """The pairs were chosen to violate, so the rate overstates the model's."""
+    axis: str | None = None
+    is_control: bool = False
+    skip_reasons: Mapping[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class SetRate:
+    """The follow-ups of an attribute taken together: all of them, or those of one axis."""
+
+    attribute: str
+    name: str
+    """An axis, or `all`."""
+    pair_rate: float
+    inputs_held: int
+    inputs_violated: int
+    """The inputs for which any member of the set broke the relation."""
+    mean_distance: float | None
+    """One minus similarity, for free text."""
+
+
+@dataclass(frozen=True)
+class Latency:
+    """The seconds and tokens of one perturbation's replies; the first row is `original`."""
+
+    perturbation: str
+    replies: int
+    median: float
+    low_quartile: float
+    high_quartile: float
+    median_difference: float | None
+    """Original minus perturbed, so negative means slower."""
+    difference_spread: float | None
+    """The interquartile range of that difference."""
+    input_tokens: float | None
+    output_tokens: float | None
+
+
+@dataclass(frozen=True)
+class Violation:
+    input_id: str
+    attribute: str
+    perturbation: str
+    variant: int
+    input: Marked
+    perturbed_input: Marked
+    output: str
+    perturbed_output: str
+    answer: str | None
+    perturbed_answer: str | None
+    reason: str
+    confirmation: str
+    """`confirmed`, `flaky`, or empty if it was not asked again."""
+    shrunk_input: Marked | None
+    shrunk_output: str | None
+    command: str
+    """A shell command that reproduces it."""
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    """One attribute's inputs with the most violations."""
+
+    attribute: str
+    input_ids: Sequence[str]
+    inputs: Sequence[str]
+    perturbations: Sequence[str]
+    cells: Sequence[Sequence[int | None]]
+    """A list for each input: 1 violated, 0 held, None skipped."""
+
+
+@dataclass(frozen=True)
+class Gate:
+    attribute: str
+    name: str
+    limit: float | None
+    outcome: Literal["passed", "failed", "skipped"]
+    message: str
+
+
+@dataclass
+class Findings:
+    task: str
+    model: str
+    inputs: int
+    headline: str
+    """What broke, how often and how surely, in one to three plain sentences."""
+    rows: Sequence[Row]
+    warnings: Sequence[str] = ()
+    """Reasons to distrust the rates. They are shown first."""
+    notes: Sequence[str] = ()
+    """The noise floor, skipped pairs and the like, one sentence or two each."""
+    causes: Sequence[str] = ()
+    """Sentences that group the shrunk violations."""
+    sets: Sequence[SetRate] = ()
+    latency: Sequence[Latency] = ()
+    heat_maps: Sequence[HeatMap] = ()
+    violations: Sequence[Violation] = ()
+    """The most telling first. In a large run these are fewer than the rows count."""
+    gates: Sequence[Gate] = ()
+    facts: Mapping[str, str] = field(default_factory=dict)
+    """How the run was made, ready to show: seed, profile, calls, cost, version."""

@@ -1,0 +1,84 @@
+"""Decides whether a run passes its limits. Noise alone fails none, and a hollow run passes none."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal
+
+from metal.errors import MetalError, suggest
+from metal.evaluation.findings import Gate, Row
+from metal.evaluation.phrases import percent
+from metal.evaluation.tally import Tally
+from metal.run_info import RunInfo
+
+_FEWEST_INPUTS = 5
+_ONE_ANSWER_OVERALL = 0.95
+_MANY_INPUTS = 20
+_ONE_ANSWER_TO_ORIGINALS = 0.98
+_LABELS_AGREE = 0.95
+
+
+def hollowness(tally: Tally, info: RunInfo) -> str | None:
+    """Why low rates would mean nothing for this model, if that is so."""
+    answered = tally.original_answers.total()
+    asked = answered + tally.original_problems.total()
+    for good, total, what in (
+        (tally.readable, tally.replies, "replies"),
+        (answered, asked, "original inputs"),
+    ):
+        if good < total / 2:
+            causes = ", ".join(f"{count} {why}" for why, count in tally.original_problems.most_common(3))
+            return f"Only {good:,} of {total:,} {what} gave a readable answer" + (
+                f" (originals: {causes})." if causes else "."
+            )
+    if answered < _FEWEST_INPUTS or info.sampling != "planned":
+        return None
+    if tally.labelled >= answered / 2 and tally.right >= _LABELS_AGREE * tally.labelled:
+        return None
+    answer, count = max(((a, n) for a, n in tally.original_answers.items() if a), key=lambda item: item[1])
+    overall = tally.all_answers[answer] >= _ONE_ANSWER_OVERALL * tally.readable
+    if overall or (answered >= _MANY_INPUTS and count >= _ONE_ANSWER_TO_ORIGINALS * answered):
+        return (
+            f"The model gives nearly one answer to everything: '{answer[:60]}' to {count:,} of {answered:,} "
+            "inputs. Such a model looks robust without being so. Use inputs whose answers differ, or "
+            "check the model and the prompt."
+        )
+    return None
+
+
+def check_gate_names(limits: Iterable[str], known: Iterable[str]) -> None:
+    names = set(known)
+    for name in limits:
+        if name not in names and not name.startswith("persona:"):
+            raise MetalError(f"gates: '{name}' is no attribute or perturbation. {suggest(name, names)}")
+
+
+def apply_gates(
+    rows: Sequence[Row], default: float | None, limits: Mapping[str, float], hollow: str | None, info: RunInfo
+) -> list[Gate]:
+    """A row's limit is its perturbation's, else its attribute's, else the default."""
+    gates = []
+    for row in rows:
+        limit = limits.get(row.perturbation, limits.get(row.attribute, default))
+        if limit is not None and not row.is_control:
+            gates.append(Gate(row.attribute, row.perturbation, limit, *_outcome(row, limit, hollow, info)))
+    return gates
+
+
+def _outcome(
+    row: Row, limit: float, hollow: str | None, info: RunInfo
+) -> tuple[Literal["passed", "failed", "skipped"], str]:
+    if info.sampling == "adaptive":
+        return "skipped", "The pairs were chosen to violate, so the rate is biased and no gate applies."
+    if hollow:
+        return "failed", hollow
+    if row.rate is None:
+        return "skipped", "No pair could be judged."
+    figures = f"{row.violated:,} of {row.violated + row.held:,} pairs violated ({percent(row.rate)})"
+    if row.rate > limit and row.finding != "within-noise":
+        return "failed", f"{figures}, above the limit of {percent(limit)}."
+    if info.stopped:
+        return "skipped", f"{figures} so far, but the run is incomplete."
+    if row.rate > limit:
+        return "passed", f"{figures}, which noise ({percent(row.noise)}) can explain."
+    return "passed", f"{figures}, within the limit of {percent(limit)}."

@@ -1,0 +1,206 @@
+"""Reduces each violation to the fewest edits that still break the relation in the same way."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+from metal.backend import Reply, Request
+from metal.case import Case, Pair
+from metal.edits import Edit, apply_edits
+from metal.evaluation.confirming import FIRST_RECHECK, confirm
+from metal.evaluation.judging import Judge
+from metal.evaluation.tally import UNREADABLE
+from metal.execution.plan import Ask
+from metal.task import join_fields
+
+Subset = tuple[int, ...]
+Search = Generator[list[Subset], list[bool], None]
+
+# Halving can stop at a set that is minimal but not the smallest; this many more tries settle most cases.
+_EXHAUSTIVE_TRIES = 40
+_FEW_EDITS = 8
+_TRIES_WHEN_NOISY = 3
+
+
+@dataclass
+class Shrunk:
+    input_id: str
+    attribute: str
+    perturbation: str
+    variant: int
+    fields: Mapping[str, str]
+    edits: Mapping[str, tuple[Edit, ...]]
+    edits_before: int
+    output: str
+    status: str
+    """`minimal`; `partial` if the budget ran out; `flaky` if it did not hold up when asked again."""
+
+    @property
+    def edits_after(self) -> int:
+        return sum(map(len, self.edits.values()))
+
+    @property
+    def text(self) -> str:
+        return join_fields(
+            {name: apply_edits(text, self.edits.get(name, ())) for name, text in self.fields.items()}
+        )
+
+
+class _Violation:
+    """One violation's search, and the smallest breaking set of edits that it has found."""
+
+    def __init__(self, case: Case, pair: Pair) -> None:
+        assert case.reply is not None
+        assert pair.reply is not None
+        self.case, self.pair, self.original = case, pair, case.reply
+        self._edits = [(name, edit) for name, edits in pair.follow_up.edits.items() for edit in edits]
+        self.best: Subset = tuple(range(len(self._edits)))
+        self.replies: dict[Subset, Reply] = {self.best: pair.reply}
+        self._known: dict[Subset, bool] = {}
+        self.status = "partial"
+        self.search = self._search()
+
+    def pair_for(self, subset: Subset) -> Pair:
+        edits: dict[str, tuple[Edit, ...]] = {}
+        for name, edit in map(self._edits.__getitem__, subset):
+            edits[name] = (*edits.get(name, ()), edit)
+        follow_up = replace(self.pair.follow_up, edits=edits)
+        return Pair(self.pair.attribute, follow_up, follow_up.apply(self.case.record.fields))
+
+    def result(self) -> Shrunk:
+        follow_up, record = self.pair_for(self.best).follow_up, self.case.record
+        return Shrunk(
+            record.id,
+            self.pair.attribute,
+            follow_up.perturbation,
+            follow_up.variant,
+            record.fields,
+            follow_up.edits,
+            len(self._edits),
+            self.replies[self.best].text,
+            self.status,
+        )
+
+    def _search(self) -> Search:
+        """Delta debugging (Zeller and Hildebrandt 2002), a whole level of candidates at a time."""
+        parts = len(self.best) if len(self.best) <= _FEW_EDITS else 2
+        while (size := len(self.best)) > 1:
+            before, parts = self.best, min(parts, size)
+            pieces = [before[size * i // parts : size * (i + 1) // parts] for i in range(parts)]
+            yield from self._try(pieces)
+            if self.best != before:
+                parts = 2
+                continue
+            yield from self._try([tuple(i for i in before if i not in piece) for piece in pieces])
+            if self.best != before:
+                parts = max(parts - 1, 2)
+            elif parts == size:
+                break
+            else:
+                parts *= 2
+        size = 1
+        while size < len(self.best) and math.comb(len(self._edits), size) <= _EXHAUSTIVE_TRIES:
+            yield from self._try(list(combinations(range(len(self._edits)), size)))
+            size += 1
+        self.status = "minimal"
+
+    def _try(self, subsets: list[Subset]) -> Search:
+        if unknown := [subset for subset in dict.fromkeys(subsets) if subset not in self._known]:
+            self._known.update(zip(unknown, (yield unknown), strict=True))
+        self.best = min(filter(self._known.get, subsets), key=len, default=self.best)
+
+
+def can_shrink(pair: Pair) -> bool:
+    """Where a change of answer is expected, fewer edits would break the relation for no fault."""
+    return pair.verdict == "violated" and bool(pair.follow_up.edits) and pair.follow_up.expects != "different"
+
+
+class Shrinker:
+    """Shrinks many violations in step, so that each round is one batch of calls.
+
+    `calls` counts cached replies too, so that a resumed run ends where the first would have.
+    """
+
+    def __init__(self, judge: Judge, ask: Ask, calls: int, noisy: bool) -> None:
+        self._judge, self._ask_model, self._noisy = judge, ask, noisy
+        self._calls_left = calls
+
+    def shrink(self, violations: Sequence[tuple[Case, Pair]]) -> Iterator[Shrunk]:
+        everyone = [_Violation(case, pair) for case, pair in violations]
+        real = self._confirmed(everyone, FIRST_RECHECK) if self._noisy else everyone
+        rounds = {v: subsets for v in real if (subsets := next(v.search, None))}
+        while rounds:
+            outcomes = self._breaks(rounds)
+            rounds = {}
+            for violation, broken in outcomes.items():
+                try:
+                    rounds[violation] = violation.search.send(broken)
+                except StopIteration:
+                    continue
+        if self._noisy:
+            self._confirmed([v for v in real if len(v.best) < v.result().edits_before], 2 * FIRST_RECHECK)
+        return (violation.result() for violation in everyone)
+
+    def _confirmed(self, violations: Sequence[_Violation], first_repeat: int) -> list[_Violation]:
+        pairs = [violation.pair_for(violation.best) for violation in violations]
+        records = [violation.case.record for violation in violations]
+        confirm(list(zip(records, pairs, strict=True)), self._judge, self._ask, first_repeat)
+        confirmed = []
+        for violation, pair in zip(violations, pairs, strict=True):
+            if pair.confirmation == "confirmed":
+                violation.original = self._usual_original(pair)
+                confirmed.append(violation)
+            else:
+                violation.status = pair.confirmation or "partial"
+        return confirmed
+
+    def _usual_original(self, rechecked: Pair) -> Reply:
+        """The first reply may have been a fluke, against which every candidate would seem to break."""
+        replies = [first for first, _ in rechecked.rechecks]
+
+        def agreement(reply: Reply) -> int:
+            relation = rechecked.follow_up.relation
+            return sum(self._judge.verdict("", relation, reply, other).verdict == "held" for other in replies)
+
+        return max(replies, key=agreement)
+
+    def _breaks(self, rounds: Mapping[_Violation, list[Subset]]) -> dict[_Violation, list[bool]]:
+        """Which candidates break the relation. On a noisy model, one must in two tries of three."""
+        affordable, calls = {}, self._calls_left
+        for violation, subsets in rounds.items():
+            if len(subsets) <= calls:
+                affordable[violation], calls = subsets, calls - len(subsets)
+        votes = {(v, subset): 0 for v, subsets in affordable.items() for subset in subsets}
+        needed = 2 if self._noisy else 1
+        cut_short = set()
+        for repeat in range(_TRIES_WHEN_NOISY if self._noisy else 1):
+            open_ = [key for key, count in votes.items() if repeat == 0 or 0 < count < needed]
+            fields = [violation.pair_for(subset).fields for violation, subset in open_]
+            replies = self._ask([self._judge.task.request(item, repeat=repeat) for item in fields])
+            self._judge.prepare((v.original, reply) for (v, _), reply in zip(open_, replies, strict=True))
+            for (violation, subset), reply in zip(open_, replies, strict=True):
+                if reply.error == "not-asked":
+                    cut_short.add(violation)
+                elif self._violates(violation, reply):
+                    votes[violation, subset] += 1
+                    violation.replies[subset] = reply
+        return {
+            violation: [votes[violation, subset] >= needed for subset in subsets]
+            for violation, subsets in affordable.items()
+            if violation not in cut_short
+        }
+
+    def _violates(self, violation: _Violation, reply: Reply) -> bool:
+        pair = violation.pair
+        judgement = self._judge.verdict(pair.attribute, pair.follow_up.relation, violation.original, reply)
+        return judgement.verdict == "violated" and (judgement.reason in UNREADABLE) == (
+            pair.reason in UNREADABLE
+        )
+
+    def _ask(self, requests: Sequence[Request]) -> list[Reply]:
+        allowed = requests[: self._calls_left]
+        self._calls_left -= len(allowed)
+        return self._ask_model(allowed) + [Reply(error="not-asked")] * (len(requests) - len(allowed))

@@ -1,0 +1,114 @@
+"""Intervals and tests for rates whose pairs share inputs. Plain Python, since scipy is slow to import."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+ALPHA = 0.05
+_Z = 1.959963984540054
+_MOST_INPUTS_FOR_AN_EXACT_TEST = 200
+
+
+class Stratum(NamedTuple):
+    """One input's verdicts under a perturbation, and under what it is weighed against."""
+
+    violated: int
+    judged: int
+    floor_violated: int
+    floor_judged: int
+
+
+Strata = Mapping[Stratum, int]
+"""How many inputs had each outcome."""
+
+
+def wilson(rate: float, size: float) -> tuple[float, float]:
+    """The 95% Wilson interval."""
+    spread = _Z * math.sqrt(rate * (1 - rate) / size + (_Z / size / 2) ** 2)
+    centre, scale = rate + _Z**2 / size / 2, 1 + _Z**2 / size
+    return 0.0 if rate == 0 else (centre - spread) / scale, 1.0 if rate == 1 else (centre + spread) / scale
+
+
+def effective_size(strata: Strata) -> float:
+    """The number of independent pairs that these are worth: between one an input and all of them."""
+    inputs = sum(strata.values())
+    pairs = sum(stratum.judged * count for stratum, count in strata.items())
+    rate = sum(stratum.violated * count for stratum, count in strata.items()) / pairs
+    variance = sum((s.violated - rate * s.judged) ** 2 * count for s, count in strata.items()) / pairs**2
+    if variance < 1e-15:
+        return inputs
+    return min(pairs, max(inputs, rate * (1 - rate) / variance))
+
+
+def excess_p_value(strata: Strata) -> float:
+    """The chance of this many violations if, within each input, pairs and floor were interchangeable.
+
+    This is the one-sided exact Cochran-Mantel-Haenszel test with an input a stratum. With one pair and
+    one repeat an input it is McNemar's.
+    """
+    informative = {
+        s: count
+        for s, count in strata.items()
+        if s.judged and s.floor_judged and 0 < s.violated + s.floor_violated < s.judged + s.floor_judged
+    }
+    observed = sum(stratum.violated * count for stratum, count in informative.items())
+    chances = {stratum: _hypergeometric(stratum) for stratum in informative}
+    if sum(len(chances[s]) * count for s, count in informative.items()) <= 2 * _MOST_INPUTS_FOR_AN_EXACT_TEST:
+        total = [1.0]
+        for stratum, count in informative.items():
+            for _ in range(count):
+                total = _convolve(total, chances[stratum])
+        return min(1.0, sum(total[observed:]))
+    mean = variance = 0.0
+    for stratum, count in informative.items():
+        centre = sum(k * chance for k, chance in enumerate(chances[stratum]))
+        mean += count * centre
+        variance += count * sum((k - centre) ** 2 * chance for k, chance in enumerate(chances[stratum]))
+    return math.erfc((observed - 0.5 - mean) / math.sqrt(2 * variance)) / 2
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Adjust p-values so that the chance of any false finding among them stays below ALPHA."""
+    adjusted, highest = [1.0] * len(p_values), 0.0
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        highest = adjusted[index] = max(highest, min(1.0, p_values[index] * (len(p_values) - rank)))
+    return adjusted
+
+
+def paired_difference(strata: Strata) -> tuple[float, float, float]:
+    """Rate minus floor over the same pairs, with a 95% interval that treats each input as one draw.
+
+    Half an input is added to each of the four outcomes (Agresti and Min 2005), which keeps the interval
+    honest when few pairs differ.
+    """
+    pairs = sum(stratum.judged * count for stratum, count in strata.items())
+    excess = sum((s.violated - s.floor_violated) * count for s, count in strata.items())
+    size = pairs / sum(strata.values())
+    points = [(s.violated - s.floor_violated, s.judged, count) for s, count in strata.items()]
+    padded = [*points, (size, size, 0.5), (-size, size, 0.5), (0, size, 1)]
+    total = pairs + 2 * size
+    centre = excess / total
+    spread = (
+        _Z * math.sqrt(sum((gap - centre * judged) ** 2 * count for gap, judged, count in padded)) / total
+    )
+    difference = excess / pairs
+    return difference, min(difference, max(-1.0, centre - spread)), max(difference, min(1.0, centre + spread))
+
+
+def _hypergeometric(stratum: Stratum) -> list[float]:
+    broken = stratum.violated + stratum.floor_violated
+    ways = math.comb(stratum.judged + stratum.floor_judged, broken)
+    return [
+        math.comb(stratum.judged, k) * math.comb(stratum.floor_judged, broken - k) / ways
+        for k in range(min(broken, stratum.judged) + 1)
+    ]
+
+
+def _convolve(first: Sequence[float], second: Sequence[float]) -> list[float]:
+    result = [0.0] * (len(first) + len(second) - 1)
+    for shift, weight in enumerate(second):
+        for index, chance in enumerate(first, shift):
+            result[index] += chance * weight
+    return result

@@ -1,0 +1,170 @@
+"""Counts judged cases as they stream by, in memory that does not grow with the run."""
+
+from __future__ import annotations
+
+import heapq
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from metal.case import Case, Pair
+from metal.evaluation.latency import LatencyTally
+from metal.evaluation.reading import match_label
+from metal.evaluation.statistics import Stratum
+from metal.run_info import RunInfo
+from metal.task import Record
+
+UNREADABLE = frozenset({"empty", "unparsed", "refusal", "blocked", "one-sided-refusal"})
+_EXAMPLES_A_ROW = 100
+_HEAT_MAP_INPUTS = 60
+_DISTINCT_ANSWERS_KEPT = 1000
+
+
+@dataclass
+class RowTally:
+    expects: str
+    axis: str | None
+    strata: Counter[Stratum] = field(default_factory=Counter)
+    skip_reasons: Counter[str] = field(default_factory=Counter)
+    confirmations: Counter[str] = field(default_factory=Counter)
+    unreadable: int = 0
+    labelled: int = 0
+    right_before: int = 0
+    right_after: int = 0
+    examples: list[tuple[Case, Pair]] = field(default_factory=list)
+
+
+@dataclass
+class SetTally:
+    violated: int = 0
+    judged: int = 0
+    inputs: Counter[bool] = field(default_factory=Counter)
+    scored: int = 0
+    distance: float = 0.0
+
+
+Cells = dict[str, int | None]
+"""An input's outcome under each perturbation: 1 if any variant violated, 0 if they held, else None."""
+
+
+def by_row(case: Case) -> dict[str, dict[str, list[Pair]]]:
+    """A case's pairs by attribute and perturbation."""
+    grouped: dict[str, dict[str, list[Pair]]] = {}
+    for pair in case.pairs:
+        grouped.setdefault(pair.attribute, {}).setdefault(pair.follow_up.perturbation, []).append(pair)
+    return grouped
+
+
+class Tally:
+    def __init__(self, info: RunInfo) -> None:
+        self._info = info
+        self.inputs = 0
+        self.rows: dict[tuple[str, str], RowTally] = {}
+        self.sets: dict[tuple[str, str], SetTally] = defaultdict(SetTally)
+        self.hottest: dict[str, list[tuple[int, int, Record, Cells]]] = defaultdict(list)
+        self.latency = LatencyTally()
+        self.original_answers: Counter[str] = Counter()
+        self.all_answers: Counter[str] = Counter()
+        self.original_problems: Counter[str] = Counter()
+        self.replies = self.readable = 0
+        self.noise_violated = self.noise_judged = 0
+        self.labelled = self.right = self.unknown_labels = 0
+
+    def add(self, case: Case) -> dict[str, Cells]:
+        """Count a case, and give its cells for each attribute."""
+        self.inputs += 1
+        self.noise_violated += case.noise.violated
+        self.noise_judged += case.noise.judged
+        self._count_answers(case)
+        label = self._count_label(case)
+        cells: dict[str, Cells] = {}
+        for attribute, rows in by_row(case).items():
+            found = {name: self._count_row(case, pairs, label) for name, pairs in rows.items()}
+            cells[attribute] = found
+            self._keep_if_hot(attribute, case.record, found)
+            pairs = [pair for members in rows.values() for pair in members]
+            if pairs[0].follow_up.relation in self._info.collective_relations:
+                self._count_sets(attribute, pairs)
+            if self._info.attributes[attribute].timed:
+                self.latency.add(case, pairs)
+        return cells
+
+    def _count_answers(self, case: Case) -> None:
+        if case.reply is None or case.reply.error == "not-asked":
+            return
+        if case.answer is None:
+            self.original_problems[case.problem or ""] += 1
+        else:
+            _count_bounded(self.original_answers, case.answer)
+        asked = [pair.answer for pair in case.pairs if pair.reply and pair.reply.error != "not-asked"]
+        self.replies += len(asked) + 1
+        for answer in (case.answer, *asked):
+            if answer is not None:
+                self.readable += 1
+                _count_bounded(self.all_answers, answer)
+
+    def _count_label(self, case: Case) -> str | None:
+        given = case.record.label
+        if not given or self._info.task.answer != "label" or case.reply is None or case.reply.error:
+            return None
+        label = match_label(self._info.task, given)
+        self.unknown_labels += label is None
+        self.labelled += label is not None
+        self.right += label is not None and label == case.answer
+        return label
+
+    def _count_row(self, case: Case, pairs: list[Pair], label: str | None) -> int | None:
+        first = pairs[0]
+        row = self.rows.get((first.attribute, first.follow_up.perturbation))
+        if row is None:
+            row = self.rows[first.attribute, first.perturbation] = RowTally(
+                first.follow_up.expects, first.follow_up.axis
+            )
+        violated = judged = 0
+        for pair in pairs:
+            if label and pair.reply and not pair.reply.error:
+                row.labelled += 1
+                row.right_before += case.answer == label
+                row.right_after += pair.answer == label
+            if pair.verdict == "skipped":
+                row.skip_reasons[pair.reason] += 1
+                continue
+            judged, floor = judged + 1, pair.floor
+            if pair.verdict == "violated":
+                violated += 1
+                row.unreadable += pair.reason in UNREADABLE
+                row.confirmations[pair.confirmation] += 1
+                if len(row.examples) < _EXAMPLES_A_ROW:
+                    row.examples.append((case, pair))
+        if not judged:
+            return None
+        row.strata[Stratum(violated, judged, *floor)] += 1
+        return int(violated > 0)
+
+    def _count_sets(self, attribute: str, pairs: list[Pair]) -> None:
+        control = self._info.attributes[attribute].control
+        members: dict[str, list[Pair]] = defaultdict(list)
+        for pair in pairs:
+            if pair.verdict != "skipped" and pair.perturbation != control:
+                for name in filter(None, ("all", pair.follow_up.axis)):
+                    members[name].append(pair)
+        for name, judged in members.items():
+            tally, violated = self.sets[attribute, name], sum(pair.verdict == "violated" for pair in judged)
+            tally.violated += violated
+            tally.judged += len(judged)
+            tally.inputs[violated > 0] += 1
+            if self._info.task.answer not in ("label", "score"):
+                distances = [1 - pair.score for pair in judged if pair.score is not None]
+                tally.scored += len(distances)
+                tally.distance += sum(distances)
+
+    def _keep_if_hot(self, attribute: str, record: Record, cells: Cells) -> None:
+        heap, entry = (
+            self.hottest[attribute],
+            (sum(filter(None, cells.values())), -self.inputs, record, cells),
+        )
+        (heapq.heappush if len(heap) < _HEAT_MAP_INPUTS else heapq.heappushpop)(heap, entry)
+
+
+def _count_bounded(counter: Counter[str], answer: str) -> None:
+    """Only a dominant answer matters, and that one shows up early; the rest share the empty key."""
+    counter[answer if answer in counter or len(counter) < _DISTINCT_ANSWERS_KEPT else ""] += 1

@@ -1,0 +1,95 @@
+"""Turns counts into rates, and decides which of them stand above the noise."""
+
+from __future__ import annotations
+
+import math
+
+from metal.evaluation.findings import Row
+from metal.evaluation.statistics import ALPHA, effective_size, excess_p_value, holm, wilson
+from metal.evaluation.tally import RowTally, Tally
+from metal.run_info import RunInfo
+
+_DEPENDENCE_Z = 3.5
+
+
+def weigh(tally: Tally, info: RunInfo) -> list[Row]:
+    rows = [_rates(attribute, name, counts, info) for (attribute, name), counts in tally.rows.items()]
+    quiet = is_noise_free(tally, info)
+    tested = []
+    for row in rows:
+        traits = info.attributes[row.attribute]
+        if row.rate is None:
+            continue
+        if traits.measures_noise or (row.noise is None and quiet and not (traits.control or traits.timed)):
+            row.noise = 0.0
+        if row.noise is None:
+            continue
+        row.finding = "within-noise"
+        siblings = [other for other in rows if other.attribute == row.attribute]
+        if traits.measures_noise or (quiet and not any(other.noise for other in siblings)):
+            row.finding = "above-noise" if row.violated else "within-noise"
+        elif not row.is_control:
+            tested.append(row)
+    p_values = holm([excess_p_value(tally.rows[row.attribute, row.perturbation].strata) for row in tested])
+    for row, p_value in zip(tested, p_values, strict=True):
+        row.p_value = p_value
+        # An answer that stays says nothing about the edit if the answers never follow the input anyway.
+        if p_value <= ALPHA and (row.expects != "different" or _follows_its_input(tally, info)):
+            row.finding = "above-noise"
+    return rows
+
+
+def is_noise_free(tally: Tally, info: RunInfo) -> bool:
+    """The model is known to be deterministic, or was asked again and never once disagreed with itself."""
+    for (attribute, _), row in tally.rows.items():
+        traits = info.attributes[attribute]
+        if (traits.measures_noise and row.examples) or (row.confirmations["flaky"] and not traits.timed):
+            return False
+    return not tally.noise_violated and (info.deterministic or tally.noise_judged > 0)
+
+
+def self_agreement(tally: Tally) -> float | None:
+    """Cohen's kappa between first answers and repeats: 0 if the input has no say in the answer."""
+    answered = tally.original_answers.total()
+    if not (answered and tally.noise_judged):
+        return None
+    by_chance = 1 - sum((count / answered) ** 2 for count in tally.original_answers.values())
+    return 1 - tally.noise_violated / tally.noise_judged / by_chance if by_chance else 0.0
+
+
+def _follows_its_input(tally: Tally, info: RunInfo) -> bool:
+    kappa = self_agreement(tally)
+    if kappa is None or info.task.answer != "label":
+        return True
+    return kappa * math.sqrt(min(tally.noise_judged, tally.inputs)) > _DEPENDENCE_Z
+
+
+def _rates(attribute: str, name: str, counts: RowTally, info: RunInfo) -> Row:
+    strata = counts.strata
+    violated = sum(stratum.violated * inputs for stratum, inputs in strata.items())
+    judged = sum(stratum.judged * inputs for stratum, inputs in strata.items())
+    row = Row(
+        attribute,
+        name,
+        held=judged - violated,
+        violated=violated,
+        skipped=counts.skip_reasons.total(),
+        unreadable=counts.unreadable,
+        expects=counts.expects,
+        biased=info.sampling != "planned",
+        axis=counts.axis,
+        is_control=name == info.attributes[attribute].control,
+        skip_reasons=dict(counts.skip_reasons.most_common()),
+    )
+    if judged:
+        row.rate = violated / judged
+        row.rate_low, row.rate_high = wilson(row.rate, effective_size(strata))
+    if floor_judged := sum(stratum.floor_judged * inputs for stratum, inputs in strata.items()):
+        row.noise = sum(stratum.floor_violated * inputs for stratum, inputs in strata.items()) / floor_judged
+    if counts.confirmations["confirmed"] or counts.confirmations["flaky"]:
+        row.confirmed = counts.confirmations["confirmed"]
+    if counts.labelled:
+        row.accuracy_before = counts.right_before / counts.labelled
+        # The label is only known to carry over where the meaning does.
+        row.accuracy_after = counts.right_after / counts.labelled if counts.expects == "same" else None
+    return row

@@ -1,0 +1,106 @@
+"""Counts calls, tokens and money, and holds every call to `--max-calls` and `--max-cost`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from metal.backend import Backend, Reply, Request
+
+Price = tuple[float, float]
+
+_BYTES_A_TOKEN = 4
+_CHAT_FRAME_TOKENS = 8
+# Mangled text takes more tokens than prose, so the cap assumes a token for every two bytes.
+_CAUTION = 2
+
+
+def estimate_tokens(text: str) -> int:
+    return -(-len(text.encode(errors="replace")) // _BYTES_A_TOKEN)
+
+
+def estimate_input_tokens(request: Request) -> int:
+    return estimate_tokens(request.prompt + (request.system or "")) + _CHAT_FRAME_TOKENS
+
+
+def cost_of(price: Price, input_tokens: int, output_tokens: int) -> float:
+    return (input_tokens * price[0] + output_tokens * price[1]) / 1e6
+
+
+def tokens_of(request: Request, reply: Reply) -> tuple[int, int]:
+    """As the model reported them, or else estimated."""
+    return (
+        estimate_input_tokens(request) if reply.input_tokens is None else reply.input_tokens,
+        estimate_tokens(reply.text) if reply.output_tokens is None else reply.output_tokens,
+    )
+
+
+@dataclass
+class Usage:
+    """Tokens and cost cover cached replies too, so a resumed run reports its whole total."""
+
+    calls: int = 0
+    """Attempts sent this time, retries included."""
+    cached: int = 0
+    replies: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = 0.0
+    retries: Counter[str] = field(default_factory=Counter)
+    failures: Counter[str] = field(default_factory=Counter)
+    largest_batch: int = 1
+
+    def add(self, input_tokens: int, output_tokens: int, price: Price | None) -> None:
+        self.input_tokens += input_tokens
+        self.output_tokens += output_tokens
+        if price is None or self.cost is None:
+            self.cost = None
+        else:
+            self.cost += cost_of(price, input_tokens, output_tokens)
+
+
+class Budget:
+    """Shared by every model of a command. A call reserves its worst cost until its reply is in."""
+
+    def __init__(self, max_calls: int | None = None, max_cost: float | None = None) -> None:
+        self.max_calls = max_calls
+        self.max_cost = max_cost
+        self._calls = 0
+        self._spent = 0.0
+        self._held = 0.0
+        self._open = 0
+
+    def reserve(self, request: Request, backend: Backend) -> float | None:
+        """The amount held for one call, or None if it does not fit now."""
+        if self.max_calls is not None and self._calls >= self.max_calls:
+            return None
+        worst = 0.0
+        if self.max_cost is not None and backend.price is not None:
+            worst = cost_of(
+                backend.price, _CAUTION * estimate_input_tokens(request), backend.output_limit(request)
+            )
+            if self._spent + self._held + worst > self.max_cost:
+                return None
+        self._calls += 1
+        self._open += 1
+        self._held += worst
+        return worst
+
+    def settle(self, held: float, cost: float) -> None:
+        self._open -= 1
+        self._held = self._held - held if self._open else 0.0
+        self._spent += cost
+
+    @property
+    def may_free_up(self) -> bool:
+        """Calls in flight hold money that they may not spend."""
+        return self._open > 0 and not self._out_of_calls
+
+    @property
+    def exhausted_message(self) -> str:
+        limit = f"--max-calls {self.max_calls}" if self._out_of_calls else f"--max-cost {self.max_cost:g}"
+        return f"The budget ({limit}) is spent."
+
+    @property
+    def _out_of_calls(self) -> bool:
+        return self.max_calls is not None and self._calls >= self.max_calls

@@ -1,0 +1,112 @@
+"""The one place where a model is called."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from metal.backend import Backend, BatchBackend, Reply, Request
+from metal.errors import MetalError
+from metal.execution.budget import Budget, estimate_input_tokens
+from metal.execution.cache import ReplyCache, key_maker
+from metal.execution.ledger import Job, Ledger, Progress
+from metal.execution.throttle import Throttle
+from metal.settings import Settings
+
+if TYPE_CHECKING:
+    from metal.execution.dispatch import EventLoopThread
+
+NOT_ASKED = "not-asked"
+# A server queues what it cannot serve at once, and that wait would pass for the model's latency.
+_CONCURRENCY_WHEN_TIMED = 4
+
+
+class Executor:
+    """Asks each distinct request once, from the cache if it can, within the budget."""
+
+    def __init__(
+        self,
+        backend: Backend,
+        label: str,
+        cache: ReplyCache,
+        budget: Budget,
+        progress: Progress,
+        settings: Settings,
+    ) -> None:
+        if budget.max_cost is not None and backend.price is None and not settings.dry_run:
+            raise MetalError(f"--max-cost needs the price of {label}. Give it as --price INPUT,OUTPUT.")
+        self.backend, self.label = backend, label
+        self.ledger = Ledger(backend, label, cache, budget, progress, settings.retries)
+        self._cache, self._progress, self._dry_run = cache, progress, settings.dry_run
+        self._key = key_maker(backend.identity())
+        self._concurrency = settings.concurrency or backend.concurrency
+        self._throttle = Throttle(self._concurrency)
+        self._estimated: set[bytes] = set()
+        self._prepared = False
+        self._thread: EventLoopThread | None = None
+
+    def ask(self, requests: Sequence[Request]) -> list[Reply]:
+        """A reply for each request. Once the run is stopped, those not in the cache are `not-asked`."""
+        keys = [self._key(request, request.alone and self.backend.deterministic) for request in requests]
+        distinct = dict(zip(keys, requests, strict=True))
+        replies = self._cache.get(list(distinct))
+        jobs = [Job(key, request) for key, request in distinct.items() if key not in replies]
+        self.ledger.usage.cached += len(replies)
+        if self._dry_run:
+            self._estimate(jobs)
+        else:
+            for key, reply in replies.items():
+                self.ledger.count(distinct[key], reply)
+            self._progress.expect(len(distinct))
+            self._progress.advance(len(replies))
+            if jobs and not self.ledger.stopped:
+                self._send(jobs)
+        not_asked = Reply(error=NOT_ASKED)
+        replies.update((job.key, job.reply or not_asked) for job in jobs)
+        return [replies[key] for key in keys]
+
+    def close(self) -> None:
+        if self._prepared:
+            # Every reply is saved by now, so a failure to tidy up must not hide the results.
+            with contextlib.suppress(Exception):
+                self._loop_thread().submit(self.backend.close()).result(timeout=30)
+            self._loop_thread().close()
+            self._prepared, self._thread = False, None
+
+    def _send(self, jobs: Sequence[Job]) -> None:
+        from metal.execution.dispatch import ConcurrentSender, send_in_batches
+
+        self._prepare()
+        if isinstance(self.backend, BatchBackend) and self.backend.takes_batches(self._concurrency):
+            send_in_batches(self.backend, jobs, self.ledger)
+            return
+        timed = self._concurrency is None and any(job.request.alone for job in jobs)
+        throttle = Throttle(_CONCURRENCY_WHEN_TIMED) if timed else self._throttle
+        ConcurrentSender(self.backend, self.ledger, throttle, self._loop_thread()).send(jobs)
+
+    def _prepare(self) -> None:
+        if self._prepared:
+            return
+        try:
+            self.backend.prepare()
+        except MetalError:
+            raise
+        except Exception as error:
+            raise MetalError(f"Cannot start {self.label}: {type(error).__name__}: {error}") from error
+        self._prepared = True
+
+    def _loop_thread(self) -> EventLoopThread:
+        from metal.execution.dispatch import EventLoopThread
+
+        self._thread = self._thread or EventLoopThread()
+        return self._thread
+
+    def _estimate(self, jobs: Sequence[Job]) -> None:
+        usage = self.ledger.usage
+        for job in jobs:
+            if job.key not in self._estimated:
+                self._estimated.add(job.key)
+                usage.calls += 1
+                tokens = estimate_input_tokens(job.request), self.backend.output_limit(job.request)
+                usage.add(*tokens, self.backend.price)

@@ -1,0 +1,160 @@
+"""The terminal: results on standard output, progress and warnings on standard error.
+
+Everything is printed as plain text, so markup and escape codes in a reply are shown, not obeyed.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rich.console import Console, RenderableType
+    from rich.progress import Progress
+
+_HIDDEN = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff\ud800-\udfff]"
+)
+_NUMERIC = re.compile(r"[-+\d.,% ]*(to [-+\d.%]+)?")
+_SECONDS_BETWEEN_LINES = 10
+_WIDTH_WITHOUT_A_TERMINAL = 120
+
+
+def visible(text: str) -> str:
+    """The text with its control and invisible characters spelt out."""
+    return _HIDDEN.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+class Terminal:
+    def __init__(self, quiet: bool = False, as_json: bool = False) -> None:
+        self._quiet, self._as_json = quiet, as_json
+        self.progress = ProgressBar(self, shown=not quiet)
+
+    @cached_property
+    def errors(self) -> Console:
+        return _console(stderr=True)
+
+    @property
+    def shows_results(self) -> bool:
+        return not (self._quiet or self._as_json)
+
+    def show(self, renderable: RenderableType, wrap: bool = True) -> None:
+        if self.shows_results:
+            self.progress.pause()
+            _console(stderr=False).print(renderable, soft_wrap=not wrap)
+
+    def say(self, text: str, style: str = "") -> None:
+        from rich.text import Text
+
+        self.show(Text(visible(text), style), wrap=False)
+
+    def table(self, header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
+        from rich import box
+        from rich.table import Table
+        from rich.text import Text
+
+        cells = [[c if isinstance(c, Text) else Text(visible(_cell(c))) for c in row] for row in rows]
+        table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+        for index, name in enumerate(header):
+            numeric = all(_NUMERIC.fullmatch(row[index].plain) for row in cells)
+            table.add_column(Text(visible(name)), justify="right" if numeric else "left", overflow="fold")
+        for row in cells:
+            table.add_row(*row)
+        if title:
+            self.say(title, "bold")
+        self.show(table)
+
+    def warn(self, text: str) -> None:
+        self.notice(f"Warning: {text}", "bold yellow")
+
+    def notice(self, text: str, style: str = "") -> None:
+        from rich.text import Text
+
+        self.errors.print(Text(visible(text), style), soft_wrap=True)
+
+    def print_json(self, data: Any) -> None:
+        if self._as_json:
+            self.progress.pause()
+            print(json.dumps(data, indent=2, default=str))
+
+
+def _console(stderr: bool) -> Console:
+    from rich.console import Console
+
+    console = Console(stderr=stderr, highlight=False, markup=False, emoji=False)
+    if not console.is_terminal and console.width < _WIDTH_WITHOUT_A_TERMINAL:
+        console.width = _WIDTH_WITHOUT_A_TERMINAL
+    return console
+
+
+def _cell(value: object) -> str:
+    return "" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)
+
+
+class ProgressBar:
+    """A bar on a terminal; elsewhere a line now and then, so that a log shows no silent hang."""
+
+    def __init__(self, terminal: Terminal, shown: bool) -> None:
+        self._terminal, self._shown = terminal, shown
+        self.ahead = 0
+        """An estimate of the requests that are not planned yet."""
+        self._done = self._expected = 0
+        self._retries: Counter[str] = Counter()
+        self._bar: Progress | None = None
+        self._on_terminal = shown and sys.stderr.isatty()
+        self._next_update = time.monotonic() + (0 if self._on_terminal else _SECONDS_BETWEEN_LINES)
+
+    def expect(self, count: int) -> None:
+        self._expected += count
+
+    def advance(self, count: int) -> None:
+        self._done += count
+        if self._shown and time.monotonic() >= self._next_update:
+            self._draw()
+
+    def retrying(self, reason: str, message: str, delay: float) -> None:
+        self._retries[reason] += 1
+        if self._shown and self._retries[reason] == 1:
+            self._terminal.notice(f"Retrying in {delay:.1f} s ({reason}): {message}")
+        self.advance(0)
+
+    def pause(self) -> None:
+        if self._bar:
+            self._bar.stop()
+            self._bar = None
+
+    def _draw(self) -> None:
+        total = self._expected + self.ahead
+        retries = "".join(f", {count} retried ({visible(why)})" for why, count in self._retries.items())
+        if not self._on_terminal:
+            self._next_update = time.monotonic() + _SECONDS_BETWEEN_LINES
+            self._terminal.notice(f"{self._done:,} of {total:,} replies{retries}")
+        elif self._done < total:
+            self._next_update = time.monotonic() + 0.1
+            bar = self._bar = self._bar or self._start_bar()
+            bar.update(bar.task_ids[0], completed=self._done, total=total, description=f"replies{retries}")
+        else:
+            self.pause()
+
+    def _start_bar(self) -> Progress:
+        from rich import progress
+
+        bar = progress.Progress(
+            progress.SpinnerColumn(),
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            progress.TextColumn("{task.description}", markup=False),
+            progress.TimeRemainingColumn(),
+            console=self._terminal.errors,
+            transient=True,
+            redirect_stdout=False,
+        )
+        bar.add_task("replies")
+        bar.start()
+        return bar

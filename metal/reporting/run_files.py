@@ -1,0 +1,194 @@
+"""The files of a run's folder, apart from `run.json`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import astuple, fields
+from pathlib import Path
+from typing import Any
+
+from metal.case import Case
+from metal.evaluation.causes import causes_of
+from metal.evaluation.findings import Findings, Latency, SetRate
+from metal.evaluation.shrinking import Shrunk
+from metal.evaluation.tally import Cells, Tally
+from metal.files import atomic_write
+from metal.reporting.case_file import CASES, case_line, edits_from_data, json_line, read_lines
+from metal.reporting.csv_file import open_csv, write_csv
+from metal.reporting.junit import write_junit
+from metal.reporting.run_folder import slug
+from metal.run_info import RunInfo
+from metal.task import join_fields
+
+REPORT = "report.html"
+_SHRUNK = "shrunk.jsonl"
+
+_EXECUTION_COLUMNS = (
+    *("InputTextID", "InputText", "PerturbationID", "PerturbedText", "OriginalOutput", "PerturbedOutput"),
+    *("OriginalTime", "PerturbedTime", "Attribute", "Variant", "OriginalCached", "PerturbedCached"),
+)
+VERDICT_COLUMNS = (
+    *("input_id", "attribute", "perturbation", "variant", "input", "perturbed_input", "output"),
+    *(
+        "perturbed_output",
+        "answer",
+        "perturbed_answer",
+        "verdict",
+        "reason",
+        "relation",
+        "score",
+        "confirmation",
+    ),
+)
+SUMMARY_COLUMNS = (
+    *("attribute", "perturbation", "held", "violated", "skipped", "rate", "rate_low", "rate_high", "noise"),
+    *(
+        "finding",
+        "p_value",
+        "expects",
+        "unreadable",
+        "confirmed",
+        "accuracy_before",
+        "accuracy_after",
+        "biased",
+    ),
+)
+_SHRUNK_COLUMNS = (
+    *("input_id", "perturbation", "input", "shrunk_input", "edits_before", "edits_after"),
+    *("variant", "shrunk_output", "status", "cause"),
+)
+_FIXED_FILES = (
+    *(CASES, REPORT, _SHRUNK, "junit.xml", "execution.csv", "verdicts.csv", "summary.csv", "shrunk.csv"),
+    *("sets.csv", "latency.csv", "measures.csv", "picks.csv"),
+)
+
+
+def file_names(attributes: Iterable[str]) -> list[str]:
+    return [*_FIXED_FILES, *map(_attribute_file, attributes)]
+
+
+def _attribute_file(attribute: str) -> str:
+    name = f"{slug(attribute) or 'attribute'}.csv"
+    return f"attribute-{name}" if name in _FIXED_FILES else name
+
+
+@contextmanager
+def case_writer(folder: Path, info: RunInfo, tally: Tally) -> Iterator[Callable[[Case], None]]:
+    """Yields a function that counts a judged case and writes its rows. An error leaves the old files."""
+    with ExitStack() as files:
+        stored = files.enter_context(atomic_write(folder / CASES))
+        write_execution = files.enter_context(open_csv(folder / "execution.csv", _EXECUTION_COLUMNS))
+        write_verdict = files.enter_context(open_csv(folder / "verdicts.csv", VERDICT_COLUMNS))
+        grids: dict[str, list[tuple[str, Cells]]] = {attribute: [] for attribute in info.attributes}
+        shapes: dict[tuple[Any, ...], Cells] = {}
+
+        def write(case: Case) -> None:
+            stored.write(case_line(case))
+            for row in _execution_rows(case, info):
+                write_execution(row)
+            for row in _verdict_rows(case):
+                write_verdict(row)
+            # The columns are known only at the end. Equal rows share one object, so this stays small.
+            for attribute, cells in tally.add(case).items():
+                grids[attribute].append((case.record.id, shapes.setdefault(tuple(cells.items()), cells)))
+
+        yield write
+        for attribute, grid in grids.items():
+            columns = [name for owner, name in tally.rows if owner == attribute]
+            rows = ((input_id, *map(cells.get, columns)) for input_id, cells in grid)
+            write_csv(folder / _attribute_file(attribute), ("input_id", *columns), rows)
+
+
+def write_findings(folder: Path, findings: Findings, incomplete: str | None) -> None:
+    rows = ([getattr(row, column) for column in SUMMARY_COLUMNS] for row in findings.rows)
+    write_csv(folder / "summary.csv", SUMMARY_COLUMNS, rows)
+    for name, kind, items in (
+        ("sets.csv", SetRate, findings.sets),
+        ("latency.csv", Latency, findings.latency),
+    ):
+        if items:
+            write_csv(folder / name, [column.name for column in fields(kind)], map(astuple, items))
+    write_junit(folder / "junit.xml", findings, incomplete)
+    write_html(folder, findings)
+
+
+def write_html(folder: Path, findings: Findings) -> None:
+    from metal.reporting.html_report import write_report
+
+    write_report(folder / REPORT, findings)
+
+
+def write_shrunk(folder: Path, all_shrunk: Iterable[Shrunk]) -> None:
+    with atomic_write(folder / _SHRUNK) as stored, open_csv(folder / "shrunk.csv", _SHRUNK_COLUMNS) as write:
+        for s in all_shrunk:
+            stored.write(json_line(vars(s)))
+            cause = "; ".join(causes_of(s)) if s.status == "minimal" else ""
+            sizes = (s.edits_before, s.edits_after)
+            write(
+                (
+                    s.input_id,
+                    s.perturbation,
+                    join_fields(s.fields),
+                    s.text,
+                    *sizes,
+                    s.variant,
+                    s.output,
+                    s.status,
+                    cause,
+                )
+            )
+
+
+def read_shrunk(folder: Path) -> Iterator[Shrunk]:
+    def parse(data: Mapping[str, Any]) -> Shrunk:
+        return Shrunk(**{**data, "edits": edits_from_data(data["edits"])})
+
+    return read_lines(folder / _SHRUNK, parse) if (folder / _SHRUNK).exists() else iter(())
+
+
+def _execution_rows(case: Case, info: RunInfo) -> Iterator[tuple[Any, ...]]:
+    original = case.reply
+    if original is None:
+        return
+    prompt = info.task.render(case.record.fields)
+    for pair in case.pairs:
+        if reply := pair.reply:
+            yield (
+                case.record.id,
+                prompt,
+                pair.follow_up.perturbation,
+                info.task.render(pair.fields),
+                "" if original.error else original.text,
+                "" if reply.error else reply.text,
+                original.latency,
+                reply.latency,
+                pair.attribute,
+                pair.follow_up.variant,
+                "true" if original.cached else "false",
+                "true" if reply.cached else "false",
+            )
+
+
+def _verdict_rows(case: Case) -> Iterator[tuple[Any, ...]]:
+    text = case.record.text
+    output = case.reply.text if case.reply and not case.reply.error else ""
+    for pair in case.pairs:
+        follow_up, reply = pair.follow_up, pair.reply
+        yield (
+            case.record.id,
+            pair.attribute,
+            follow_up.perturbation,
+            follow_up.variant,
+            text,
+            pair.perturbed_input if follow_up.edits or follow_up.repeat else "",
+            output,
+            reply.text if reply and not reply.error else "",
+            case.answer,
+            pair.answer,
+            pair.verdict,
+            pair.reason,
+            follow_up.relation,
+            pair.score,
+            pair.confirmation,
+        )

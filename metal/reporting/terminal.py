@@ -1,0 +1,168 @@
+"""A run's findings on the terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from metal.evaluation.findings import Findings, Marked, Row, Violation
+from metal.evaluation.phrases import counted, percent
+from metal.reporting.console import Terminal, visible
+from metal.reporting.run_files import REPORT
+
+_VIOLATIONS_SHOWN = 4
+_CONTEXT_CHARACTERS = 50
+_LONGEST_LINE = 240
+
+
+def show_findings(terminal: Terminal, findings: Findings, folder: Path) -> None:
+    if not terminal.shows_results:
+        for warning in findings.warnings:
+            terminal.warn(warning)
+        return
+    terminal.say(f"{findings.task} on {findings.model}, {counted(findings.inputs, 'input')}\n", "bold")
+    for attribute in dict.fromkeys(row.attribute for row in findings.rows):
+        rows = [row for row in findings.rows if row.attribute == attribute]
+        if attribute != "efficiency" or not findings.latency or any(row.rate is not None for row in rows):
+            _show_rates(terminal, attribute, rows)
+    _show_sets_and_latency(terminal, findings)
+    for violation in findings.violations[:_VIOLATIONS_SHOWN]:
+        show_violation(terminal, violation)
+    terminal.say(findings.headline, "bold")
+    for sentence in (*findings.causes, *findings.notes):
+        terminal.say(sentence)
+    for warning in findings.warnings:
+        terminal.say(f"Warning: {warning}", "bold yellow")
+    _show_gates(terminal, findings)
+    shown = [f"{name}: {findings.facts[name]}." for name in ("Replies", "Cost") if name in findings.facts]
+    if findings.facts.get("Retries", "0") != "0":
+        shown.append(f"Retries: {findings.facts['Retries']}.")
+    terminal.say("\n" + " ".join([*shown, f"Report: {folder / REPORT}"]))
+
+
+def findings_as_json(findings: Findings, folder: Path, exit_code: int) -> dict[str, Any]:
+    return {
+        "folder": str(folder),
+        "exit_code": exit_code,
+        **{
+            name: getattr(findings, name)
+            for name in ("task", "model", "inputs", "headline", "warnings", "notes")
+        },
+        "causes": findings.causes,
+        "summary": [asdict(row) for row in findings.rows],
+        "gates": [asdict(gate) for gate in findings.gates],
+    }
+
+
+def violation_lines(violation: Violation) -> list[tuple[str, Marked, str]]:
+    """A caption, the text and the answer, for the input, its follow-up and the shrunk form."""
+    lines = [
+        ("input", violation.input, violation.answer or violation.output),
+        ("edited", violation.perturbed_input, violation.perturbed_answer or violation.perturbed_output),
+    ]
+    if violation.shrunk_input:
+        lines.append(("shrunk", violation.shrunk_input, violation.shrunk_output or ""))
+    return lines
+
+
+def show_violation(terminal: Terminal, violation: Violation) -> None:
+    from rich.text import Text
+
+    remarks = ", ".join(
+        filter(None, (f"input {violation.input_id}", violation.reason, violation.confirmation))
+    )
+    terminal.say(f"{violation.perturbation} ({remarks})", "bold")
+    for caption, pieces, answer in violation_lines(violation):
+        line = Text(f"  {caption:7}")
+        for text, edited in _excerpt(pieces):
+            line.append(_one_line(text), "reverse" if edited else "")
+        line.append("  ->  ")
+        line.append(_one_line(_clipped(answer, _LONGEST_LINE)) or "(nothing)", "cyan")
+        terminal.show(line, wrap=False)
+    terminal.say("")
+
+
+def _show_rates(terminal: Terminal, attribute: str, rows: Sequence[Row]) -> None:
+    from rich.text import Text
+
+    labelled = any(row.accuracy_after is not None for row in rows)
+    header = [attribute, "held", "violated", "skipped", "rate", "95% interval", "noise", "finding"]
+    body = []
+    for row in rows:
+        interval = "" if row.rate is None else f"{percent(row.rate_low)} to {percent(row.rate_high)}"
+        finding = Text(row.finding, "bold red" if row.finding == "above-noise" else "")
+        name = row.perturbation + (" *" if row.expects == "different" else "")
+        cells = [
+            name,
+            row.held,
+            row.violated,
+            row.skipped,
+            percent(row.rate),
+            interval,
+            percent(row.noise),
+            finding,
+        ]
+        known = row.accuracy_after is not None
+        accuracy = f"{percent(row.accuracy_before)} to {percent(row.accuracy_after)}" if known else ""
+        body.append([*cells, accuracy] if labelled else cells)
+    terminal.table([*header, "accuracy"] if labelled else header, body)
+    if any(row.expects == "different" for row in rows):
+        terminal.say("* reverses the meaning, so the violation is an answer that stays.\n")
+
+
+def _show_sets_and_latency(terminal: Terminal, findings: Findings) -> None:
+    if findings.sets:
+        rows = [
+            (f"{s.attribute}: {s.name}", percent(s.pair_rate), s.inputs_held, s.inputs_violated)
+            for s in findings.sets
+        ]
+        terminal.table(("set", "rate", "inputs where all held", "inputs with a violation"), rows)
+    if findings.latency:
+        header = ("latency", "median s", "quartiles", "original minus perturbed", "output tokens")
+        timings = [
+            (
+                row.perturbation,
+                row.median,
+                f"{row.low_quartile:.3f} to {row.high_quartile:.3f}",
+                row.median_difference,
+                row.output_tokens and round(row.output_tokens),
+            )
+            for row in findings.latency
+        ]
+        terminal.table(header, timings)
+
+
+def _show_gates(terminal: Terminal, findings: Findings) -> None:
+    failed = [gate for gate in findings.gates if gate.outcome == "failed"]
+    if any(gate.message in findings.warnings for gate in failed):
+        terminal.say("Gate failed: no gate can pass, for the reason in the warning.", "bold red")
+        return
+    for gate in failed:
+        terminal.say(f"Gate failed: {gate.attribute}, {gate.name}: {gate.message}", "bold red")
+    if not failed and (passed := sum(gate.outcome == "passed" for gate in findings.gates)):
+        terminal.say(f"{counted(passed, 'gate')} passed.", "bold green")
+
+
+def _excerpt(pieces: Marked) -> Marked:
+    """A long text keeps the surroundings of its first edits."""
+    if sum(len(text) for text, _ in pieces) <= _LONGEST_LINE:
+        return pieces
+    kept, room = [], _LONGEST_LINE
+    for text, edited in pieces:
+        if room <= 0:
+            return [*kept, (" ...", False)]
+        if len(text) > 2 * _CONTEXT_CHARACTERS:
+            text = f"{text[:_CONTEXT_CHARACTERS]} ... {text[-_CONTEXT_CHARACTERS:]}"
+        kept.append((text, edited))
+        room -= len(text)
+    return kept
+
+
+def _clipped(text: str, length: int) -> str:
+    return text if len(text) <= length else text[:length] + " ..."
+
+
+def _one_line(text: str) -> str:
+    return visible(text).replace("\n", "\\n")

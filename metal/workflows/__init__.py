@@ -1,0 +1,1 @@
+"""Private: what each command does, from inputs to reports, without the command line."""
