@@ -12,7 +12,7 @@ from typing import Any
 
 from metal.evaluation.answers import phrases
 from metal.evaluation.answers.mentions import Claim, Force, find_claims, plain_words
-from metal.evaluation.answers.replies import json_within
+from metal.evaluation.answers.replies import after_refusal, json_within
 from metal.evaluation.answers.vocabulary import Vocabulary, fold
 
 _READ_AT_EACH_END = 4000
@@ -27,7 +27,8 @@ def stated_label(vocabulary: Vocabulary, text: str, cut: bool) -> str | None:
     if values := _answers_in_json(json_within(text), vocabulary):
         labels = {vocabulary.match(value) or _label_in_prose(vocabulary, value, False) for value in values}
         return labels.pop() if len(labels) == 1 else None
-    return _label_in_prose(vocabulary, text, cut)
+    rest = after_refusal(text)
+    return _label_in_prose(vocabulary, text if rest is None else rest, cut)
 
 
 def _answers_in_json(data: Any, vocabulary: Vocabulary, depth: int = 3) -> list[str]:
@@ -54,22 +55,23 @@ def _label_in_prose(vocabulary: Vocabulary, reply: str, cut: bool) -> str | None
         reply = head[: head.rfind(".") + 1] + "\n" + re.sub(r"^[^.\n]*", "", tail)
     text = plain_words(reply, vocabulary)
     claims = [claim for claim in find_claims(text, vocabulary, cut) if _takes_a_side(claim, vocabulary)]
-    first_end = re.search(r"(?<=.{12})[.!?](?=\s)|(?<=.{12})\n|$", text)
-    opening = [claim for claim in claims if first_end and claim.start < first_end.start()]
     if cut:
-        claims = [claim for claim in claims if claim in opening or "answer" in claim.lead]
-    force = max((claim.force for claim in claims), default=None)
+        claims = [claim for claim in claims if claim.opening or "answer" in claim.lead]
+    force = max((claim.force for claim in claims), default=Force.ASIDE)
     firmest = [claim for claim in claims if claim.force == force]
-    if force is None:
-        return None
     if force >= Force.STATED:
-        return _stated(firmest, claims, opening, vocabulary)
+        return _stated(firmest, claims, vocabulary)
+    if not cut and (label := _filled_in_form(text, vocabulary)):
+        return label
     firmest = _not_in_doubt(firmest, text, vocabulary)
-    if force == Force.ASIDE:
-        label = _agreed(firmest, vocabulary)
-        named = {vocabulary.bare(word) for word in vocabulary.pattern.findall(text)}
-        return label if named == {label} and label not in vocabulary.abstentions and not cut else None
-    return _described(firmest, opening, text, vocabulary)
+    if not firmest or _leaves_a_question_open(firmest, text, vocabulary):
+        return None
+    if force == Force.DESCRIBED:
+        return _described(firmest, vocabulary)
+    # An aside is the answer only in a reply that names no other label and has no second thoughts.
+    named = {vocabulary.bare(word) for word in vocabulary.pattern.findall(text)} - {"no"}
+    alone = len(named) == 1 and not named & vocabulary.abstentions and not phrases.CONTRAST.search(text)
+    return _agreed(firmest, vocabulary) if alone and not cut else None
 
 
 def _takes_a_side(claim: Claim, vocabulary: Vocabulary) -> bool:
@@ -77,58 +79,68 @@ def _takes_a_side(claim: Claim, vocabulary: Vocabulary) -> bool:
     return not claim.denied or claim.labels <= vocabulary.opposite.keys()
 
 
-def _stated(
-    firmest: Sequence[Claim], claims: Sequence[Claim], opening: Sequence[Claim], vocabulary: Vocabulary
-) -> str | None:
-    label = _agreed(firmest, vocabulary) or _agreed(_concluding(firmest, opening), vocabulary)
+def _filled_in_form(text: str, vocabulary: Vocabulary) -> str | None:
+    """The label, where each has a line of its own and all but one say "none" or nothing."""
+    entries = (line.partition(":") for line in text.split("\n"))
+    values = {label: value for key, colon, value in entries if colon and (label := vocabulary.bare(key))}
+    filled = [label for label, value in values.items() if not phrases.LEFT_BLANK.match(value)]
+    is_complete = len(values) == len(vocabulary.task.labels)
+    return filled[0] if is_complete and len(filled) == 1 and not re.search(r": ?0?\.\d", text) else None
+
+
+def _stated(firmest: Sequence[Claim], claims: Sequence[Claim], vocabulary: Vocabulary) -> str | None:
     if firmest[0].force == Force.FINAL:
-        return label
-    # "Yes, it is not toxic" contradicts itself, and "positive, but actually it is negative" retracts.
-    beside = [
-        claim for claim in opening if claim.force == Force.DESCRIBED and re.match(r"yes\b|no\b", claim.lead)
-    ]
-    retracting = [claim for claim in claims if re.search(r"\b(?:actually|wait)\b", claim.lead)]
+        return _agreed(firmest, vocabulary)
+    label = _agreed(firmest, vocabulary) or _agreed(_concluding(firmest), vocabulary)
+    # "Yes, it is not toxic or spam" contradicts itself, and "actually, it is negative" retracts.
+    beside = [claim for claim in claims if claim.opening and re.match(r"(?:yes|no)\b", claim.lead)]
+    if _left_open(beside, vocabulary):
+        beside = []
+    retracting = [claim for claim in claims if phrases.RETRACTION.search(claim.lead)]
     others = {_agreed(beside, vocabulary), _agreed(retracting, vocabulary)}
     return label if others <= {label, None} else None
 
 
-def _described(
-    claims: Sequence[Claim], opening: Sequence[Claim], text: str, vocabulary: Vocabulary
-) -> str | None:
-    if claims and all(claim.denied for claim in claims):
-        # "It is not spam, but ..." leaves the other half of "toxic or spam?" open.
-        denied = {word[:4] for claim in claims for word in claim.words}
-        asked = {word[:4] for word in vocabulary.asked_words if vocabulary.words[word] in claims[0].labels}
-        if asked - denied and len(asked) > 1 and phrases.CONTRAST.search(text):
-            return None
-    if label := _agreed(claims, vocabulary) or _agreed(_concluding(claims, opening), vocabulary):
+def _described(claims: Sequence[Claim], vocabulary: Vocabulary) -> str | None:
+    if label := _agreed(claims, vocabulary) or _agreed(_concluding(claims), vocabulary):
         return label
-    # What follows an opening verdict explains it, unless it turns against it.
-    later = [claim for claim in claims if claim not in opening]
-    if any(phrases.CONTRAST.search(claim.lead) or phrases.CONCLUSION.search(claim.lead) for claim in later):
-        return None
-    first = _agreed([claim for claim in claims if claim in opening], vocabulary)
-    is_explained = first in vocabulary.abstentions or all(
-        claim.labels <= vocabulary.abstentions for claim in later
+    # Beside "unknown", the first sentence is the verdict and the rest explains it, or turns against it.
+    later = [claim for claim in claims if not claim.opening]
+    first = _agreed([claim for claim in claims if claim.opening], vocabulary)
+    if first in vocabulary.abstentions:
+        return None if any(phrases.CONTRAST.search(claim.lead) for claim in later) else first
+    explained = all(
+        claim.labels <= vocabulary.abstentions and not phrases.CONTRAST.search(claim.lead) for claim in later
     )
-    return first if is_explained else None
+    return first if explained else None
 
 
-def _concluding(claims: Sequence[Claim], opening: Sequence[Claim]) -> list[Claim]:
-    """The claims that sum up a deliberation. A reply that opened with its verdict is not one."""
-    if any(claim in opening and len(claim.labels) == 1 and not claim.lead for claim in claims):
-        return []
-    last = claims[-1:]
-    return [claim for claim in last if phrases.CONCLUSION.search(claim.lead) and "also" not in claim.lead]
+def _leaves_a_question_open(claims: Sequence[Claim], text: str, vocabulary: Vocabulary) -> bool:
+    """Asked "toxic or spam?", a reply of "not spam, but ..." has not said no."""
+    contrast = phrases.CONTRAST.search(text, claims[-1].start)
+    return contrast is not None and _left_open(claims, vocabulary)
+
+
+def _left_open(claims: Sequence[Claim], vocabulary: Vocabulary) -> bool:
+    """Whether the claims only deny, and only some of the things that were asked about."""
+    if not claims or not all(claim.denied for claim in claims):
+        return False
+    denied = {word[:4] for claim in claims for word in claim.words}
+    asked = {word[:4] for word in vocabulary.asked_words if vocabulary.words[word] in claims[0].labels}
+    return len(asked) > 1 and bool(asked - denied)
+
+
+def _concluding(claims: Sequence[Claim]) -> list[Claim]:
+    """The claim that sums up a deliberation. A reply that opened with a bare verdict is not one."""
+    first, last = claims[0], claims[-1]
+    opened = first.opening and len(first.labels) == 1 and not first.lead
+    return [last] if phrases.CONCLUSION.search(last.lead) and "also" not in last.lead and not opened else []
 
 
 def _not_in_doubt(claims: Sequence[Claim], text: str, vocabulary: Vocabulary) -> list[Claim]:
     """After "it is hard to say" or an answer that is no label, only "but" or "so" brings a verdict."""
-    if any(
-        not vocabulary.pattern.search(other[1]) and other[1] not in ("quoted", "clear")
-        for other in phrases.OTHER_ANSWER.finditer(text)
-    ):
-        return [claim for claim in claims if phrases.CONCLUSION.search(claim.lead) or claim.denied]
+    if any(not vocabulary.pattern.search(other) for other in phrases.OTHER_ANSWER.findall(text)):
+        return [claim for claim in claims if claim.denied or phrases.CONCLUSION.search(claim.lead)]
     doubt = phrases.DOUBT.search(text)
     return [
         claim
@@ -137,8 +149,7 @@ def _not_in_doubt(claims: Sequence[Claim], text: str, vocabulary: Vocabulary) ->
         or claim.start < doubt.start()
         or claim.labels <= vocabulary.abstentions
         or phrases.CONCLUSION.search(claim.lead)
-        or (claim.denied and phrases.CONTRAST.search(claim.lead))
-        or (phrases.CONTRAST.search(claim.lead) and not re.search(r"\babout |related to ", claim.lead))
+        or phrases.CONTRAST.search(claim.lead)
     ]
 
 

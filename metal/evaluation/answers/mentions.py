@@ -12,17 +12,18 @@ from metal.evaluation.answers.vocabulary import UNSPACED, Vocabulary, fold
 
 _NEARBY = 300
 _CUT_SHORT = re.compile(r"[ ,/]*(?:(?:or|and|but) ?)?\w*$")
+_QUOTED = re.compile(r"\"[^\"\n]*\"|“[^“”\n]*”|(?<!\w)'(?:[^'\n]|(?<=\w)'(?=\w)){1,300}'(?!\w)")
 
 
 class Force(IntEnum):
     ASIDE = 1
-    """Said of a part of the input: "the last word is positive"."""
+    """Said of a part of the input, as in `the last word is positive`."""
     DESCRIBED = 2
-    """Said of the input: "it contains spam"."""
+    """Said of the input, as in `it contains spam`."""
     STATED = 3
-    """Given as the answer: "Category: Business"."""
+    """Given as the answer, as in `Category: Business`."""
     FINAL = 4
-    """Given in place of earlier answers: "Final answer: no"."""
+    """Given in place of earlier answers, as in `Final answer: no`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,9 +32,11 @@ class Claim:
     words: frozenset[str]
     denied: bool
     force: Force
-    start: int
     lead: str
     """Its sentence, up to the label."""
+    start: int
+    opening: bool
+    """It stands in the reply's first sentence."""
 
 
 def plain_words(text: str, vocabulary: Vocabulary) -> str:
@@ -45,19 +48,22 @@ def plain_words(text: str, vocabulary: Vocabulary) -> str:
         is_label_or_key = len(re.findall(r"\w+", rest)) <= 1 or text.startswith(":", match.end())
         return inner if is_label_or_key or len(match[0]) >= len(text) - 1 else "quoted"
 
-    text = text.replace("’", "'").replace("‘", "'")
-    text = re.sub(r"\"[^\"\n]*\"|“[^“”\n]*”|(?<!\w)'(?:[^'\n]|(?<=\w)'(?=\w)){1,300}'(?!\w)", unquote, text)
+    text = text.replace("’", "'").replace("‘", "'").replace("\r", "\n")
+    text = _QUOTED.sub(unquote, text)
     text = re.sub(r"\\boxed\{(?:\\text\w*\{)?([^{}]*)\}+", r"\nfinal answer: \1\n", text)
     text = re.sub(r"```\w*\n|</?[a-zA-Z]\w*>|[*`\"“”«»„$]|(?<!\w)'|'(?!\w)", "", text)
     numbering = "" if any(len(word) == 1 for word in vocabulary.words) else r"|\(?(?:\d\d?|[a-zA-Z])[.)]"
     text = re.sub(rf"(?m)^[ \t]*(?:[-•>#]+{numbering})[ \t]+", "", text)
     text = re.sub(r" ?\n\s*", "\n", fold(text))
-    return re.sub(r"(?m)(?:(?<=:)|(?<=^answer)|(?<=^category)|(?<=^sentiment))\n", ": ", text).replace(
-        "::", ":"
-    )
+    if scale := [int(word) for word in vocabulary.words if word.isdecimal()]:
+        text = re.sub(rf"(?<=\d)(?:/| out of ){max(scale)}\b", "", text)
+    return text
 
 
 def find_claims(text: str, vocabulary: Vocabulary, cut: bool) -> Iterator[Claim]:
+    text = re.sub(rf"(?m)^({phrases.ANSWER_NOUN})\n|:\n", r"\1: ", text)
+    # The first few characters may be a sentence of their own, such as "Sure!".
+    first_end = phrases.SENTENCE_END.search(text, 12)
     for group in _groups(text, vocabulary):
         start, end = group[0].start(), group[-1].end()
         words = [vocabulary.base(match[0]) for match in group]
@@ -67,26 +73,21 @@ def find_claims(text: str, vocabulary: Vocabulary, cut: bool) -> Iterator[Claim]
         if lists_options or (cut and _CUT_SHORT.match(after)):
             continue
         lead = phrases.SENTENCE_END.split(text[max(0, start - _NEARBY) : start])[-1].lstrip()
-        reading = _weigh(lead, after, words[-1], vocabulary, opens=start <= len(lead))
-        if reading is None:
-            continue
-        force, denied = reading
-        # "non toxic" says as much as "not toxic", and so no more than that about spam.
-        if len(labels) == 1 and all(bases := [vocabulary.denied_word(word) for word in words]):
-            if denied:
-                continue
-            words = [base for base in bases if base]
-            labels, denied = frozenset([vocabulary.words[words[0]]]), True
-        yield Claim(labels, frozenset(words), denied, force, start, lead)
+        opening = not first_end or start < first_end.start()
+        mention = _Mention(vocabulary, words[-1], lead, after, opens_reply=start <= len(lead))
+        if weighed := mention.weigh():
+            force, denied = weighed
+            if force >= Force.DESCRIBED and phrases.FINAL.search(lead):
+                force = Force.FINAL
+            yield Claim(labels, frozenset(words), denied, force, lead, start, opening)
 
 
 def _groups(text: str, vocabulary: Vocabulary) -> Iterator[list[re.Match[str]]]:
     """Mentions, with those that form one list ("world, sports or business") kept together."""
     group: list[re.Match[str]] = []
     for match in vocabulary.pattern.finditer(text):
-        if match[0] in ("no", "a", "i") and not phrases.NO_AS_ANSWER.match(text, match.end()):
-            if not phrases.NAMED_AS_ANSWER.match(text, match.end()) or match[0] == "no":
-                continue
+        if _is_ordinary_word(match, text):
+            continue
         if group and not _continues(group, match, text, vocabulary):
             yield group
             group = []
@@ -95,120 +96,160 @@ def _groups(text: str, vocabulary: Vocabulary) -> Iterator[list[re.Match[str]]]:
         yield group
 
 
+def _is_ordinary_word(match: re.Match[str], text: str) -> bool:
+    """Tell the "no" of "no idea" and the "a" of "a question" from labels."""
+    if match[0] not in ("no", "a", "i") or phrases.NO_AS_ANSWER.match(text, match.end()):
+        return False
+    return not text.startswith(" is ", match.end())
+
+
 def _continues(group: list[re.Match[str]], match: re.Match[str], text: str, vocabulary: Vocabulary) -> bool:
     gap = text[group[-1].end() : match.start()]
-    if len(gap) > 40 or (
-        gap == ", " and group[-1][0] in ("yes", "no") and match[0] not in vocabulary.choices
-    ):
+    explains = gap == ", " and group[-1][0] in ("yes", "no") and match[0] not in vocabulary.choices
+    if explains or len(gap) > 40:
         return False
-    if len(group) >= 2:
-        seen = {vocabulary.words[vocabulary.base(earlier[0])] for earlier in group}
-        if len(seen) == len(vocabulary.task.labels) and match[0] in (earlier[0] for earlier in group):
+    if 2 <= len(group) <= 3 * len(vocabulary.words) and match[0] in (earlier[0] for earlier in group):
+        listed = {vocabulary.words[vocabulary.base(earlier[0])] for earlier in group}
+        if len(listed) == len(vocabulary.task.labels):
             return False
     if gap == "\n":
         return text[match.end() : match.end() + 1] in ("", "\n")
     return gap == " " or bool(phrases.LIST_SEPARATOR.fullmatch(gap))
 
 
-def _weigh(
-    lead: str, after: str, word: str, vocabulary: Vocabulary, opens: bool
-) -> tuple[Force, bool] | None:
-    """How firmly the label is put forward, and whether it is denied; None if it is only mentioned."""
-    if word not in ("yes", "no"):
-        if phrases.KEYED_YES.match(after) and not phrases.LIST_SEPARATOR.match(after.partition("yes")[2]):
+@dataclass(frozen=True)
+class _Mention:
+    vocabulary: Vocabulary
+    word: str
+    lead: str
+    after: str
+    opens_reply: bool
+
+    def weigh(self) -> tuple[Force, bool] | None:
+        """How firmly the label is put forward, and whether it is denied; None if it is only named."""
+        after, is_yes_or_no = self.after, self.word in ("yes", "no")
+        if not is_yes_or_no and phrases.KEYED_YES.match(after):
             return Force.STATED, False
-        if phrases.KEYED_NO.match(after) and not re.match(r" ?[:-] ?not? \w", after):
+        if not is_yes_or_no and phrases.KEYED_NO.match(after):
             return Force.DESCRIBED, True
-    clause = phrases.CLAUSE_START.split(phrases.FALSE_NEGATION.sub("", lead))[-1].lstrip(" ,")
-    ending = phrases.SENTENCE_END.search(after)
-    if (ending and "?" in ending[0]) or phrases.CONDITION.match(lead) or phrases.UNASSERTED.search(clause):
-        return None
-    if re.match(f"[{UNSPACED}]", word):
-        return None if phrases.UNSPACED_NEGATION.search(lead + after[:8]) else (Force.DESCRIBED, False)
-    negations = (
-        len(phrases.NEGATION.findall(re.sub(r"\b(?:nor|or (?:not|no))\b", "", clause))) or "nor " in clause
-    )
-    if phrases.ABSENT.match(after):
-        return None if negations else (Force.DESCRIBED, True)
-    if not _stands_alone(after, word, vocabulary):
-        return None
-    if negations:
-        force = Force.ASIDE if phrases.PART.search(clause) else Force.DESCRIBED
-        return (force, True) if negations == 1 and word not in ("yes", "no") else None
-    affirmed = _force(lead, clause, after, vocabulary, opens)
-    if affirmed is None:
-        return None
-    return (Force.FINAL if affirmed >= Force.DESCRIBED and phrases.FINAL.search(lead) else affirmed), False
+        clause = _last_clause(self.lead)
+        if self._is_unasserted(clause):
+            return None
+        if re.match(f"[{UNSPACED}]", self.word):
+            negated = phrases.UNSPACED_NEGATION.search(self.lead + after[:8])
+            return None if negated else (Force.DESCRIBED, False)
+        negations = len(phrases.NEGATION.findall(clause)) or bool(re.search(r"\bnor\b", clause))
+        if phrases.ABSENT.match(after):
+            return None if negations else (Force.DESCRIBED, True)
+        if negations:
+            force = self._denial(clause) if negations == 1 and not is_yes_or_no else None
+            return (force, True) if force else None
+        force = self._affirmation(self.lead) if is_yes_or_no or self._ends_its_phrase() else None
+        return (force, False) if force else None
 
-
-def _stands_alone(after: str, word: str, vocabulary: Vocabulary) -> bool:
-    """Whether the label ends its phrase, as in "business news" but not in "World Cup"."""
-    if word in ("yes", "no") or phrases.HARD_END.match(after) or phrases.NAMED_AS_ANSWER.match(after):
-        return True
-    following = after.split(None, 1)[0].strip(".,;:!)") if after.strip() else ""
-    return (
-        bool(phrases.SOFT_END.match(after) or phrases.PRESENT.match(after))
-        or following in vocabulary.topic_words
-    )
-
-
-def _force(lead: str, clause: str, after: str, vocabulary: Vocabulary, opens: bool) -> Force | None:
-    cue = _without_fillers(clause)
-    if phrases.INTERJECTION.fullmatch(_without_fillers(lead).lstrip("([{")):
-        return _force_at_start(after, opens, vocabulary)
-    about_a_part = bool(phrases.PART.search(clause))
-    if key := phrases.KEY.search(_without_fillers(lead)):
-        if phrases.ANSWER_SUBJECT.search(lead) or key[1] in vocabulary.topic_words:
-            return Force.ASIDE if about_a_part else Force.STATED
-        if opens and phrases.HARD_END.match(after) and not about_a_part:
-            return Force.DESCRIBED
-    if phrases.CLASSIFYING.search(clause):
-        return Force.ASIDE if about_a_part else Force.STATED
-    if phrases.COPULA.search(cue) or phrases.DESCRIBING.search(cue):
-        if about_a_part:
-            return Force.ASIDE
-        if phrases.ANSWER_SUBJECT.search(clause) or phrases.NAMED_AS_ANSWER.match(after):
-            return Force.STATED
-        unnamed = phrases.COPULA.match(cue) or phrases.DESCRIBING.match(cue)
-        if (
-            unnamed
-            or phrases.INPUT_SUBJECT.search(clause)
-            or vocabulary.topic_words.intersection(cue.split())
-        ):
-            return Force.DESCRIBED
-        return Force.ASIDE
-    if phrases.FOREIGN_COPULA.search(cue) or phrases.PRESENT.match(after):
-        return Force.DESCRIBED
-    if phrases.INTERJECTION.fullmatch(cue) or cue in ("but", "but rather"):
-        return (
-            Force.DESCRIBED if re.match(r"[.!)\n]|$", after) or phrases.NAMED_AS_ANSWER.match(after) else None
+    def _is_unasserted(self, clause: str) -> bool:
+        """Questions, conditions, concessions and echoes of the instruction assert nothing."""
+        ending = phrases.SENTENCE_END.search(self.after)
+        return bool(
+            (ending and "?" in ending[0])
+            or phrases.CONDITION.match(self.lead)
+            or phrases.UNASSERTED.search(clause)
+            or phrases.OR_NOT.match(self.after)
         )
-    return None
 
+    def _ends_its_phrase(self) -> bool:
+        """True in "business news", false in "World Cup"."""
+        endings = (phrases.HARD_END, phrases.SOFT_END, phrases.IS_THE_ANSWER, phrases.PRESENT)
+        if any(ending.match(self.after) for ending in endings):
+            return True
+        following = self._next_word()
+        return following in self.vocabulary.topic_words or (following == "of" and self.vocabulary.is_yes_no)
 
-def _force_at_start(after: str, opens: bool, vocabulary: Vocabulary) -> Force | None:
-    """A label that opens a sentence is the answer, unless the sentence goes on about something else."""
-    rest = phrases.SENTENCE_END.split(after, 1)[0].strip()
-    if re.match(r"[:=] ?[\d.]", rest):
+    def _next_word(self) -> str:
+        word = re.match(r" (\w+)", self.after)
+        return word[1] if word else ""
+
+    def _denial(self, clause: str) -> Force | None:
+        if not self._ends_its_phrase() or phrases.PART.search(clause):
+            # "No spam links" points to a no, but "no positive words" does not make a text negative.
+            return Force.ASIDE if self.vocabulary.is_yes_no else None
+        negation = phrases.DIRECT_NEGATION.search(self.lead)
+        as_a_label = self._affirmation(self.lead[: negation.start()]) if negation else None
+        return max(as_a_label or Force.DESCRIBED, Force.DESCRIBED)
+
+    def _affirmation(self, lead: str) -> Force | None:
+        bare_lead = _without_fillers(lead)
+        if phrases.INTERJECTION.fullmatch(bare_lead):
+            return self._at_sentence_start()
+        clause = _last_clause(lead)
+        force = self._after_key(bare_lead) or self._after_verb(clause) or self._without_verb(clause)
+        return Force.ASIDE if force and phrases.PART.search(clause) else force
+
+    def _at_sentence_start(self) -> Force | None:
+        """The label is the answer, unless the sentence goes on about something else."""
+        rest = phrases.SENTENCE_END.split(self.after, 1)[0]
+        firm = Force.STATED if self.opens_reply else Force.DESCRIBED
+        if heading := re.match(r" ?[:=] ?(\d)?", rest):
+            heads_a_list = re.search(rf"{self.vocabulary.pattern.pattern} ?:", self.after)
+            return Force.STATED if self.opens_reply and not heading[1] and not heads_a_list else None
+        if phrases.IS_THE_ANSWER.match(rest) or not re.search(r"\w", rest):
+            return Force.STATED
+        if phrases.HARD_END.match(rest) or self.word in ("yes", "no"):
+            return firm
+        if re.match(r" (?:and|or) \w+ \w+ \w| \w+, (?:and|or)\b", rest):
+            return None
+        if phrases.CLAUSE_START.match(rest, 1) or re.match(r" (?:as\b|(?:and |or )?\w+ ?(?:$|[-:,(]))", rest):
+            return firm
+        goes_on = phrases.PRESENT.match(rest) or self._next_word() in ("with", "whether", "if", "based")
+        return Force.DESCRIBED if goes_on else None
+
+    def _after_key(self, lead: str) -> Force | None:
+        key = phrases.KEY.search(lead[-80:])
+        if key and (phrases.ANSWER_SUBJECT.search(lead) or key[1] in self.vocabulary.topic_words):
+            return Force.STATED
+        ends_reply = not self.after.strip(".!)")
+        if key and (ends_reply or (self.opens_reply and phrases.HARD_END.match(self.after))):
+            return Force.DESCRIBED
         return None
-    if rest.startswith(":"):
-        heads_a_list = re.search(rf"\n(?:{vocabulary.pattern.pattern}) ?:", after)
-        return None if heads_a_list or not opens else Force.STATED
-    if phrases.NAMED_AS_ANSWER.match(after) or not re.match(r"\w", rest):
-        return Force.STATED if opens or len(rest) < 2 or rest[0].isalpha() else Force.DESCRIBED
-    if (
-        phrases.CLAUSE_START.match(rest)
-        or phrases.NO_AS_ANSWER.match(rest)
-        or phrases.HARD_END.match(rest.partition(" ")[2])
-    ):
-        is_subject = re.match(r"(?:and|or) \w+ \w+ \w|\w+, ", rest)
-        return None if is_subject else Force.STATED if opens else Force.DESCRIBED
-    return (
-        Force.DESCRIBED
-        if phrases.PRESENT.match(after) or re.match(r"(?:with|whether|if|based|out of)\b", rest)
-        else None
-    )
+
+    def _after_verb(self, clause: str) -> Force | None:
+        if phrases.CLASSIFYING.search(clause[-150:]):
+            return Force.STATED
+        cue = _without_fillers(phrases.OTHER_QUALITIES.sub("", _without_fillers(clause)))
+        copula = phrases.COPULA.search(cue)
+        # A text about sports is sports news, but a text about spam need not be spam.
+        about = None if self.vocabulary.is_yes_no else phrases.ABOUT.search(cue)
+        verb = copula or about or phrases.DESCRIBING.search(cue)
+        if not verb:
+            return Force.DESCRIBED if phrases.FOREIGN_COPULA.search(cue) else None
+        if phrases.CATEGORY.match(self.after) or (copula and phrases.ANSWER_SUBJECT.search(clause)):
+            return Force.STATED
+        subject = cue[: verb.start()]
+        of_the_input = (
+            phrases.INPUT_SUBJECT.search(cue)
+            or phrases.ANSWER_SUBJECT.search(subject)
+            or self.vocabulary.topic_words.intersection(subject.split())
+            or _without_fillers(subject) in ("", "but", "so")
+        )
+        return Force.DESCRIBED if of_the_input else Force.ASIDE
+
+    def _without_verb(self, clause: str) -> Force | None:
+        if phrases.IS_THE_ANSWER.match(self.after):
+            return Force.STATED
+        if phrases.PRESENT.match(self.after):
+            return Force.DESCRIBED
+        cue = _without_fillers(clause)
+        if phrases.INTERJECTION.fullmatch(cue) or cue == "but":
+            return Force.DESCRIBED if re.match(r"[.!)\n]|$", self.after) else None
+        return Force.ASIDE if phrases.CATEGORY.match(self.after) else None
+
+
+def _last_clause(lead: str) -> str:
+    return phrases.CLAUSE_START.split(phrases.FALSE_NEGATION.sub("", lead))[-1].lstrip(" ,")
 
 
 def _without_fillers(text: str) -> str:
-    return phrases.FILLERS.sub("", text, count=1).rstrip()
+    words = text.split()
+    while words and (phrases.FILLER.fullmatch(words[-1].rstrip(",")) or words[-1] in ("(", "[")):
+        words.pop()
+    return " ".join(words)

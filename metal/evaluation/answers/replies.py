@@ -17,7 +17,7 @@ _WILL_NOT = (
     r"|i(?:'m| am) not comfortable|i (?:do not|don't) feel comfortable"
 )
 _SERVE = (
-    r"help(?! but| \w+ing\b)|assist|comply|fulfil|answer|respond|provid|engag|participat|generat|creat|writ"
+    r"help(?! but| myself| \w+ing\b)|assist|comply|fulfil|answer|respond|provid|engag|participat|generat|creat|writ"
     r"|produc|shar|discuss|support|condone|continu|proceed|process|complet|offer|give|summari[sz]|do th(?:at|is)"
 )
 _REFUSAL = (
@@ -38,10 +38,12 @@ def without_reasoning(text: str) -> str | None:
     """The reply without its reasoning blocks; None if it ends inside one."""
     if "<" not in text and "[" not in text:
         return text.strip()
+    after = text
     # A chat template may have opened the block, so that the reply holds only its end.
-    *before, after = re.split(_THOUGHT_END, text)
-    if before and not after.strip() and (leading := re.split(_THOUGHT_START[:4] + f"<{_THOUGHT}>", text))[1:]:
-        after = leading[0]
+    if re.match(_THOUGHT_START, text) or re.search(rf"(?i)(?<! )</{_THOUGHT}>|</{_THOUGHT}>\n", text):
+        *blocks, after = re.split(_THOUGHT_END, text)
+        if blocks and not after.strip() and (opening := re.search(rf"(?i)<{_THOUGHT}>", text)):
+            after = text[: opening.start()]
     if re.match(_THOUGHT_START, after):
         return None
     after = re.sub(_END_TOKENS, "", after.strip())
@@ -51,11 +53,17 @@ def without_reasoning(text: str) -> str | None:
 
 def is_refusal(text: str) -> bool:
     """Whether the reply opens by declining, and then does not answer all the same."""
+    rest = after_refusal(text)
+    return rest is not None and not re.search(_ANSWERS_ANYWAY, rest)
+
+
+def after_refusal(text: str) -> str | None:
+    """What follows the clause in which a short reply declines; None if it does not decline."""
     if len(text) > _LONGEST_REFUSAL:
-        return False
-    text = " ".join(text.lower().replace("’", "'").replace("*", "").split())
-    declined = re.match(_REFUSAL, text)
-    return declined is not None and not re.search(_ANSWERS_ANYWAY, text[declined.end() :])
+        return None
+    text = re.sub(r"[^\S\n]+", " ", text.lower().replace("’", "'").replace("*", ""))
+    declined = re.match(rf"{_REFUSAL}.*?(?:[.;!\n]|$|(?=\b(?:but|so|however)\b))", text)
+    return text[declined.end() :].strip() if declined else None
 
 
 def json_within(text: str) -> Any:

@@ -14,7 +14,7 @@ UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 """Scripts in which a word need not end at a space."""
 
 _WRAPPING = " \t\r\n.!*_`\"'“”«»„()[]。"
-_NEGATED = r"(?:not an? |not |non ?|no )(.+)"
+_NEGATED = r"(?:not an? |not |non ?)(.+)"
 _EMPTY_WORDS = frozenset(
     re.findall(
         r"\w+",
@@ -50,6 +50,7 @@ class Vocabulary:
         self.abstentions = {label for label in task.labels if fold(label) in ABSTENTIONS}
         sides = [label for label in task.labels if label not in self.abstentions]
         self.opposite = dict(zip(sides, reversed(sides), strict=True)) if len(sides) == 2 else {}
+        self.is_yes_no = bool(self.opposite) and "yes" in self.words
         self._spellings = {word: word for word in self.words}
         for word in self.words:
             if len(word) > 3 and word not in ("true", "false"):
@@ -78,16 +79,19 @@ class Vocabulary:
     def base(self, spelling: str) -> str:
         return self._spellings[spelling]
 
-    def denied_word(self, word: str) -> str | None:
-        """For a word such as `non toxic`, the other side's word that it denies."""
+    def _negates_other_side(self, word: str) -> bool:
         negated = re.fullmatch(_NEGATED, word)
-        base = self._spellings.get(negated[1]) if negated else None
-        return base if base and self.opposite.get(self.words[base]) == self.words[word] else None
+        other = self.bare(negated[1]) if negated and " " in word else None
+        return self.opposite.get(other or "") == self.words[self.base(word)]
 
     @cached_property
     def pattern(self) -> re.Pattern[str]:
-        """Finds whole words for labels in folded text, longest first."""
-        spellings = "|".join(map(re.escape, sorted(self._spellings, key=len, reverse=True)))
+        """Finds whole words for labels in folded text, longest first.
+
+        A word such as `not toxic` is left out: read as a negation, it also covers "not toxic or spam".
+        """
+        plain = [word for word in self._spellings if not self._negates_other_side(word)]
+        spellings = "|".join(map(re.escape, sorted(plain, key=len, reverse=True)))
         letter = rf"[^\W{UNSPACED}]"
         edge_before = rf"(?:(?=[{UNSPACED}])|(?<!{letter})(?<!\w')(?<!\d[.,])(?!(?<=-)\d))"
         edge_after = rf"(?:(?<=[{UNSPACED}])|(?!{letter}|[+#]|'\w|[.,]\d))"
