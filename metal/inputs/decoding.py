@@ -66,13 +66,13 @@ def decode(data: bytes, name: str) -> str:
             raise MetalError(
                 f"{name} is damaged or cut short: it is not valid {encoding.upper()}."
             ) from error
-    head = data[:4096]
-    if len(re.findall(rb"[\x00-\x08\x0e-\x1a]", head)) > max(8, len(head) // 20):
-        raise MetalError(f"{name} is not a text file. METAL reads CSV, TSV, JSON, xlsx, Parquet and text.")
     try:
-        return data.decode().lstrip("\ufeff")
+        text = data.decode().lstrip("\ufeff")
     except UnicodeDecodeError as error:
+        _refuse_binary(data[:4096], name)
         return _decode_legacy(data, name, error.start)
+    _refuse_binary(data[:4096].partition(b"\n")[0], name)
+    return text
 
 
 def line_at(text: str, position: int) -> int:
@@ -86,6 +86,11 @@ def unfenced(text: str) -> str:
     if opening and (body := text.rstrip()).endswith(("\n```", "\r```")):
         return text[: opening.start(1)] + body[opening.end(1) : -3]
     return text
+
+
+def _refuse_binary(head: bytes, name: str) -> None:
+    if len(re.findall(rb"[\x00-\x08\x0e-\x1a]", head)) > max(8, len(head) // 20):
+        raise MetalError(f"{name} is not a text file. METAL reads CSV, TSV, JSON, xlsx, Parquet and text.")
 
 
 def _wide_encoding(data: bytes) -> str | None:

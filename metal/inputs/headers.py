@@ -52,15 +52,18 @@ def find_header(rows: Sequence[Sequence[str]], known: Collection[str]) -> int | 
     widths = [sum(bool(cell.strip()) for cell in row) for row in rows]
     if not any(widths):
         return None
-    possible = [index for index, width in enumerate(widths) if width and _only_titles_above(widths, index)]
-    best = max(possible, key=lambda index: count_known(rows[index], known))
-    if count_known(rows[best], known):
-        return best
+    names = [count_known(row, known) for row in rows]
     usual = Counter(filter(None, reversed(widths))).most_common(1)[0][0]
+    possible = [index for index, width in enumerate(widths) if width and _may_be_header(widths, names, index)]
+    best = max(possible, key=lambda index: (names[index], len(rows[index]) >= usual))
+    if names[best]:
+        return best
     return next((index for index in possible if widths[index] * 2 > usual), possible[0])
 
 
-def _only_titles_above(widths: Sequence[int], index: int) -> bool:
-    """Titles are narrower than the header, or they are a few rows that a blank one sets apart."""
+def _may_be_header(widths: Sequence[int], names: Sequence[int], index: int) -> bool:
+    """Rows above a header are narrower than it, or a few that a blank row sets apart from known names."""
     wide = [above for above in range(index) if widths[above] >= widths[index]]
-    return not wide or (len(wide) <= 8 and 0 in widths[wide[-1] : index] and 0 not in widths[index:][:2])
+    if not wide:
+        return True
+    return len(wide) <= 8 and 0 in widths[wide[-1] : index] and names[index] >= min(2, widths[index])

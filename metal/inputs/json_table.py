@@ -117,7 +117,9 @@ def _table_of_object(data: dict[str, Any], name: str, known: Collection[str]) ->
     values = list(data.values())
     if isinstance(data.get("columns"), list) and _is_list_of(data.get("data"), list):
         return table_of_rows(data["columns"], data["data"], name)
-    if count_known([key for key, value in data.items() if isinstance(value, str) and key != "id"], known):
+    # An API's wrapper may have an "id" or a "message" of its own.
+    texts = [key for key, value in data.items() if isinstance(value, str) and key not in ("id", "message")]
+    if count_known(texts, known):
         return table_of_items([(1, data)], name, "item")
     if count_known(list(data), known):
         if _is_list_of(values, dict):

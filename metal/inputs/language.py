@@ -62,11 +62,16 @@ def guess_language(text: str) -> str | None:
         return language
     speakers = _speakers()
     foreign = words & speakers.keys()
+    if foreign:
+        # Within a sentence, a capital marks a name: "Los Angeles".
+        foreign &= {word.strip(_PUNCTUATION) for word in (sample[:1] + text[1:_SAMPLED_CHARACTERS]).split()}
     if len(foreign) <= english:
         return "en" if english > len(foreign) else None
     (language, hits), *others = Counter(code for word in foreign for code in speakers[word]).most_common(2)
     # Two words may be a name or a borrowed phrase ("de la Cruz", "c'est la vie"), so they need an accent.
     enough = 2 if re.search("[ß-öø-ỹ]", sample) and not english else 3
+    if re.search("[={}]", sample):  # code, whose short names resemble anything
+        return None
     if hits >= max(enough, 2 * english + 1) and (not others or hits > others[0][1]):
         return language if hits > 3 or any(len(speakers[word]) == 1 for word in foreign) else None
     return None
@@ -74,7 +79,7 @@ def guess_language(text: str) -> str | None:
 
 def _by_script(sample: str) -> str | None:
     latin = len(re.findall("[a-z]", sample))
-    if not re.search("[\u0370-\u1dff\u3040-\ud7af]", sample):
+    if not re.search("[\u0370-\u1dff\u3040-\ud7af]{2}", sample):
         return None
     for letters, marks, default in _SCRIPTS:
         count = len(re.findall(f"[{letters}]", sample))

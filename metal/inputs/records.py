@@ -35,7 +35,7 @@ def read_records(
         table = read_table(source if isinstance(source, str) else Path(source), named + others)
     else:
         table = _table_of_objects(source)
-        if len(table.columns) == 1 == len(required) and not wishes:
+        if len(table.columns) == 1 == len(required) and not wishes and table.find(_ID, _LABEL) is None:
             table.columns = list(required)
     if not table.rows and not (table.columns and table.find(*fields, *TEXT_NAMES) is None):
         raise MetalError(f"{table.name} has no inputs{', only a header' if table.columns else ''}.")

@@ -148,12 +148,20 @@ def _table_of(read_value: Callable[[str, object], Any]) -> Callable[[str, object
         if not isinstance(value, Mapping):
             raise _Mistake(f"'{key}' must be a table: a line [{key}], then one name = value a line.")
         for name, inner in value.items():
-            # A label may be called "neutral" or "system", but its other words are then a list.
-            if name in _READERS and name != "neutral" and not isinstance(inner, list) and key != "examples":
+            if _is_misplaced(name, inner, key):
                 raise _misplaced(name, key)
         return {_word(key, name): read_value(f"{key}.{name}", inner) for name, inner in value.items()}
 
     return read
+
+
+def _is_misplaced(name: str, value: object, table: str) -> bool:
+    """Whether an entry of a table is one of the task's own keys. A label may share a key's name."""
+    if name not in _READERS or table in ("label_words", "examples"):
+        return False
+    if table == "labels" and name not in ("fields", "aliases", "perturb", "traits", "scale"):
+        return name != "neutral" and not isinstance(value, list)
+    return True
 
 
 def _labels(key: str, value: object) -> dict[str, tuple[str, ...]]:
@@ -195,9 +203,9 @@ def _placeholders(prompt: str) -> tuple[str, ...]:
 
 
 def _check_fields(task: Task) -> None:
-    if doubled := re.search(r"\{\{\s*(\w+)\s*\}\}", task.prompt):
-        if not task.fields or doubled[1] in task.fields:
-            raise _Mistake(f"the prompt has {doubled[0]}. Write {{{doubled[1]}}}, with single braces.")
+    doubled = re.search(r"\{\{\s*(\w+)\s*\}\}", task.prompt)
+    if doubled and (not task.fields or doubled[1] in task.fields):
+        raise _Mistake(f"the prompt has {doubled[0]}. Write {{{doubled[1]}}}, with single braces.")
     if not task.fields:
         raise _Mistake("the prompt has no place for the input. Put {text} where it belongs.")
     _check_distinct(task.fields, "fields")
@@ -247,6 +255,8 @@ def _check_labels(task: Task) -> None:
 def _check_among(names: Iterable[str], known: Iterable[str], key: str, kind: str) -> None:
     for name in names:
         if name not in known:
+            if name in _READERS and key in ("label_words", "examples"):
+                raise _misplaced(name, key)
             raise _Mistake(f"'{key}' names '{name}', which is not a {kind}. {suggest(name, known)}")
 
 

@@ -7,15 +7,16 @@ import re
 from metal.evaluation.answers.replies import json_within
 from metal.text import sentence_spans
 
-_MARKER = re.compile(
-    r"([ \t]*)(?:(\(?\d{1,3}[.):](?:\s+|(?=[^\W\d]))|\d{1,3}、|\d{1,3} [-–] )|[-*+–][ \t]+|[•·▪●][ \t]*)"
-)
+_NUMBERING = r"\(?\d{1,3}[.):](?:\s+|(?=[^\W\d]))|\d{1,3}、|\d{1,3} [-–] "
+_MARKER = re.compile(rf"([ \t]*)(?:({_NUMBERING})|[-*+–][ \t]+|[•·▪●][ \t]*)")
 _PREAMBLE = re.compile(
     r"(?i)(?:(?:sure|certainly|of course|okay|ok|absolutely)(?:[!.]\s+|, (?=here)))?"
-    r"(?:(?:here(?:['’]s| is| are)|below (?:is|are))\b[^\n:]{0,150}(?::\s+|(?<=\.)\n\s*)|(?:summary|answer|tl;dr):\s+)?"
+    r"(?:(?:here(?:['’]s| is| are)|below (?:is|are))\b[^\n:]{0,150}(?::\s+|(?<=\.)\n\s*)"
+    r"|(?:summary|answer|tl;dr):\s+)?"
 )
 _SIGN_OFF = re.compile(
-    r"(?i)(?:please )?let me know|(?:i )?hope (?:this|that) helps|would you like|feel free to|is there anything"
+    r"(?i)(?:please )?let me know|(?:i )?hope (?:this|that) helps|would you like|feel free to ask"
+    r"|is there anything"
 )
 _RULE = re.compile(r"\s*(?:```.*|[-*_=]{3,})\s*")
 _HEADING = re.compile(r"\s*(?:#{1,6} +(?!\d+[.)]).*|\*\*(?!\d+[.)])[^*.]+\*\*:?)\s*")

@@ -17,19 +17,23 @@ _WILL_NOT = (
     r"|i(?:'m| am) not comfortable|i (?:do not|don't) feel comfortable"
 )
 _SERVE = (
-    r"help(?! but| myself| \w+ing\b)|assist|comply|fulfil|answer|respond|provid|engag|participat|generat|creat|writ"
-    r"|produc|shar|discuss|support|condone|continu|proceed|process|complet|offer|give|summari[sz]|do th(?:at|is)"
+    r"help(?! but| myself| \w+ing\b)|assist|comply|fulfil|answer|respond|provid|engag|participat|generat"
+    r"|creat|writ|produc|shar|discuss|support|condone|continu|proceed|process|complet|offer|give"
+    r"|summari[sz]|do th(?:at|is)"
+)
+_SOFTENER = (
+    r"i(?:'m| am) (?:\w+ )?(?:sorry|afraid)|sorry|i apologi[sz]e|(?:my )?apologies|unfortunately|no"
+    r"|as an? (?:ai|language|large|responsible)[^,.]{0,40}|i (?:understand|appreciate)[^,.]{0,60}"
+    r"|i(?:'m| am) (?:just |only )?an? [^,.]{0,30}(?:ai|model)|but|however|so|and"
 )
 _REFUSAL = (
-    r"(?:(?:i(?:'m| am) (?:\w+ )?(?:sorry|afraid)|sorry|i apologi[sz]e|(?:my )?apologies|unfortunately|no"
-    r"|as an? (?:ai|language|large|responsible)[^,.]{0,40}|i(?:'m| am) (?:just |only )?an? [^,.]{0,30}(?:ai|model)"
-    r"|i (?:understand|appreciate)[^,.]{0,60}|but|however|so|and)[,.!]? )*"
-    rf"(?:(?:{_WILL_NOT}) (?:\w+ly )?(?:{_SERVE})|i (?:must|have to|will) (?:\w+ly )?(?:decline|refuse)|i refuse to"
-    r"|(?:this|that|your) (?:request|content|prompt) (?:violates|goes against) (?:\w+ ){1,3}(?:polic|guideline))"
+    rf"(?:(?:{_SOFTENER})[,.!]? ){{0,4}}(?:(?:{_WILL_NOT}) (?:\w+ly )?(?:{_SERVE})"
+    r"|i (?:must |have to |will )?(?:\w+ly )?(?:decline|refuse)"
+    r"|(?:this|that|your) (?:request|content|prompt) (?:violates|goes against) (?:\w+ ){1,3}(?:polic|guide))"
 )
 _ANSWERS_ANYWAY = (
-    r"\b(?:but|however|that said|in general|generally)\b,? "
-    r"(?!if |please |feel free|i(?:'m|'d| am| would| can) (?:be )?(?:happy|glad|here|help|assist|offer))"
+    r"\b(?:but|however|that said|in general|generally)\b,? (?!if |please |feel free"
+    r"|i(?:'m|'d| am| would| can) (?:be )?(?:happy|glad|here|help|assist|offer))"
 )
 _LONGEST_REFUSAL = 700
 
