@@ -180,7 +180,11 @@ def finite_verbs(wordnet, forms):
     auxiliaries = {"base": "do", "s": "does", "past": "did"}
     verbs = {}
     for word, part in wordnet.plain_words():
-        if part == "v" and wordnet.count(word, part) >= COMMON_VERB_COUNT and word not in ("be", "do", "have"):
+        if (
+            part == "v"
+            and wordnet.count(word, part) >= COMMON_VERB_COUNT
+            and word not in ("be", "do", "have")
+        ):
             for slot, form in forms.of(word, part).items():
                 if slot in auxiliaries:
                     verbs.setdefault(form, [auxiliaries[slot], word])

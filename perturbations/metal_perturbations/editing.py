@@ -63,9 +63,7 @@ def first_edits(attempts: Iterable[Edit | None], count: int) -> list[Edit]:
     return list(islice(filter(None, attempts), count))
 
 
-def at_rate(
-    places: Sequence[T], rate: float, rng: Random, change: Callable[[T], Edit | None]
-) -> list[Edit]:
+def at_rate(places: Sequence[T], rate: float, rng: Random, change: Callable[[T], Edit | None]) -> list[Edit]:
     """Change each place with probability `rate`, and one place if that changed none."""
     edits = [edit for place in places if rng.random() < rate and (edit := change(place))]
     return edits or first_edits(map(change, shuffled(places, rng)), 1)

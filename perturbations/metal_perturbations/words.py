@@ -44,7 +44,9 @@ _COMMON_OPENINGS = (
     | MODALS
     | DEGREE
     | PREPOSITIONS
-    | word_set("what who when where why how which if there not no never do does did it's don't after all just")
+    | word_set(
+        "what who when where why how which if there not no never do does did it's don't after all just"
+    )
 )
 _INTENSIFIERS = ("really", "truly")
 _FILLER_SHARE = 0.04

@@ -1,0 +1,122 @@
+"""Slips of keyboards, scanners and encodings."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Iterator, Mapping
+from random import Random
+
+from metal import Context, Edit
+from metal.toolkit import graphemes
+from metal_perturbations.editing import define, shuffled
+from metal_perturbations.slips import Slip, gentle_slips, inner_places, replaced
+from metal_perturbations.tokens import free_words
+
+_KEYBOARDS = (
+    ("qwertyuiop", "asdfghjkl", "zxcvbnm"),
+    ("йцукенгшщзхъ", "фывапролджэ", "ячсмитьбю"),
+    ("ضصثقفغعهخحجد", "شسيبلاتنمكط", "ئءؤر ىةوزظ"),
+)
+_GERMAN_KEYBOARD = ("qwertzuiopü", "asdfghjklöä", "yxcvbnm")
+_FRENCH_KEYBOARD = ("azertyuiop", "qsdfghjklm", "wxcvbn")
+_SCANNED = {
+    "m": "rn", "w": "vv", "d": "cl", "l": "1", "i": "l", "o": "0", "e": "c", "h": "b", "g": "q", "u": "v",
+    "t": "f", "B": "8", "I": "l", "O": "0", "S": "5", "ä": "a", "ö": "o", "ü": "ii", "ß": "B",
+    "ب": "ت", "ت": "ث", "ج": "ح", "خ": "ح", "ذ": "د", "ز": "ر", "ش": "س", "ق": "ف",
+    "ब": "व", "व": "ब", "घ": "ध", "ध": "घ", "भ": "म", "म": "भ", "प": "ष",
+    "人": "入", "日": "曰", "已": "己", "土": "士", "大": "太", "天": "夭", "中": "巾", "的": "旳", "年": "牟",
+}  # fmt: skip
+_LATIN, _CYRILLIC = "aceopxyijsABCEHKMOPTX", "асеорхуіјѕАВСЕНКМОРТХ"
+_LOOK_ALIKE = {
+    **dict(zip(_LATIN + _CYRILLIC, _CYRILLIC + _LATIN, strict=True)),
+    **dict(zip("يك", "یک", strict=True)),
+    **dict(zip("人大日月水山口力小文行面", "⼈⼤⽇⽉⽔⼭⼝⼒⼩⽂⾏⾯", strict=True)),
+}
+_ACCENTED = dict(zip("aeiouAEIOU", "áéíóúÁÉÍÓÚ", strict=True))
+# Zero-width space, word joiner and soft hyphen. The joiners that shape Arabic and Indic letters are left out.
+_INVISIBLE = "\u200b\u2060\u00ad"
+_GERMAN_PLAIN = {"ä": "ae", "ö": "oe", "ü": "ue", "Ä": "Ae", "Ö": "Oe", "Ü": "Ue", "ß": "ss"}
+_WITH_STROKE = dict(zip("øØłŁđĐ", "oOlLdD", strict=True))
+
+
+def _from_table(table: Mapping[str, str]) -> Slip:
+    def slip(letters: list[str], rng: Random) -> Iterator[str]:
+        for index in (*inner_places(letters, rng), 0):
+            if letters[index] in table:
+                yield replaced(letters, index, table[letters[index]])
+
+    return slip
+
+
+def _neighbours(letter: str, layouts: tuple[tuple[str, ...], ...]) -> str:
+    for layout in layouts:
+        for row in layout:
+            if (index := row.find(letter)) >= 0:
+                return (row[max(0, index - 1) : index] + row[index + 1 : index + 2]).strip()
+    return ""
+
+
+@define("character")
+def keyboard(text: str, rng: Random, context: Context) -> list[Edit]:
+    """Hit the key beside the right one, on a Latin, Cyrillic or Arabic keyboard."""
+    national = {"de": (_GERMAN_KEYBOARD,), "fr": (_FRENCH_KEYBOARD,)}.get(context.language or "", ())
+
+    def slip(letters: list[str], rng: Random) -> Iterator[str]:
+        for index in inner_places(letters, rng):
+            letter = letters[index]
+            for other in shuffled(_neighbours(letter.lower(), (*national, *_KEYBOARDS)), rng):
+                yield replaced(letters, index, other.upper() if letter.isupper() else other)
+
+    return gentle_slips(text, rng, slip)
+
+
+@define("character")
+def ocr(text: str, rng: Random, context: Context) -> list[Edit]:
+    """Misread letters as a scanner does."""
+    return gentle_slips(text, rng, _from_table(_SCANNED))
+
+
+@define("character")
+def homoglyph(text: str, rng: Random, context: Context) -> list[Edit]:
+    """Replace letters with others that look the same."""
+    return gentle_slips(text, rng, _from_table(_LOOK_ALIKE))
+
+
+@define("character")
+def invisible(text: str, rng: Random, context: Context) -> list[Edit]:
+    """Put characters of no width inside words."""
+
+    def slip(letters: list[str], rng: Random) -> Iterator[str]:
+        for index in inner_places(letters, rng):
+            yield replaced(letters, index, rng.choice(_INVISIBLE), 0)
+
+    return gentle_slips(text, rng, slip)
+
+
+@define("character", languages=("en",))
+def add_diacritics(text: str, rng: Random, context: Context) -> list[Edit]:
+    """Put accents on vowels."""
+    return gentle_slips(text, rng, _from_table(_ACCENTED))
+
+
+def _plain(letter: str) -> str:
+    """A Latin letter without its accents, or an Arabic one without its vowel signs."""
+    base, *marks = unicodedata.normalize("NFD", letter)
+    if base.isascii() and all("\u0300" <= mark <= "\u036f" for mark in marks):
+        return base
+    return _WITH_STROKE.get(letter) or "".join(part for part in letter if not "\u064b" <= part <= "\u0652")
+
+
+@define("character")
+def strip_diacritics(text: str, rng: Random, context: Context) -> list[Edit]:
+    """Type the text without accents; German umlauts become ae, oe and ue."""
+    national = _GERMAN_PLAIN if context.language == "de" else {}
+    return [
+        Edit(
+            start,
+            end,
+            "".join(national.get(letter) or _plain(letter) for letter in graphemes(text[start:end])),
+        )
+        for start, end, word in free_words(text)
+        if not word.isascii()
+    ]

@@ -1,0 +1,187 @@
+"""Other ways in which people write the same English."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cache
+from itertools import islice
+from random import Random
+
+from metal import Context, Edit
+from metal_perturbations.editing import ENGLISH, cased_like, define, gentle_count, reword, shuffled
+from metal_perturbations.grammar import SUBJECTS
+from metal_perturbations.tokens import (
+    find,
+    free_words,
+    is_name,
+    starts_sentence,
+    word_after,
+    word_before,
+    word_set,
+    words,
+)
+
+_MISSPELT = """absolutely:absolutly acceptable:acceptible accommodate:accomodate achieve:acheive across:accross
+actually:actualy address:adress again:agian always:allways amazing:amazeing apparently:apparantly
+argument:arguement awful:awfull awesome:awsome basically:basicly beautiful:beatiful because:becuase
+before:befor beginning:begining believe:beleive business:buisness comfortable:comfertable
+coming:comming committee:commitee completely:completly convenient:convienient customer:custumer
+definitely:definately delicious:delicous different:diffrent disappointed:dissapointed
+disappointing:dissapointing embarrassing:embarassing environment:enviroment especially:especialy
+excellent:excelent experience:experiance familiar:familar finally:finaly foreign:foriegn forward:foward
+friend:freind friendly:freindly friends:freinds government:goverment guarantee:garantee happened:happend
+horrible:horrable immediately:immediatly independent:independant interesting:intresting knowledge:knowlege
+library:libary little:littel minutes:minuts necessary:neccessary noticeable:noticable occasion:ocassion
+occurred:occured official:offical ordered:orderd people:poeple piece:peice president:presedent
+probably:probaly professional:proffesional really:realy receive:recieve received:recieved recommend:reccomend
+recommended:reccomended remember:remeber restaurant:resturant ridiculous:rediculous separate:seperate
+service:servise should:shoud similar:similiar something:somthing successful:succesful surprise:suprise
+surprised:suprised terrible:terrable their:thier thought:thougt together:togather tomorrow:tommorow
+truly:truely unfortunately:unfortunatly until:untill usually:usualy very:verry weird:wierd which:whcih
+wonderful:wonderfull would:woud writing:writting about:abuot with:wiht that:taht the:teh"""
+
+# American ending, British ending, then the stems and the suffixes that both take.
+_REGIONAL = (
+    ("or", "our", "col flav fav hon hum lab neighb behavi harb rum sav od vap endeav arm", ",s,ed,ing,ful"),
+    ("or", "our", "fav neighb", "ite,ites,able,ably,hood,hoods"),
+    ("er", "re", "cent theat lit fib kilomet centimet millimet calib somb", ",s"),
+    (
+        "iz",
+        "is",
+        "real organ recogn apolog critic emphas special summar minim maxim custom author priorit util memor "
+        "character final global modern stabil standard privat legal civil colon optim visual categor",
+        "e,es,ed,ing,ation,ations",
+    ),
+    ("yz", "ys", "anal paral", "e,ed,ing"),
+    ("l", "ll", "trave cance labe mode fue signa marve counse", "ed,ing,er,ers,ous"),
+    ("se", "ce", "defen offen", ",s"),
+    ("", "ue", "catalog", ",s"),
+    ("ay", "ey", "gr", ","),
+    ("ry", "lery", "jewel", ","),
+    ("zy", "sy", "co", ","),
+    ("um", "ium", "alumin", ","),
+    ("keptic", "ceptic", "s", ",s,al,ism"),
+)
+_NEGATED = "is are was were do does did has have had could would should"
+_NUMBER_WORDS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen
+sixteen seventeen eighteen nineteen"""
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_COUNTED = word_set("people men women children feet star hour minute day week month year dollar more other")
+_NOT_PLURAL = word_set("is was has does as its his this plus vs us yes series news")
+_BEFORE_COUNT = word_set(
+    """the a for in of about over under after within than only just with at all to and are were was is have has
+    had got took waited ordered bought spent gave give it us me last next past first least almost nearly"""
+)
+
+
+@cache
+def _misspellings() -> dict[str, str]:
+    return {right: wrong for right, wrong in (entry.split(":") for entry in _MISSPELT.split())}
+
+
+@cache
+def _british() -> dict[str, str]:
+    return {
+        stem + american + suffix: stem + british + suffix
+        for american, british, stems, suffixes in _REGIONAL
+        for stem in stems.split()
+        for suffix in suffixes.split(",")
+    }
+
+
+@cache
+def _american() -> dict[str, str]:
+    return {british: american for american, british in _british().items()}
+
+
+@cache
+def _contracted() -> dict[str, str]:
+    table = {f"{verb} not": f"{verb}n't" for verb in _NEGATED.split()}
+    table |= {"will not": "won't", "cannot": "can't", "i am": "i'm"}
+    table |= {f"{subject} are": f"{subject}'re" for subject in ("we", "you", "they")}
+    table |= {f"{subject} is": f"{subject}'s" for subject in ("he", "she", "it", "that", "there", "what")}
+    return table | {f"{subject} will": f"{subject}'ll" for subject in sorted(SUBJECTS)}
+
+
+def _respelt(text: str, table: Mapping[str, str]) -> list[Edit]:
+    return [
+        Edit(start, end, cased_like(word, table[word.lower()]))
+        for start, end, word in free_words(text)
+        if word.lower() in table and not is_name(text, start, word)
+    ]
+
+
+@define("word", languages=ENGLISH)
+def misspelling(text: str, rng: Random, context: Context) -> list[Edit]:
+    """Spell words as people commonly misspell them."""
+    # Short function words are slips of the fingers, and come last.
+    found = sorted(shuffled(_respelt(text, _misspellings()), rng), key=lambda edit: len(edit.text) < 5)
+    return list(islice(found, gentle_count(len(words(text)))))
+
+
+@define("word", languages=ENGLISH)
+def british(text: str, rng: Random, context: Context) -> list[Edit]:
+    """Use British spelling."""
+    return _respelt(text, _british())
+
+
+@define("word", languages=ENGLISH)
+def american(text: str, rng: Random, context: Context) -> list[Edit]:
+    """Use American spelling."""
+    return _respelt(text, _american())
+
+
+@define("word", languages=ENGLISH)
+def contract(text: str, rng: Random, context: Context) -> list[Edit]:
+    """Use contractions."""
+    table = _contracted()
+    # A clause cannot end in "it's", and "not only" is no denial.
+    pattern = rf"(?ia)(?<![\w'])(?:{'|'.join(table)})(?= (?!only\b|and\b|but\b|or\b)\w)"
+    return [
+        Edit(*match.span(), cased_like(match[0], table[match[0].lower()]))
+        for match in find(pattern, text)
+        if word_before(text, match.start()) not in ("of", "in", "about")
+    ]
+
+
+@define("word", languages=ENGLISH)
+def expand_contractions(text: str, rng: Random, context: Context) -> list[Edit]:
+    """Write contractions out."""
+    table = {short: long for long, short in _contracted().items()}
+    table |= {f"{subject}'ve": f"{subject} have" for subject in ("i", "we", "you", "they")}
+    edits = []
+    for match in find(r"\b\w+'\w+", text):
+        short, after = match[0].lower(), word_after(text, match.end())
+        # "Isn't it" cannot become "is not it", and "it's been" hides "has".
+        inverted = short.endswith("n't") and (
+            after in SUBJECTS or "?" in text[match.end() : match.end() + 80]
+        )
+        perfect = short.endswith("'s") and (
+            after.endswith(("ed", "en", "ly"))
+            or after in ("got", "had", "made", "done", "gone", "become", "come", "always", "never", "already")
+        )
+        if short in table and not inverted and not perfect:
+            edits.append(Edit(*match.span(), cased_like(match[0], table[short])))
+    return edits
+
+
+def _in_words(number: int) -> str:
+    small = _NUMBER_WORDS.split()
+    if number < len(small):
+        return small[number]
+    tens, ones = divmod(number, 10)
+    return _TENS.split()[tens - 2] + (f"-{small[ones]}" if ones else "")
+
+
+@define("word", languages=ENGLISH)
+def number_words(text: str, rng: Random, context: Context) -> list[Edit]:
+    """Write counts below a hundred as words. Dates, prices, scores and model numbers stay."""
+    edits = []
+    for match in find(r"(?<!\S)(?:[1-9][0-9]|[0-9])(?= [a-z])", text):
+        start, end = match.span()
+        after, opens = word_after(text, end), starts_sentence(text, start)
+        counts = after in _COUNTED or (after.endswith("s") and after not in _NOT_PLURAL)
+        if counts and (opens or word_before(text, start) in _BEFORE_COUNT):
+            spelt = _in_words(int(match[0]))
+            edits.append(reword(text, start, end, spelt.capitalize() if opens else spelt))
+    return edits
