@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from metal.relation import Answer, Judgement, Judging, MetamorphicRelation
 from metal.relations import threshold
+from metal.relations.facts import contradiction, same_words
 from metal.relations.measures import a_sts, msrd
 
 # Keeps 0.4 - 0.3 within a tolerance of 0.1.
@@ -26,6 +27,8 @@ class Equivalence(MetamorphicRelation):
         similarity = a_sts(first, second, judging.encoder)
         if similarity < threshold(task.thresholds, "sts" if task.answer == "text" else "a_sts"):
             return verdict("meaning-changed", similarity)
+        if task.answer == "text":
+            return verdict(contradiction(first[0], second[0]), similarity)
         if task.answer == "list" and msrd(first, second, judging.encoder) > threshold(
             task.thresholds, "msrd"
         ):
@@ -68,8 +71,12 @@ class Discrepancy(MetamorphicRelation):
         if task.answer == "score":
             change = score_change(original, follow_up, judging)
             return verdict("" if change else "answer-unchanged", change)
-        similarity = a_sts(_items(original), _items(follow_up), judging.encoder)
-        unchanged = similarity >= threshold(task.thresholds, "unchanged")
+        first, second = _items(original), _items(follow_up)
+        similarity = a_sts(first, second, judging.encoder)
+        if similarity >= threshold(task.thresholds, "unchanged"):
+            unchanged = not any(map(contradiction, first, second))
+        else:
+            unchanged = same_words(" ".join(first), " ".join(second))
         return verdict("answer-unchanged" if unchanged else "", similarity)
 
 
