@@ -36,8 +36,8 @@ class Setup(NamedTuple):
 SETUPS = {
     "sentiment": Setup("sentiment3_dynasent_r1.csv", BASE, 150, 50),
     "news7": Setup("news7_tagmynews.csv", BASE, 100, 30),
-    "clone": Setup("clones_bigclonebench.csv", SMALL, 50, 20),
-    "problem": Setup("java5_irplag.csv", SMALL, 50, 20),
+    "clone": Setup("clones_bigclonebench.csv", SMALL, 80, 30),
+    "problem": Setup("java5_irplag.csv", SMALL, 70, 25),
     "qa": Setup("qa_xquad_en.csv", SMALL, 150),
 }
 

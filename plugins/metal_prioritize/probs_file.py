@@ -46,9 +46,10 @@ def read_probs(source: str, column: Sequence[str] = (), limit: int | None = None
     if all(row in problems for row in originals):
         first = int(rows[originals[0]])
         cells = ", ".join(repr(table.rows[first][at][:20]) for at in classes.values())
+        reason = problems[originals[0]]
         raise MetalError(
-            f"{table.where(first)}: {cells} cannot be probabilities ({problems[originals[0]]}), and no other "
-            "input has any. Logits and log probabilities need a softmax first."
+            f"{table.where(first)}: {cells} cannot be probabilities ({reason}), and no other input has any."
+            + (" Logits and log probabilities need a softmax first." if reason == "negative" else "")
         )
     vectors[list(problems)] = 1 / len(classes)
     totals = vectors.sum(axis=1, keepdims=True)
@@ -133,9 +134,12 @@ def _numbers(table: toolkit.Table, rows: Sequence[int], columns: Collection[int]
 def _problems(vectors: Floats) -> dict[int, str]:
     with np.errstate(over="ignore"):
         totals = vectors.sum(axis=1)
-    faults = {
+        sums = np.nansum(vectors[:-1], axis=0)
+    ends_in_sums = len(vectors) > 2 and totals[-1] > 1.5 and np.allclose(vectors[-1], sums, rtol=0.01)
+    kinds = {
+        "totals-row": (np.arange(len(vectors)) == len(vectors) - 1) & ends_in_sums,
         "all-zero": totals == 0,
         "negative": (vectors < 0).any(axis=1),
         "not-a-number": ~np.isfinite(totals),
     }
-    return {row: reason for reason, rows in faults.items() for row in np.flatnonzero(rows).tolist()}
+    return {row: reason for reason, rows in kinds.items() for row in np.flatnonzero(rows).tolist()}

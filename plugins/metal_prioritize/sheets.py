@@ -80,6 +80,8 @@ def open_sheets(sources: Iterable[str]) -> list[toolkit.Table]:
     for table in tables:
         if table.find("label") is None or table.find("key", "id") is None:
             raise MetalError(f"{table.name} needs a 'label' column, and a 'key' or 'id' column.")
+        if not table.rows:
+            raise MetalError(f"{table.name} has no rows, only a header.")
     return tables
 
 
@@ -90,7 +92,7 @@ def read_feedback(tables: Sequence[toolkit.Table], dataset: Dataset) -> Feedback
     listed: set[int] = set()
     for table in tables:
         rows = list(_pool_rows(table, dataset))
-        if rows and all(row is None for row in rows):
+        if all(row is None for row in rows):
             raise MetalError(f"No row of {table.name} is an input of this pool. Was it made for other data?")
         listed.update(row for row in rows if row is not None)
         at = table.find("label")

@@ -38,7 +38,7 @@ def show_summary(session: toolkit.Session, outcome: Outcome) -> None:
     if outcome.sheet:
         choices = ", ".join(label_choices(outcome.dataset.task).labels)
         session.say(f"Fill in 'label' ({choices}) for the {outcome.sheet_rows:,} inputs in {outcome.sheet}")
-        session.say(f"Then run this command again with --labels {outcome.folder}")
+        session.say(f"Then run the same command again, with --labels {outcome.folder} among its options.")
     session.say(f"Ranking and report: {outcome.folder}")
 
 

@@ -101,6 +101,11 @@ def test_unusable_vectors_are_counted_and_others_renormalised(rank):
     assert "1 renormalised" in result.stdout
 
 
+def test_a_spreadsheets_totals_row_is_no_input(rank):
+    assert "1 totals-row" in rank("id,p_a,p_b\nx,.6,.4\ny,.7,.3\nTotal,1.3,.7\n").stderr
+    assert sorted(ranked_ids("out")) == ["x", "y"]
+
+
 def test_only_the_labelled_part_is_measured(rank):
     result = rank("p_a,p_b c,gold\n.6,.4,B-C\n.7,.3,\n.8,.2,a\n.9,.1,what\n", "--column", "label=gold")
     assert "1 of 2 answers are wrong" in result.stdout
