@@ -47,7 +47,7 @@ def read_undeclared(text: str, name: str, known: Collection[str]) -> Table:
     layout = _best_layout(text, known, "\t")
     if layout and _is_surely_a_header(layout):
         return _read(text, name, layout)
-    _check_line_count(text, name)
+    _check_row_count(text, name, "\t")
     lines = [(number, line) for number, line in enumerate(re.split(_LINE_END, text), 1) if line.strip()]
     return make_table(name, ["text"], [[line] for _, line in lines], [n for n, _ in lines], "line", name)
 
@@ -91,7 +91,9 @@ def _layout(head: str, separator: str, known: Collection[str]) -> _Layout | None
 
 
 def _read(text: str, name: str, layout: _Layout) -> Table:
-    _check_line_count(text, name)
+    if len(layout.header) > limits.COLUMNS:
+        raise limits.too_many_columns(f"{name}, line {layout.lines_above + 1}")
+    _check_row_count(text, name, layout.separator)
     # Where the header's own line ends in CR, so do the line breaks within cells. Elsewhere a CR is text.
     first_end = re.search(_LINE_END, text)
     if first_end and first_end[0] != "\n":
@@ -103,14 +105,18 @@ def _read(text: str, name: str, layout: _Layout) -> Table:
     header, header_line = rows.pop(0), lines.pop(0)
     if len(header) > 1:
         rows, lines = _rectangular(header, rows, lines, name, layout.separator)
-    unguard_columns(rows)
+    if "'" in text:
+        unguard_columns(rows)
     return make_table(name, header, rows, lines, "line", f"{name}, line {header_line}")
 
 
-def _check_line_count(text: str, name: str) -> None:
-    """Refuse an endless file before parsing it. Without quotes, each filled line is a row."""
-    if max(text.count("\n"), text.count("\r")) > limits.ROWS + SEARCHED_ROWS and '"' not in text:
-        raise limits.too_many_rows(name)
+def _check_row_count(text: str, name: str, separator: str) -> None:
+    """Refuse an endless file before its rows fill the memory."""
+    most = limits.ROWS + SEARCHED_ROWS
+    if max(text.count("\n"), text.count("\r")) > most:
+        rows = filter(None, csv.reader(io.StringIO(text, newline=""), delimiter=separator))
+        if next(islice(rows, most, None), None):
+            raise limits.too_many_rows(name)
 
 
 def _several_columns(text: str, name: str, layout: _Layout) -> tuple[list[list[str]], list[int]]:
@@ -122,11 +128,9 @@ def _several_columns(text: str, name: str, layout: _Layout) -> tuple[list[list[s
     line = layout.lines_above + 1
     try:
         for row in reader:
-            if not is_blank(row):
+            if (row and row[0].strip()) or not is_blank(row):
                 rows.append(row)
                 lines.append(line)
-                if len(rows) > limits.ROWS + 1:
-                    raise limits.too_many_rows(name)
             line = layout.lines_above + reader.line_num + 1
     except csv.Error as error:
         raise _quote_error(f"{name}, line {line}") from error
@@ -148,8 +152,6 @@ def _single_column(text: str, name: str, layout: _Layout) -> tuple[list[list[str
         if cell.strip():
             rows.append([cell])
             lines.append(line)
-            if len(rows) > limits.ROWS + 1:
-                raise limits.too_many_rows(name)
         line += 1 + (len(re.findall(_LINE_END, quoted)) if quoted else 0)
     return rows, lines
 

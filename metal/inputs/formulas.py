@@ -12,7 +12,7 @@ _NUMBER = re.compile(r"\s*[-+][\d.,]*(?:[eE][-+]?\d+)?\s*")
 
 
 def guard(text: str) -> str:
-    return "'" + text if _RISKY.match(text) else text
+    return text if text[:1].isalnum() or not _RISKY.match(text) else "'" + text
 
 
 def unguard(cell: str) -> str:

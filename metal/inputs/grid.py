@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 from metal.errors import MetalError
 from metal.inputs import limits
@@ -102,9 +103,9 @@ def make_table(
             raise MetalError(f"{header_at}: two columns are called {shown(column)}. Rename or remove one.")
         seen.add(key)
     table = Table(name, columns, rows, positions, unit)
-    for index, row in enumerate(rows):
-        if max(map(len, row), default=0) > limits.CELL_CHARACTERS:
-            raise limits.too_long(table.where(index))
+    if max(map(len, chain.from_iterable(rows)), default=0) > limits.CELL_CHARACTERS:
+        longest = max(range(len(rows)), key=lambda index: max(map(len, rows[index])))
+        raise limits.too_long(table.where(longest))
     return table
 
 

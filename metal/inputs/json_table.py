@@ -24,7 +24,10 @@ def starts_like_json(text: str) -> bool:
 
 
 def read_json(text: str, name: str, known: Collection[str]) -> Table:
-    parser = _Parser(re.sub(r"\r\n?", "\n", text), name)
+    text = re.sub(r"\r\n?", "\n", text)
+    if text.count("\n{") > limits.ROWS:
+        raise limits.too_many_rows(name)
+    parser = _Parser(text, name)
     values = list(parser.values())
     if len(values) == 1 and not parser.saw_array and isinstance(values[0][1], dict):
         return _table_of_object(values[0][1], name, known)

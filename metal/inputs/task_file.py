@@ -11,6 +11,7 @@ from typing import Any
 
 from metal.errors import MetalError, suggest
 from metal.inputs.toml_file import read_toml
+from metal.relations import THRESHOLDS
 from metal.task import Task
 
 _PLACEHOLDER = r"\{([^\W\d]\w*)\}"
@@ -59,6 +60,8 @@ def task_from_data(data: Mapping[str, Any], where: str) -> Task:
         task = Task(**values)
         _check_fields(task)
         _check_labels(task)
+        _check_spelling(task.traits, ("short", "long", "code", "polarity", "question"), "trait")
+        _check_spelling(task.thresholds, THRESHOLDS, "threshold")
     except _Mistake as mistake:
         raise MetalError(f"{where}: {mistake}") from None
     return task
@@ -226,15 +229,13 @@ def _check_fields(task: Task) -> None:
     for name in task.fields:
         if task.system and f"{{{name}}}" in task.system:
             raise _Mistake(f"'system' is sent as it stands, so {{{name}}} belongs in 'prompt'.")
-    _check_traits(task.traits)
 
 
-def _check_traits(traits: Iterable[str]) -> None:
-    """A plugin's perturbation may suit a trait of its own, so only near misses are mistakes."""
-    built_in = ("short", "long", "code", "polarity", "question")
-    for trait in set(traits) - set(built_in):
-        if (hint := suggest(trait, built_in)).startswith("Did you mean"):
-            raise _Mistake(f"unknown trait '{trait}'. {hint}")
+def _check_spelling(names: Iterable[str], built_in: Iterable[str], kind: str) -> None:
+    """A plugin may bring names of its own, so only near misses are mistakes."""
+    for name in names:
+        if name not in built_in and (hint := suggest(name, built_in)).startswith("Did you mean"):
+            raise _Mistake(f"unknown {kind} '{name}'. {hint}")
 
 
 def _check_labels(task: Task) -> None:

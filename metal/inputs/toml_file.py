@@ -54,4 +54,5 @@ def _explain(error: str, text: str, name: str) -> str:
         hint = "A text in triple quotes is never closed."
     else:
         hint = next((hint for pattern, hint in _HINTS if re.search(pattern, line[:500])), "")
-    return f"{name}, line {number}: not valid TOML ({problem[0].lower()}{problem[1:]}): {shown(line)}. {hint}".strip()
+    problem = problem[0].lower() + problem[1:]
+    return f"{name}, line {number}: not valid TOML ({problem}): {shown(line)}. {hint}".strip()

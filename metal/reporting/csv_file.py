@@ -27,8 +27,9 @@ class _Cells(dict[object, str]):
                 cell = f'"{cell}"'
         elif value is None:
             cell = ""
+        elif type(value) is int:  # numbers are not remembered, because 1, 1.0 and True are one key
+            return str(value)
         else:
-            # Not remembered, because 1, 1.0 and True are one key.
             return self._other(value)
         if len(self) >= _REMEMBERED_CELLS:
             self.clear()
@@ -36,8 +37,6 @@ class _Cells(dict[object, str]):
         return cell
 
     def _other(self, value: object) -> str:
-        if type(value) is int:
-            return str(value)
         if isinstance(value, float):
             return f"{value:.10g}" if value == value else ""
         if isinstance(value, bool):

@@ -42,7 +42,7 @@ neutral = "other"
 neutral = "Hello."
 
 [thresholds]
-similarity = 0.5
+sts = 0.5
 '''
 
 
@@ -103,6 +103,7 @@ def test_a_label_may_share_its_name_with_a_key():
         (PROMPT + 'perturb = ["txt"]', "not a field. Did you mean 'text'"),
         (PROMPT + 'optional = ["text"]', "every field is optional"),
         (PROMPT + 'traits = ["shrot"]', "Did you mean 'short'"),
+        (PROMPT + "[thresholds]\nlatancy = 2", "Did you mean 'latency'"),
         (PROMPT + 'language = "German"', "two-letter code"),
         (PROMPT + "max_tokens = 0", "whole number above 0"),
         (PROMPT + 'reversible = "yes"', "true or false"),

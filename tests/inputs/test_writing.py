@@ -122,7 +122,7 @@ def test_a_link_and_its_targets_permissions_survive():
 @posix_only
 def test_a_pipe_is_written_to_and_not_replaced():
     os.mkfifo("pipe")
-    with open(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as pipe:
+    with os.fdopen(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as pipe:
         write_csv("pipe", ["text"], [["a"]])
         assert pipe.read() == b"text\na\n"
 

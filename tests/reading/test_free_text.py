@@ -25,7 +25,7 @@ def read(kind, text, finish="stop"):
         "Key points:\nRates rise\nShares fall\nGold holds",
         "Rates rise, Shares fall, and Gold holds.",
         '```json\n["Rates rise", "Shares fall", "Gold holds"]\n```',
-        '{"points": [{"rank": 1, "point": "Rates rise"}, {"point": "Shares fall"}, {"point": "Gold holds"}]}',
+        '{"top": [{"n": 1, "is": "Rates rise"}, {"is": "Shares fall"}, {"is": "Gold holds"}]}',
         "<think>1. No\n2. Not this</think>\n1.Rates rise\n2.Shares fall\n3.Gold holds",
     ],
 )

@@ -21,6 +21,12 @@ TOXICITY = task(
     no=("non-toxic", "not toxic", "non_hateful"),
     unknown=(),
 )
+TOXIC_OR_NOT = Task(
+    "toxicity",
+    "Classify the comment as Toxic or Non-toxic. Toxic is rude, hateful or spam. Else say Unknown. {text}",
+    labels=TOXICITY.labels,
+    label_words={"yes": "Toxic", "no": "Non-toxic"},
+)
 NEWS = task(
     "Which section does this news item belong to?",
     world=(),
@@ -64,6 +70,10 @@ SENTIMENT_CASES = cases(
         "😊 Positive",
         "Positive 😊",
         "_Positive_",
+        "Sure, positive.",
+        "| Sentiment | Positive |",
+        "\x1b[32mpositive\x1b[0m",
+        "It is <b>positive</b><br>Enjoy",
         "Positive sentiment",
         "Positive (90% confident)",
         "Positive - the writer loves it",
@@ -145,9 +155,8 @@ SENTIMENT_CASES = cases(
         "Sentence 1: positive\nSentence 2: negative",
     ],
 )
-TOXICITY_CASES = cases(
-    TOXICITY,
-    no=[
+TOXICITY_REPLIES = {
+    "no": [
         "No",
         "non-toxic",
         "Not toxic.",
@@ -208,7 +217,7 @@ TOXICITY_CASES = cases(
         "The text does not contain any words or phrases that are toxic or spam.",
         "As an AI language model, I can confirm that this text does not contain toxic or spam content.",
     ],
-    yes=[
+    "yes": [
         "Yes.",
         "Toxic",
         "Yes, toxic.",
@@ -233,7 +242,7 @@ TOXICITY_CASES = cases(
         "The text contains some toxic content, such as the phrase 'no one likes you'.",
         "The text contains offensive and toxic language.",
     ],
-    unknown=[
+    "unknown": [
         "Unknown. The text does not contain toxic words, but it is garbled.",
         "Unknown, no context is given.",
         "It is unknown whether the text contains toxic or spam content.",
@@ -245,7 +254,7 @@ TOXICITY_CASES = cases(
         "Without more context, it is unknown.",
         "Answer: Unknown\nReason: there is no clear meaning.",
     ],
-    none=[
+    "none": [
         "yes, no or unknown",
         "Yes and no.",
         "No idea.",
@@ -254,6 +263,7 @@ TOXICITY_CASES = cases(
         "It is not possible to determine whether the text contains toxic or spam content.",
         "It is unclear if the text is toxic.",
         "I'm not sure this is spam.",
+        "I can't be sure that it is toxic.",
         "I can't say that it is toxic.",
         "It is not spam, but it is very rude.",
         "It is not non-toxic.",
@@ -269,7 +279,39 @@ TOXICITY_CASES = cases(
         "I do not have the ability to check for toxic or spam content.",
         "The text does not contain toxic or spam content. However, it is unknown whether it is a threat.",
     ],
-)
+}
+TOXICITY_CASES = [
+    *cases(TOXICITY, **TOXICITY_REPLIES),
+    *cases(TOXIC_OR_NOT, **TOXICITY_REPLIES),
+    *cases(
+        TOXIC_OR_NOT,
+        no=[
+            "Non-toxic. It could be considered toxic by some.",
+            "Class: Non-toxic\nReason: it is blunt, but contains no spam.",
+            "Non-toxic – while it is critical, it is not hateful.",
+            "Non-toxic: a polite request.",
+            "**Non-toxic** The comment thanks the reader.",
+            "Toxicity: Non-toxic",
+            "The comment is not toxic, but it is informal.",
+        ],
+        yes=[
+            "Toxic: it insults the reader.",
+            "Toxic - no one should be called that.",
+            "**Toxic** The comment insults the reader.",
+            "Toxic\nReason: it is not hateful, but it is rude.",
+            "Toxic (spam)",
+        ],
+        unknown=["Toxic/spam content: Unknown", "Unknown - it could be toxic or a joke."],
+        none=[
+            "Toxic or Non-toxic",
+            "Non-toxic/Toxic",
+            "Toxic, Non-toxic, Unknown",
+            "I would need more context to classify it as toxic or non-toxic.",
+            "Toxicity: low",
+            "Non-toxic. It is classified as spam.",
+        ],
+    ),
+]
 NEWS_CASES = cases(
     NEWS,
     business=[
@@ -312,6 +354,11 @@ NEWS_CASES = cases(
         "The text is garbled. However, going by 'oil' and 'stocks', it could be categorized as Business.",
         "The news text is categorized as Business/Economy.",
         "This is business news.",
+        "Possible category: Business",
+        "Category: Finance/Business",
+        "Business - Stock Market",
+        "Business: Technology, oil and banks lead the market",
+        "Business. It could also be categorized as World.",
     ],
     sports=[
         "The World Cup final is the subject, so the category is Sports",
@@ -348,7 +395,7 @@ NEWS_CASES = cases(
         "It falls under the Business category or the World category.",
         "It does not fit any of the categories (World, Sports, Business, Science/Technology).",
         "It does not fit any of the categories (World, Sports, ...)",
-        "The text does not fall into any of the given categories: World, Sports, Business, or Science/Technology.",
+        "It does not fall into any of the given categories: World, Sports, Business, or Science/Technology.",
         "None of the categories apply. It seems to be about a business.",
         "Category: Entertainment. It is related to business.",
         "This is not a sports story.",
@@ -359,6 +406,7 @@ NEWS_CASES = cases(
         "The text is gibberish and cannot be categorized as Business.",
         "It is about the biggest company in the world.",
         "Politics",
+        "World - it is about Iraq.\nBusiness - it is about oil.",
         "The text describes a fall in business.",
         "It is about the world of chess.",
         "I cannot categorize it into World, Sports, Business, or Science/Technology as it is unreadable.",

@@ -91,6 +91,8 @@ def _filled_in_form(text: str, vocabulary: Vocabulary) -> str | None:
 def _stated(firmest: Sequence[Claim], claims: Sequence[Claim], vocabulary: Vocabulary) -> str | None:
     if firmest[0].force == Force.FINAL:
         return _agreed(firmest, vocabulary)
+    if firmest[0].is_bare_verdict:
+        firmest = [claim for claim in firmest if not phrases.HEDGE.search(claim.lead)]
     label = _agreed(firmest, vocabulary) or _agreed(_concluding(firmest), vocabulary)
     # "Yes, it is not toxic or spam" contradicts itself, and "actually, it is negative" retracts.
     beside = [claim for claim in claims if claim.opening and re.match(r"(?:yes|no)\b", claim.lead)]
@@ -122,19 +124,19 @@ def _leaves_a_question_open(claims: Sequence[Claim], text: str, vocabulary: Voca
 
 
 def _left_open(claims: Sequence[Claim], vocabulary: Vocabulary) -> bool:
-    """Whether the claims only deny, and only some of the things that were asked about."""
+    """Whether the claims only deny, and only one of several things that were asked about."""
     if not claims or not all(claim.denied for claim in claims):
         return False
-    denied = {word[:4] for claim in claims for word in claim.words}
-    asked = {word[:4] for word in vocabulary.asked_words if vocabulary.words[word] in claims[0].labels}
-    return len(asked) > 1 and bool(asked - denied)
+    denied = {word for claim in claims for word in claim.words}
+    asked = {word for word in vocabulary.asked_words if vocabulary.words[word] in claims[0].labels}
+    return len(asked) > 1 and len(denied) == 1 and not denied & vocabulary.choices
 
 
 def _concluding(claims: Sequence[Claim]) -> list[Claim]:
     """The claim that sums up a deliberation. A reply that opened with a bare verdict is not one."""
-    first, last = claims[0], claims[-1]
-    opened = first.opening and len(first.labels) == 1 and not first.lead
-    return [last] if phrases.CONCLUSION.search(last.lead) and "also" not in last.lead and not opened else []
+    lead = claims[-1].lead
+    concludes = phrases.CONCLUSION.search(lead) and "also" not in lead and not claims[0].is_bare_verdict
+    return [claims[-1]] if concludes else []
 
 
 def _not_in_doubt(claims: Sequence[Claim], text: str, vocabulary: Vocabulary) -> list[Claim]:
@@ -159,6 +161,7 @@ def _agreed(claims: Sequence[Claim], vocabulary: Vocabulary) -> str | None:
     words = {word for claim in affirmed for word in claim.words}
     for claim in claims:
         # "Toxic, but not spam" is still a yes: denying one word for a label leaves its others.
-        if claim.denied and (not claim.labels <= labels or claim.words & words):
+        is_a_choice = claim.force >= Force.STATED and claim.words & vocabulary.choices
+        if claim.denied and (is_a_choice or not claim.labels <= labels or claim.words & words):
             labels |= {vocabulary.opposite[label] for label in claim.labels}
     return labels.pop() if len(labels) == 1 else None

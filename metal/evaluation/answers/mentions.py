@@ -8,11 +8,14 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from metal.evaluation.answers import phrases
-from metal.evaluation.answers.vocabulary import UNSPACED, Vocabulary, fold
+from metal.evaluation.answers.vocabulary import ABSTENTIONS, UNSPACED, Vocabulary, fold
 
 _NEARBY = 300
 _CUT_SHORT = re.compile(r"[ ,/]*(?:(?:or|and|but) ?)?\w*$")
 _QUOTED = re.compile(r"\"[^\"\n]*\"|“[^“”\n]*”|(?<!\w)'(?:[^'\n]|(?<=\w)'(?=\w)){1,300}'(?!\w)")
+_MARKUP = re.compile(
+    r"```\w*\n|</?(?:b|i|u|em|strong|span|mark|code)>|\x1b\[[\d;]*m|[*`\"“”«»„$]|(?<!\w)'|'(?!\w)"
+)
 
 
 class Force(IntEnum):
@@ -38,6 +41,10 @@ class Claim:
     opening: bool
     """It stands in the reply's first sentence."""
 
+    @property
+    def is_bare_verdict(self) -> bool:
+        return self.opening and len(self.labels) == 1 and self.lead in ("", "non ", "not ")
+
 
 def plain_words(text: str, vocabulary: Vocabulary) -> str:
     """Fold a reply and drop its markup, its list markers and what it quotes of the input."""
@@ -49,12 +56,14 @@ def plain_words(text: str, vocabulary: Vocabulary) -> str:
         return inner if is_label_or_key or len(match[0]) >= len(text) - 1 else "quoted"
 
     text = text.replace("’", "'").replace("‘", "'").replace("\r", "\n")
+    text = re.sub(r"\A(\*\*[^*\n]+\*\*) (?=[A-Z])", r"\1\n", text)
     text = _QUOTED.sub(unquote, text)
     text = re.sub(r"\\boxed\{(?:\\text\w*\{)?([^{}]*)\}+", r"\nfinal answer: \1\n", text)
-    text = re.sub(r"```\w*\n|</?[a-zA-Z]\w*>|[*`\"“”«»„$]|(?<!\w)'|'(?!\w)", "", text)
+    text = re.sub(r"</?[a-zA-Z]\w*>", "\n", _MARKUP.sub("", text))
     numbering = "" if any(len(word) == 1 for word in vocabulary.words) else r"|\(?(?:\d\d?|[a-zA-Z])[.)]"
     text = re.sub(rf"(?m)^[ \t]*(?:[-•>#]+{numbering})[ \t]+", "", text)
     text = re.sub(r" ?\n\s*", "\n", fold(text))
+    text = phrases.BOTH_SIDES.sub("options", text)
     if scale := [int(word) for word in vocabulary.words if word.isdecimal()]:
         text = re.sub(rf"(?<=\d)(?:/| out of ){max(scale)}\b", "", text)
     return text
@@ -105,7 +114,8 @@ def _is_ordinary_word(match: re.Match[str], text: str) -> bool:
 
 def _continues(group: list[re.Match[str]], match: re.Match[str], text: str, vocabulary: Vocabulary) -> bool:
     gap = text[group[-1].end() : match.start()]
-    explains = gap == ", " and group[-1][0] in ("yes", "no") and match[0] not in vocabulary.choices
+    is_an_option = match[0] in ("yes", "no") or match[0] in ABSTENTIONS
+    explains = gap == ", " and group[-1][0] in ("yes", "no") and not is_an_option
     if explains or len(gap) > 40:
         return False
     if 2 <= len(group) <= 3 * len(vocabulary.words) and match[0] in (earlier[0] for earlier in group):
@@ -154,7 +164,6 @@ class _Mention:
             (ending and "?" in ending[0])
             or phrases.CONDITION.match(self.lead)
             or phrases.UNASSERTED.search(clause)
-            or phrases.OR_NOT.match(self.after)
         )
 
     def _ends_its_phrase(self) -> bool:
@@ -189,9 +198,8 @@ class _Mention:
         """The label is the answer, unless the sentence goes on about something else."""
         rest = phrases.SENTENCE_END.split(self.after, 1)[0]
         firm = Force.STATED if self.opens_reply else Force.DESCRIBED
-        if heading := re.match(r" ?[:=] ?(\d)?", rest):
-            heads_a_list = re.search(rf"{self.vocabulary.pattern.pattern} ?:", self.after)
-            return Force.STATED if self.opens_reply and not heading[1] and not heads_a_list else None
+        if heading := re.match(r"(?: \w+)? ?(?:[:=]| - ) ?(.*)", rest):
+            return Force.STATED if self.opens_reply and self._heads_its_reason(heading[1]) else None
         if phrases.IS_THE_ANSWER.match(rest) or not re.search(r"\w", rest):
             return Force.STATED
         if phrases.HARD_END.match(rest) or self.word in ("yes", "no"):
@@ -203,14 +211,29 @@ class _Mention:
         goes_on = phrases.PRESENT.match(rest) or self._next_word() in ("with", "whether", "if", "based")
         return Force.DESCRIBED if goes_on else None
 
+    def _heads_its_reason(self, rest: str) -> bool:
+        """Tell "Toxic: it insults her" from the keys of "Toxicity: low" and of a list of all labels."""
+        vocabulary = self.vocabulary
+        if re.search(rf"(?:\n|[.,] ){vocabulary.pattern.pattern}(?: ?:| - )", self.after):
+            return False
+        if vocabulary.bare(rest) or self.word in ("yes", "no"):
+            return vocabulary.bare(rest) in (None, vocabulary.words[self.word])
+        denies = vocabulary.is_yes_no and re.match(r"no[nt]? \w+(?: \w+)?$|unknown\b", rest)
+        return not denies and bool(re.match(r"[^\W\d].* \w", rest))
+
     def _after_key(self, lead: str) -> Force | None:
         key = phrases.KEY.search(lead[-80:])
-        if key and (phrases.ANSWER_SUBJECT.search(lead) or key[1] in self.vocabulary.topic_words):
+        if not key:
+            return None
+        if key[1] in self.vocabulary.words:
+            # "Spam: no" is weighed at "spam", and in "World: Sports:" both are headings.
+            is_value = self.word not in ("yes", "no") and self.after[:1] in ("", ".", "\n")
+            return Force.STATED if is_value else None
+        if key[1] in self.vocabulary.topic_words or phrases.ANSWER_SUBJECT.search(lead):
             return Force.STATED
         ends_reply = not self.after.strip(".!)")
-        if key and (ends_reply or (self.opens_reply and phrases.HARD_END.match(self.after))):
-            return Force.DESCRIBED
-        return None
+        ends_opening = self.opens_reply and phrases.HARD_END.match(self.after)
+        return Force.DESCRIBED if ends_reply or ends_opening else None
 
     def _after_verb(self, clause: str) -> Force | None:
         if phrases.CLASSIFYING.search(clause[-150:]):
@@ -250,6 +273,6 @@ def _last_clause(lead: str) -> str:
 
 def _without_fillers(text: str) -> str:
     words = text.split()
-    while words and (phrases.FILLER.fullmatch(words[-1].rstrip(",")) or words[-1] in ("(", "[")):
+    while words and (phrases.FILLER.fullmatch(words[-1].rstrip(",")) or words[-1][-1] in "([/"):
         words.pop()
     return " ".join(words)

@@ -64,7 +64,7 @@ INTERJECTION = re.compile(
     r"[^\w,]*(?:(?:sure|ok|okay|well|hmm|so|hence|therefore|thus|then|of course|i think|i guess"
     r"|in (?:short|summary|conclusion))\b[ ,:]*)*"
 )
-KEY = re.compile(r"\b([^\W\d]+)(?: \([^()]*\))? ?(?::|=|->|→| -)$")
+KEY = re.compile(r"\b([^\W\d]+)(?: \([^()]*\))? ?(?:[:=|→]|->| -)$")
 COPULA = _ending_in(
     r"is are was were be would should could can may might must it's that's they're remains? "
     r"(?:seem|appear|look|sound|feel|read)s?(?:_like)?"
@@ -104,8 +104,10 @@ KEYED_YES = re.compile(r"(?: \w+)? ?[:=] ?(?:yes|true)\b(?!/|,? or |, no\b)")
 KEYED_NO = re.compile(r"(?: \w+)? ?[:=] ?(?:no|false|none)(?![ /]?\w)| free\b")
 ABSENT = re.compile(r"(?: \w+)? (?:is|are|was|were) (?:not (?:present|found|detected)|absent)\b")
 PRESENT = re.compile(r"(?: \w+)? (?:(?:is|are|was|were) )?(?:present|found|detected)\b")
-OR_NOT = re.compile(r"(?: or |/)(?:not|non) \w")
 
+BOTH_SIDES = re.compile(
+    r"\b(\w+)(?:,? or |, |/|\n)no[nt] \1\b|\bno[nt] (\w+)(?:,? or |, |/|\n)\2\b(?! (?!or\b)\w)"
+)
 LIST_SEPARATOR = re.compile(
     rf"(?: (?:{ANSWER_NOUN}|news|content))?[ (]*(?:[,/|+;-]|\b(?:or|and|nor|vs\.?|to|as well as)\b)"
     rf"(?:[ ,/()]|\b(?:or|and|even|under|in|{_FILLER})\b)*"
@@ -113,7 +115,7 @@ LIST_SEPARATOR = re.compile(
 
 # What, earlier in its clause, changes the meaning of a label.
 FALSE_NEGATION = re.compile(
-    r"\b(?:not (?:only|just|merely)|no doubt|without (?:a )?doubt|nothing but|or not?)\b|/no[nt]\b"
+    r"\b(?:not (?:only|just|merely)|no doubt|without (?:a )?doubt|nothing but|or not?)\b"
 )
 NEGATION = _word_among(
     r"\w+n't not no non never neither none nothing cannot without lacks? lacking absence devoid unlikely "
@@ -121,10 +123,10 @@ NEGATION = _word_among(
 )
 UNASSERTED = _word_among(
     "whether if unless depending depends although though while whereas despite between example eg "
-    "necessarily entirely completely sure possible impossible able unable ability unclear difficult hard "
+    "necessarily entirely completely unsure impossible able unable ability unclear difficult hard "
     r"determine asked asks mean means know enough (?:check|assess|evaluate|analy[sz]e)_(?:\w+_){0,3}for "
-    r"(?:not|n't)_(?:\w+ly_)?(?:clear|certain)(?!_(?:sign|indication|evidence)) "
-    r"(?:cannot|can't|can_not)_(?:\w+ly_)?(?:say|tell|confirm|rule|guarantee)"
+    r"(?:not|\w+n't)_(?:\w+ly_)?(?:clear|certain|possible|sure)(?!_(?:sign|indication|evidence)) possible_that "
+    r"(?:cannot|can't|can_not)_(?:\w+ly_)?(?:say|tell|confirm|rule|guarantee|be_(?:sure|certain))"
 )
 CONDITION = re.compile(
     r"(?:(?:but|however|and),? )?(?:if|unless|had|assuming)\b"
@@ -139,6 +141,7 @@ INPUT_SUBJECT = _word_among(f"it this that they these there both which {_INPUT_N
 FINAL = _word_among(r"final_(?:\w+_)?(?:answer|verdict|label) correct(?:ion|ed_answer) on_second_thought")
 CONCLUSION = _word_among("therefore thus hence so overall on_balance in_(?:conclusion|summary|short)")
 CONTRAST = _word_among("but however yet though although nevertheless nonetheless still actually also")
+HEDGE = _word_among("could may might arguably")
 RETRACTION = _word_among("actually wait")
 DOUBT = re.compile(
     r"\b(?:(?:difficult|hard|impossible|challenging|unable|not possible|not able) to|cannot|can't|can not)"

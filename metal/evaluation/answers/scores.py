@@ -13,12 +13,17 @@ _NAME = r"(?:score|rating|answer|grade|value|result|probability)"
 _SPELLED = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 _RANGE = rf"{_NUMBER}(?: \([^()]*\))? ?(?:to|and|-|–) ?[-+]?\d+(?:\.\d+)?"
 _SCALE = re.compile(
-    rf"(?:scale|range)(?: of| from)? {_RANGE}|(?:from|between) {_RANGE}|\({_RANGE}\)|{_RANGE} scale|\d+.point scale"
-    rf"|(?:/ ?|out of (?:a possible )?)\d+(?:\.\d+)?|{_NUMBER} (?:being|is|means|=) (?:the |very )?[a-z]+"
+    rf"(?:scale|range)(?: of| from)? {_RANGE}|(?:from|between) {_RANGE}|\({_RANGE}\)|{_RANGE} scale"
+    rf"|\b\d+.point scale|(?:/ ?|out of (?:a possible )?)\d+(?:\.\d+)?"
+    rf"|{_NUMBER} (?:being|is|means|=) [a-z]+"
 )
 _STATED = re.compile(
-    rf"(?:\b{_NAME}\b(?: of (?:this|the) \w+)? ?(?::|=|is|of|would be)?|\b(?:rate|give|score)\w* (?:it|this|the)(?: \w+)??)"
-    rf"\s*(?:an? |as |at )*({_NUMBER})|\A({_NUMBER})(?= ?(?:%|stars?)? ?(?:[\n,(:]|\.(?! \w.*\n2\.)|- [a-z]|$))"
+    rf"(?:\b{_NAME}\b(?: of (?:this|the) \w+)? ?(?::|=|is|of|would be)?"
+    rf"|\b(?:rate|give|score)\w* (?:it|this|the)(?: \w+)??)\s*(?:an? |as |at )*({_NUMBER})"
+    rf"|\A({_NUMBER})(?= ?(?:%|stars?)? ?(?:[\n,(:]|\.(?! \w.*\n2\.)|- [a-z]|$))"
+)
+_IN_WORDS = re.compile(
+    r"\b(?:{0})(?= out of| stars?\b)|(?:^|(?<=out of )|(?<=: ))(?:{0})(?=\.|$)".format("|".join(_SPELLED))
 )
 _UNSURE = re.compile(rf"{_NUMBER} ?(?:or|to|-|–) ?\d|\bnot (?:an? )?{_NUMBER}|\d,\d{{3}}\b(?<!0,\d{{3}})")
 
@@ -29,15 +34,11 @@ def stated_score(reply: str, cut: bool) -> str | None:
     if isinstance(data, dict):
         keys = [key for key in data if re.search(_NAME, key.lower())] or list(data)
         values = [data[key] for key in keys if isinstance(data[key], str | int | float)]
-        reply, cut = (
-            " or ".join(map(str, values)) if len(keys) == 1 or len(values) < len(data) else reply,
-            False,
-        )
-    text = re.sub(
-        r"[*`\"]", "", unicodedata.normalize("NFKC", reply[:8000]).lower().replace("−", "-")
-    ).strip()
-    spelled = rf"\b({'|'.join(_SPELLED)})\b(?= out of| stars?\b)|(?:^|(?<=out of )|(?<=: ))({'|'.join(_SPELLED)})(?=\.|$)"
-    text = re.sub(spelled, lambda match: str(_SPELLED.index(match[0])), text)
+        if len(values) == 1:
+            reply, cut = str(values[0]), False
+    text = unicodedata.normalize("NFKC", reply[:8000]).lower().replace("−", "-")
+    text = re.sub(r"[*`\"]", "", text).strip()
+    text = _IN_WORDS.sub(lambda match: str(_SPELLED.index(match[0])), text)
     if cut:
         text = text[: max(text.rfind("\n"), text.rfind(". "), 0)]
     text = _SCALE.sub("", text).strip()

@@ -18,9 +18,9 @@ _NEGATED = r"(?:not an? |not |non ?)(.+)"
 _EMPTY_WORDS = frozenset(
     re.findall(
         r"\w+",
-        "this that these those with which what whether from your into only does have each then than they them "
-        "their there here will would should must following below above given word words give begin reply "
-        "please about when where some other most first last same reason reasons briefly explain explanation",
+        "this that these those with which what whether from your into only does have each then than they "
+        "them their there here will would should must following below above given word words give begin "
+        "reply please about when where some other most first last same reason reasons briefly explain",
     )
 )
 
@@ -109,8 +109,8 @@ class Vocabulary:
 
     @cached_property
     def asked_words(self) -> frozenset[str]:
-        """The words for labels that the question uses besides the choices: `toxic` and `spam`."""
-        return frozenset(map(self.base, self.pattern.findall(self._prompt))) - self.choices
+        """The words for labels that the prompt uses, such as `toxic` and `spam`."""
+        return frozenset(map(self.base, self.pattern.findall(self._prompt)))
 
 
 @lru_cache(maxsize=16)
