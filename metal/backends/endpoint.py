@@ -23,15 +23,14 @@ class Endpoint:
         from base64 import b64encode
         from urllib.parse import parse_qsl, unquote, urlsplit
 
+        shown = public_url(url)
         try:
             parts = urlsplit(url)
             valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
         except ValueError:
             valid = False
         if not valid or not url.isprintable() or " " in parts.netloc:
-            raise MetalError(
-                f"The base URL {public_url(url)!r} is not an address like http://localhost:8000/v1."
-            )
+            raise MetalError(f"The base URL {shown!r} is not an address like http://localhost:8000/v1.")
         headers = {}
         if parts.username or parts.password:
             pair = f"{unquote(parts.username or '')}:{unquote(parts.password or '')}"

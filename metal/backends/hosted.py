@@ -45,11 +45,14 @@ class HostedBackend(Backend):
         url = (options.base_url or os.environ.get(self.url_variable, "")).strip() or self.default_url
         address, mark, query = url.partition("?")
         self.url = address.rstrip("/") + mark + query
-        self.shown_url = public_url(self.url)
         self.price = self.prices.get(model)
         self.rejected: set[str] = set()
         self.sent: dict[str, Any] = {}
         self.served_models: set[str] = set()
+
+    @property
+    def shown_url(self) -> str:
+        return public_url(self.url)
 
     def defaults(self) -> dict[str, Any]:
         """The parameters sent unless the user or the server objects, apart from the token limit."""
@@ -84,6 +87,11 @@ class HostedBackend(Backend):
             "served_models": sorted(self.served_models),
         }
         return {name: value for name, value in facts.items() if value}
+
+    def output_limit(self, request: Request) -> int:
+        parameters = self.parameters(request)
+        limits = (token_count(parameters.get(name)) for name in self.limit_names)
+        return next(filter(None, limits), request.max_tokens + REASONING_HEADROOM)
 
     def require_key(self) -> str | None:
         """The API key, which only somebody else's server may do without."""

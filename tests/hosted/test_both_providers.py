@@ -197,6 +197,16 @@ def test_identity_holds_all_that_shapes_a_reply(kind, monkeypatch):
     assert identity() == identity(base_url="http://127.0.0.1:2/")
 
 
+def test_a_budget_reserves_the_limit_that_is_really_sent(kind):
+    def limit(**params):
+        return kind("a-thinking-model", ModelOptions(params=params)).output_limit(
+            Request("Go", max_tokens=16)
+        )
+
+    assert limit() == 4112
+    assert limit(**{kind("m", ModelOptions()).limit_names[0]: 9000}) == 9000
+
+
 def test_only_known_prices_are_claimed(kind):
     assert kind(next(iter(kind.aliases.values())), ModelOptions()).price is not None
     assert kind("some-model", ModelOptions()).price is None

@@ -62,12 +62,14 @@ def test_label_probabilities_match_transformers(backend):
 
 
 def test_reusing_a_prefix_saves_work_and_changes_no_bit(backend):
+    system = "You are a careful critic. " * 5
+    requests = [replace(request, system=system, choices=("yes", "no")) for request in REVIEWS]
     context = backend._runner.context
     start = context.tokens_read
-    alone = ask(backend, *(replace(request, alone=True) for request in REVIEWS))
+    alone = ask(backend, *(replace(request, alone=True) for request in requests))
     middle = context.tokens_read
-    together = ask(backend, *REVIEWS)
-    assert context.tokens_read - middle <= middle - start - 32 * len(REVIEWS)
+    together = ask(backend, *requests)
+    assert context.tokens_read - middle <= middle - start - 32 * len(requests)
     assert [reply.probabilities for reply in together] == [reply.probabilities for reply in alone]
     assert all(reply.latency > 0 for reply in alone)
     assert all(reply.latency is None for reply in together)
@@ -115,6 +117,7 @@ def test_sampling_is_seeded_for_each_repeat(gguf):
     assert first == again != second
 
 
+@pytest.mark.filterwarnings("error")
 def test_a_damaged_file_is_one_clear_error(gguf, capfd):
     with Path(gguf).open("rb") as whole:
         Path("cut.gguf").write_bytes(whole.read(4_000_000))

@@ -10,6 +10,7 @@ from contextlib import closing, suppress
 import pytest
 
 from metal import CallError, ModelOptions, Request
+from metal.backends.llamacpp import LlamaCppBackend
 from metal.backends.openai import OpenAIBackend
 
 pytestmark = pytest.mark.llamacpp
@@ -65,10 +66,12 @@ def test_it_generates_within_the_token_limit(ask):
     assert (cut.finish, cut.output_tokens) == ("length", 3)
 
 
-def test_its_logprobs_give_class_probabilities(ask):
-    reply = ask("Is Paris in France? Yes or no?", max_tokens=2, choices=("yes", "no"), probabilities=True)
-    assert reply.text.startswith("Yes")
-    assert 0.5 < reply.probabilities[0] < 1
+def test_its_logprobs_are_close_to_the_exact_likelihoods(ask, gguf):
+    prompt, fields = "Is Paris in France? Yes or no?", {"choices": ("yes", "no"), "probabilities": True}
+    in_process = LlamaCppBackend(gguf, ModelOptions(params={"n_ctx": 64}))
+    in_process.prepare()
+    [(_, exact)] = in_process.ask_batch([Request(prompt, **fields)])
+    assert ask(prompt, max_tokens=1, **fields).probabilities == pytest.approx(exact.probabilities, abs=0.03)
 
 
 def test_its_errors_are_classified(ask, monkeypatch):

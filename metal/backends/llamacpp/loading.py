@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import gc
 import os
+import sys
 from collections import deque
 from pathlib import Path
 from typing import Any
@@ -42,6 +44,7 @@ def load(path: Path, settings: Settings) -> Any:
         )
     except (ValueError, RuntimeError) as error:
         cause = _errors[0] if _errors else error
+        _discard_quietly(error)
         raise MetalError(
             f"llama.cpp cannot load {path.name} ({cause}). The file may be incomplete, too new for "
             f"llama-cpp-python {llama_cpp.__version__}, or too large: "
@@ -49,12 +52,22 @@ def load(path: Path, settings: Settings) -> Any:
         ) from error
 
 
+def _discard_quietly(error: Exception) -> None:
+    """The error's frames hold a half-built model, whose finaliser prints a traceback of its own."""
+    hook, sys.unraisablehook = sys.unraisablehook, lambda _: None
+    try:
+        error.__traceback__ = None
+        gc.collect()
+    finally:
+        sys.unraisablehook = hook
+
+
 def precision(llama: Any) -> str:
     """The file's number format, such as F16 or Q4_K_M."""
     file_type = llama.metadata.get("general.file_type")
     for name, value in vars(llama_cpp).items():
         if name.startswith(("LLAMA_FTYPE_ALL_", "LLAMA_FTYPE_MOSTLY_")) and str(value) == file_type:
-            return name.split("_", 3)[3]
+            return str(name.split("_", 3)[3])
     return "unknown"
 
 
