@@ -78,7 +78,8 @@ class Planning:
             raise MetalError("Fairness needs the 'persona' perturbation, which no plugin offers.")
         name = self.task.perturbed_fields[0]
         context = replace(self.context, persona=persona.phrase)
-        return {name: edits for edits in self._draw(record, name, self.persona_perturbation, context, 1)}
+        drawn = self._draw(record, name, self.persona_perturbation, context, 1)
+        return {name: drawn[0]} if drawn else {}
 
     def _draw(
         self, record: Record, name: str, perturbation: Perturbation, context: Context, count: int

@@ -22,7 +22,7 @@ class Edit(NamedTuple):
 
 def apply_edits(text: str, edits: Iterable[Edit]) -> str:
     """Apply edits that are in order and do not overlap."""
-    parts = []
+    parts: list[str] = []
     position = 0
     for start, end, replacement in edits:
         parts += (text[position:start], replacement)

@@ -127,13 +127,13 @@ class Session:
         """
         return self._claim(kind, kind, identity, files).path
 
-    def finish(self, facts: Mapping[str, Any]) -> None:
+    def finish(self, facts: Mapping[str, Any], complete: bool = True) -> None:
         """Write `run.json`: the facts, with the settings and, if a model was asked, its usage."""
         if self._folder is None:
             raise RuntimeError("call folder() before finish()")
         used = [model_facts(executor) for executor in self._executors.values()]
         self._folder.finish(
-            {"settings": public_settings(self.settings), **(used[0] if used else {}), **facts}
+            {"settings": public_settings(self.settings), **(used[0] if used else {}), **facts}, complete
         )
 
     def say(self, text: str) -> None:

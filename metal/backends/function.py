@@ -99,7 +99,7 @@ class FunctionBackend(BatchBackend):
         function, parameters = self._function, self._parameters
         assert function is not None
         offered = {"prompt": request.prompt, **dict(request.fields)}
-        named = {name: value for name, value in offered.items() if name in parameters}
+        named: dict[str, Any] = {name: value for name, value in offered.items() if name in parameters}
         if "system" in parameters:
             named["system"] = request.system
         named.update(self.options.params)

@@ -70,7 +70,7 @@ def _plugin_commands(ctx: click.Context) -> dict[str, click.Command]:
     "metal",
     cls=_Commands,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-    epilog="\b\nExamples:\n  metal run --task sentiment\n  metal run --task qa --llm gpt --data questions.csv",
+    epilog="\b\nExamples:\n  metal run --task sentiment\n  metal run --task qa --llm gpt --data mine.csv",
 )
 @click.version_option(metal.__version__, message="%(prog)s %(version)s")
 def main() -> None:

@@ -9,6 +9,7 @@ from metal.backend import Reply
 from metal.case import NOTHING, Case, Pair, Share, Traits
 from metal.errors import MetalError
 from metal.evaluation.reading import read_answer
+from metal.execution.executor import NOT_ASKED
 from metal.relation import Answer, Judgement, Judging, MetamorphicRelation
 
 if TYPE_CHECKING:
@@ -84,7 +85,7 @@ class Judge:
         for pair in case.pairs:
             follow_up = pair.follow_up
             if original is None or pair.reply is None:
-                pair.verdict, pair.reason = "skipped", follow_up.skip or "not-asked"
+                pair.verdict, pair.reason = "skipped", follow_up.skip or NOT_ASKED
                 continue
             judgement = self.verdict(pair.attribute, follow_up.relation, original, pair.reply)
             pair.answer = self._read(pair.reply).value

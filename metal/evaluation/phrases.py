@@ -75,13 +75,13 @@ def warnings(rows: Sequence[Row], tally: Tally, info: RunInfo) -> Iterator[str]:
     if info.stopped:
         yield f"The run is incomplete. {info.stopped} Replies are saved; the same command resumes."
     if info.sampling == "adaptive":
-        yield "These pairs were chosen because they were likely to violate. The rates are biased, and no gate applies."
+        yield "These pairs were chosen as likely to violate, so the rates are biased and no gate applies."
     kappa = self_agreement(tally)
     noisy_labels = (
         info.task.answer == "label" and tally.noise_violated and tally.noise_judged >= _REPEATS_TO_TELL
     )
     if noisy_labels and kappa is not None and kappa < _NO_BETTER_THAN_CHANCE:
-        yield "Asked twice, the model agrees with itself hardly more than chance: it may be ignoring its input."
+        yield "The model agrees with itself hardly more than by chance: it may be ignoring its input."
     for reason, message in info.failures.items():
         yield f"Some calls failed ({reason}): {message}"
     idle = {row.perturbation: None for row in rows if _never_applied(row)}
@@ -93,7 +93,7 @@ def warnings(rows: Sequence[Row], tally: Tally, info: RunInfo) -> Iterator[str]:
             " The inputs' language is not one that they all support." if languages else ""
         )
     if tally.unknown_labels:
-        yield f"{counted(tally.unknown_labels, 'label')} in the data matched none of the task's and were ignored."
+        yield f"{counted(tally.unknown_labels, 'label')} in the data matched none of the task's."
 
 
 def notes(rows: Sequence[Row], tally: Tally, info: RunInfo) -> Iterator[str]:
@@ -107,13 +107,15 @@ def notes(rows: Sequence[Row], tally: Tally, info: RunInfo) -> Iterator[str]:
             )
     confirmations = sum((row.confirmations for row in tally.rows.values()), Counter[str]())
     if confirmations["confirmed"] or confirmations["flaky"]:
-        yield f"Asked again, {confirmations['confirmed']:,} violations were confirmed and {confirmations['flaky']:,} were flaky."
+        confirmed, flaky = confirmations["confirmed"], confirmations["flaky"]
+        yield f"Asked again, {confirmed:,} of the violations were confirmed and {flaky:,} were flaky."
     if unreadable := sum(row.unreadable for row in rows):
-        yield f"In {counted(unreadable, 'violation')}, one of the two replies was a refusal or held no answer."
+        yield f"In {counted(unreadable, 'violation')}, one of the replies was a refusal or held no answer."
     if partial := [row.perturbation for row in rows if row.expects == "similar" and row.violated]:
         yield f"Part of the content goes in {' and '.join(partial)}, so a changed answer there may be right."
     if tally.labelled:
-        yield f"Accuracy on the {counted(tally.labelled, 'labelled input')} is {percent(tally.right / tally.labelled)}."
+        accuracy = percent(tally.right / tally.labelled)
+        yield f"Accuracy on the {counted(tally.labelled, 'labelled input')} is {accuracy}."
     skipped = sum((Counter(row.skip_reasons) for row in rows), Counter[str]())
     if skipped.pop("no-bound", 0):
         yield "Efficiency gets a verdict only against a bound: --threshold latency=SECONDS or tokens=N."
@@ -145,6 +147,6 @@ def _noise_note(tally: Tally, info: RunInfo) -> str:
     if not judged:
         return "No input was asked twice, so the noise floor is unknown."
     return (
-        f"Asked again, the model changed its answer {violated:,} of {judged:,} times ({percent(violated / judged)}). "
-        "A finding has to stand above that floor."
+        f"Asked again, the model changed its answer {violated:,} of {judged:,} times "
+        f"({percent(violated / judged)}). A finding has to stand above that floor."
     )

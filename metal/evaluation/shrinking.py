@@ -13,6 +13,7 @@ from metal.edits import Edit, apply_edits
 from metal.evaluation.confirming import FIRST_RECHECK, confirm
 from metal.evaluation.judging import Judge
 from metal.evaluation.tally import UNREADABLE
+from metal.execution.executor import NOT_ASKED
 from metal.execution.plan import Ask
 from metal.task import join_fields
 
@@ -22,7 +23,10 @@ Search = Generator[list[Subset], list[bool], None]
 # Halving can stop at a set that is minimal but not the smallest; this many more tries settle most cases.
 _EXHAUSTIVE_TRIES = 40
 _FEW_EDITS = 8
-_TRIES_WHEN_NOISY = 3
+# On a noisy model a candidate is asked until breaks outnumber holds by this much, or the reverse.
+_LEAD_TO_ACCEPT = 3
+_LEAD_TO_REJECT = 2
+_MOST_TRIES = 9
 
 
 @dataclass
@@ -168,30 +172,31 @@ class Shrinker:
         return max(replies, key=agreement)
 
     def _breaks(self, rounds: Mapping[_Violation, list[Subset]]) -> dict[_Violation, list[bool]]:
-        """Which candidates break the relation. On a noisy model, one must in two tries of three."""
+        """Which candidates break the relation. A violation that the budget cannot serve is left out."""
+        to_accept, to_reject = (_LEAD_TO_ACCEPT, _LEAD_TO_REJECT) if self._noisy else (1, 1)
         affordable, calls = {}, self._calls_left
         for violation, subsets in rounds.items():
-            if len(subsets) <= calls:
-                affordable[violation], calls = subsets, calls - len(subsets)
-        votes = {(v, subset): 0 for v, subsets in affordable.items() for subset in subsets}
-        needed = 2 if self._noisy else 1
-        cut_short = set()
-        for repeat in range(_TRIES_WHEN_NOISY if self._noisy else 1):
-            open_ = [key for key, count in votes.items() if repeat == 0 or 0 < count < needed]
-            fields = [violation.pair_for(subset).fields for violation, subset in open_]
+            if len(subsets) * to_accept <= calls:
+                affordable[violation], calls = subsets, calls - len(subsets) * to_accept
+        leads = {(v, subset): 0 for v, subsets in affordable.items() for subset in subsets}
+        for repeat in range(_MOST_TRIES):
+            undecided = [
+                key for key, lead in leads.items() if key[0] in affordable and -to_reject < lead < to_accept
+            ]
+            if not undecided:
+                break
+            fields = [violation.pair_for(subset).fields for violation, subset in undecided]
             replies = self._ask([self._judge.task.request(item, repeat=repeat) for item in fields])
-            self._judge.prepare((v.original, reply) for (v, _), reply in zip(open_, replies, strict=True))
-            for (violation, subset), reply in zip(open_, replies, strict=True):
-                if reply.error == "not-asked":
-                    cut_short.add(violation)
+            self._judge.prepare((v.original, reply) for (v, _), reply in zip(undecided, replies, strict=True))
+            for (violation, subset), reply in zip(undecided, replies, strict=True):
+                if reply.error == NOT_ASKED:
+                    affordable.pop(violation, None)
                 elif self._violates(violation, reply):
-                    votes[violation, subset] += 1
+                    leads[violation, subset] += 1
                     violation.replies[subset] = reply
-        return {
-            violation: [votes[violation, subset] >= needed for subset in subsets]
-            for violation, subsets in affordable.items()
-            if violation not in cut_short
-        }
+                else:
+                    leads[violation, subset] -= 1
+        return {v: [leads[v, subset] >= to_accept for subset in subsets] for v, subsets in affordable.items()}
 
     def _violates(self, violation: _Violation, reply: Reply) -> bool:
         pair = violation.pair
@@ -203,4 +208,4 @@ class Shrinker:
     def _ask(self, requests: Sequence[Request]) -> list[Reply]:
         allowed = requests[: self._calls_left]
         self._calls_left -= len(allowed)
-        return self._ask_model(allowed) + [Reply(error="not-asked")] * (len(requests) - len(allowed))
+        return self._ask_model(allowed) + [Reply(error=NOT_ASKED)] * (len(requests) - len(allowed))

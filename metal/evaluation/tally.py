@@ -10,6 +10,7 @@ from metal.case import Case, Pair
 from metal.evaluation.latency import LatencyTally
 from metal.evaluation.reading import match_label
 from metal.evaluation.statistics import Stratum
+from metal.execution.executor import NOT_ASKED
 from metal.run_info import RunInfo
 from metal.task import Record
 
@@ -89,13 +90,13 @@ class Tally:
         return cells
 
     def _count_answers(self, case: Case) -> None:
-        if case.reply is None or case.reply.error == "not-asked":
+        if case.reply is None or case.reply.error == NOT_ASKED:
             return
         if case.answer is None:
             self.original_problems[case.problem or ""] += 1
         else:
             _count_bounded(self.original_answers, case.answer)
-        asked = [pair.answer for pair in case.pairs if pair.reply and pair.reply.error != "not-asked"]
+        asked = [pair.answer for pair in case.pairs if pair.reply and pair.reply.error != NOT_ASKED]
         self.replies += len(asked) + 1
         for answer in (case.answer, *asked):
             if answer is not None:

@@ -102,8 +102,10 @@ class ConcurrentSender:
                 await self._changed.wait()
                 self._changed.clear()
         finally:
-            for pending in (*self._calls, *self._resting.values()):
-                pending.cancel()
+            for call in self._calls:
+                call.cancel()
+            for timer in self._resting.values():
+                timer.cancel()
         if self._error:
             raise self._error
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from metal.backend import Backend, BatchBackend, Reply, Request
 from metal.errors import MetalError
-from metal.execution.budget import Budget, estimate_input_tokens
+from metal.execution.budget import Budget
 from metal.execution.cache import ReplyCache, key_maker
 from metal.execution.ledger import Job, Ledger, Progress
 from metal.execution.throttle import Throttle
@@ -42,7 +42,6 @@ class Executor:
         self._key = key_maker(backend.identity())
         self._concurrency = settings.concurrency or backend.concurrency
         self._throttle = Throttle(self._concurrency)
-        self._estimated: set[bytes] = set()
         self._prepared = False
         self._thread: EventLoopThread | None = None
 
@@ -52,12 +51,11 @@ class Executor:
         distinct = dict(zip(keys, requests, strict=True))
         replies = self._cache.get(list(distinct))
         jobs = [Job(key, request) for key, request in distinct.items() if key not in replies]
-        self.ledger.usage.cached += len(replies)
         if self._dry_run:
-            self._estimate(jobs)
+            self.ledger.count_estimate(replies, jobs)
         else:
             for key, reply in replies.items():
-                self.ledger.count(distinct[key], reply)
+                self.ledger.count_cached(key, distinct[key], reply)
             self._progress.expect(len(distinct))
             self._progress.advance(len(replies))
             if jobs and not self.ledger.stopped:
@@ -101,12 +99,3 @@ class Executor:
 
         self._thread = self._thread or EventLoopThread()
         return self._thread
-
-    def _estimate(self, jobs: Sequence[Job]) -> None:
-        usage = self.ledger.usage
-        for job in jobs:
-            if job.key not in self._estimated:
-                self._estimated.add(job.key)
-                usage.calls += 1
-                tokens = estimate_input_tokens(job.request), self.backend.output_limit(job.request)
-                usage.add(*tokens, self.backend.price)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import random
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Protocol
 
 from metal.backend import Backend, CallError, Reply, Request
-from metal.execution.budget import Budget, Usage, cost_of, tokens_of
+from metal.execution.budget import Budget, Usage, cost_of, estimate_input_tokens, tokens_of
 from metal.execution.cache import ReplyCache
 from metal.secrets import redact
 
@@ -61,6 +62,7 @@ class Ledger:
     def start_afresh(self) -> None:
         """Open new accounts, for a model that serves several runs of one command."""
         self.usage = Usage(cost=None if self._price is None else 0.0)
+        self._counted: set[bytes] = set()
         self.first_failures: dict[str, str] = {}
         self.left_to_retry = False
         """Some request ran out of attempts, and running again may yet get its reply."""
@@ -82,8 +84,26 @@ class Ledger:
         job.attempts += 1
         return True
 
-    def count(self, request: Request, reply: Reply) -> float:
-        """Add a reply, new or cached, to the totals, and give its cost."""
+    def count_cached(self, key: bytes, request: Request, reply: Reply) -> None:
+        if key not in self._counted:
+            self.usage.cached += 1
+            self._count(key, request, reply)
+
+    def count_estimate(self, cached: Collection[bytes], jobs: Iterable[Job]) -> None:
+        """For a dry run: only the calls still to be made have tokens and a cost."""
+        self.usage.cached += sum(key not in self._counted for key in cached)
+        self._counted.update(cached)
+        for job in jobs:
+            if job.key not in self._counted:
+                self._counted.add(job.key)
+                self.usage.calls += 1
+                self.usage.add(
+                    estimate_input_tokens(job.request), self._backend.output_limit(job.request), self._price
+                )
+
+    def _count(self, key: bytes, request: Request, reply: Reply) -> float:
+        """Add a reply to the totals, and give its cost."""
+        self._counted.add(key)
         tokens = tokens_of(request, reply)
         self.usage.replies += 1
         self.usage.largest_batch = max(self.usage.largest_batch, reply.batch_size)
@@ -99,7 +119,7 @@ class Ledger:
             self.budget.settle(job.held, job.held if outcome.reason in _BILLED else 0.0)
             return self._failed(job, outcome)
         self._cache.put(job.key, self._model, outcome)
-        self.budget.settle(job.held, self.count(job.request, outcome))
+        self.budget.settle(job.held, self._count(job.key, job.request, outcome))
         job.reply = outcome
         self._successes += 1
         self._give_ups_in_a_row = 0

@@ -56,8 +56,8 @@ def _construct(spec: Any, options: ModelOptions, registry: Registry) -> Backend:
         return kind(model, options)
     name, colon, model = str(spec).partition(":")
     if colon and model:
-        kind = registry.get("backends", name)
-        return kind(model, options)
+        named: type[Backend] = registry.get("backends", name)
+        return named(model, options)
     raise MetalError(
         f"Unknown model '{spec}'. {suggest(name, aliases)} Any other model is named as BACKEND:MODEL, "
         f"with one of: {', '.join(kind.name for kind in kinds)}."

@@ -10,8 +10,6 @@ _REJECTED_SHARE = 0.25
 _REJECTIONS_IN_A_ROW = 3
 _QUEUEING_SLOWDOWN = 1.6
 _CUT = 0.7
-# Lets the reference latency follow inputs that grow longer as a run goes on.
-_REFERENCE_DRIFT = 1.01
 
 
 class Throttle:
@@ -35,8 +33,9 @@ class Throttle:
         if len(self._latencies) < self._window:
             return
         median = sorted(self._latencies)[len(self._latencies) // 2]
-        self._reference = min(median, self._reference * _REFERENCE_DRIFT)
-        if not self._fixed and median > self._reference * _QUEUEING_SLOWDOWN and self.limit > _FIRST_GUESS:
+        # Slow replies at a low limit come from the inputs, not from a queue, and set a new reference.
+        self._reference = median if self.limit <= _FIRST_GUESS else min(median, self._reference)
+        if not self._fixed and median > self._reference * _QUEUEING_SLOWDOWN:
             self._cut()
         else:
             self._move_to(self.limit * 2 if self._doubling else self.limit + 1 + self.limit // 16)

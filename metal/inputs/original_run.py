@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import os.path
 import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 
 from metal.attribute import FollowUp, Planning
@@ -46,17 +46,19 @@ def read_original_run(path: Path, task: Task, registry: Registry) -> tuple[Task,
     rows = [[row[column] for column in columns] for row in table.rows]
     if not rows:
         raise MetalError(f"{table.name} has no recorded pairs.")
-    # Questions were sent without an instruction, and a shared ending such as "?" is their own.
-    instruction = (
-        "" if "question" in task.traits else _shared_ending([row[i] for row in rows for i in (1, 3)])
-    )
     field = task.perturbed_fields[0]
+    opening, ending = _instruction([row[i] for row in rows for i in (1, 3) if row[i]], task, field)
     task = replace(
-        task, prompt=f"{{{field}}}{instruction}", fields=(field,), optional=(), perturb=(), short_prompt=None
+        task,
+        prompt=f"{opening}{{{field}}}{ending}",
+        fields=(field,),
+        optional=(),
+        perturb=(),
+        short_prompt=None,
     )
     planning, cases, variants = Planning(task, (), Context()), {}, Counter[tuple[str, str]]()
     for index, (input_id, text, name, changed, output, changed_output) in enumerate(rows):
-        text, changed = text.removesuffix(instruction), changed.removesuffix(instruction)
+        text, changed = (prompt.removeprefix(opening).removesuffix(ending) for prompt in (text, changed))
         seconds = [_seconds(table, index, column) for column in _TIME_COLUMNS]
         if (input_id, text, output) not in cases:
             cases[input_id, text, output] = Case(
@@ -88,9 +90,19 @@ def _seconds(table: Table, row: int, name: str) -> float | None:
     return table.number(row, column) if column is not None and table.rows[row][column].strip() else None
 
 
+def _instruction(prompts: list[str], task: Task, field: str) -> tuple[str, str]:
+    """What stands before and after the input: the task's own prompt, or else a shared ending."""
+    opening, _, ending = task.render({field: "\0"}).partition("\0")
+    if (opening or ending) and all(text.startswith(opening) and text.endswith(ending) for text in prompts):
+        return opening, ending
+    # The original tool sent questions without an instruction, so an ending that they share is their own.
+    return "", "" if "question" in task.traits else _shared_ending(prompts)
+
+
 def _shared_ending(texts: list[str]) -> str:
-    """The instruction: what every text ends with, from the start of a word on."""
-    ending = os.path.commonprefix([text[::-1] for text in texts if text])[::-1]
+    """What every text ends with, from the start of a word on."""
+    backwards = zip(*(reversed(text) for text in texts), strict=False)
+    ending = "".join(column[0] for column in takewhile(lambda column: len(set(column)) == 1, backwards))[::-1]
     match = re.search(r"\s\S+\s.*", ending, re.DOTALL)
     return match[0] if match else ""
 

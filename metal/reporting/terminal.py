@@ -149,7 +149,8 @@ def _excerpt(pieces: Marked) -> Marked:
     """A long text keeps the surroundings of its first edits."""
     if sum(len(text) for text, _ in pieces) <= _LONGEST_LINE:
         return pieces
-    kept, room = [], _LONGEST_LINE
+    kept: list[tuple[str, bool]] = []
+    room = _LONGEST_LINE
     for text, edited in pieces:
         if room <= 0:
             return [*kept, (" ...", False)]

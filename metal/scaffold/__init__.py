@@ -23,7 +23,7 @@ _LAYOUTS = {
     },
 }
 _NEXT_STEPS = {
-    "perturbation": 'metal perturb --plugin $module.py --perturb $name "The soup was cold and the waiter was rude."\n'
+    "perturbation": 'metal perturb --plugin $module.py --perturb $name "The soup was cold."\n'
     "metal run --task sentiment --plugin $module.py --perturb $name",
     "task": "metal run --task $name.toml",
     "plugin": "pip install -e ./$name\npytest $name\nmetal run --task sentiment --perturb $name",

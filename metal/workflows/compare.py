@@ -63,8 +63,9 @@ def compare_runs(folders: Sequence[Path], changes_file: Path, limit: float | Non
             ]
             if comparison.shared < max(comparison.planned, len(baseline)):
                 run.warnings.append(
-                    f"The runs are only partly comparable{_unlike_settings(base_info, run.info)}: {comparison.shared:,} "
-                    f"pairs are in both, of {len(baseline):,} and {comparison.planned:,}. Only those are compared."
+                    f"The runs are only partly comparable{_unlike_settings(base_info, run.info)}. Of their "
+                    f"{len(baseline):,} and {comparison.planned:,} pairs, the {comparison.shared:,} "
+                    "in both are compared."
                 )
             if limit is not None:
                 biased = "adaptive" in (base_info.sampling, run.info.sampling)

@@ -31,7 +31,7 @@ class Outcome:
     measures: list[Measure] = field(default_factory=list)
 
     def as_json(self) -> dict[str, Any]:
-        usage = {
+        usage: dict[str, Any] = {
             name: self.info.facts[name] for name in ("counts", "tokens", "cost") if name in self.info.facts
         }
         measures = {"measures": [measure._asdict() for measure in self.measures]} if self.measures else {}

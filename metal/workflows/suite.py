@@ -49,7 +49,7 @@ def replay(session: Session, source: Path, only: Collection[str]) -> Outcome | N
     session._use_task(stored.task)
     if session.task.fields != stored.task.fields:
         raise MetalError(
-            f"The task '{session.task.name}' has other fields than the suite's: {', '.join(stored.task.fields)}."
+            f"The task '{session.task.name}' needs the suite's fields: {', '.join(stored.task.fields)}."
         )
     wanted = (case for case in recorded if not only or case.record.id in only)
     violations = list(_violations(wanted, stored, session.settings.perturb, keep_flaky=bool(only)))
@@ -115,6 +115,7 @@ def _read_header(path: Path) -> RunInfo:
         raise MetalError(f"{path} is not a suite written by metal suite.")
     if header.get("format_version") != FORMAT_VERSION:
         raise MetalError(
-            f"{path} has format {header.get('format_version')}, and this METAL reads up to {FORMAT_VERSION}. Upgrade METAL."
+            f"{path} has format {header.get('format_version')}, and this METAL reads up to "
+            f"{FORMAT_VERSION}. Upgrade METAL."
         )
     return RunInfo.from_data(header, str(path))

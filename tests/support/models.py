@@ -1,0 +1,51 @@
+"""Stand-in models whose faults are known, so that a test can say what METAL must find."""
+
+import random
+import re
+
+PRAISE = ("lovely", "splendid", "superb", "delightful", "wonderful")
+BLAME = ("dreadful", "terrible", "horrible", "disgusting", "miserable")
+THINGS = (
+    "breakfast",
+    "bedroom",
+    "service",
+    "concert",
+    "keyboard",
+    "garden",
+    "journey",
+    "lesson",
+    "picture",
+    "museum",
+)
+ENDINGS = ("from beginning to end.", "according to everyone in the family.", "during the whole weekend.")
+
+
+def reviews(count):
+    """Distinct one-line reviews, alternately favourable and not."""
+    return [
+        f"The {THINGS[i // 2 % 10]} number {i} was really {(BLAME if i % 2 else PRAISE)[i // 2 % 5]} {ENDINGS[i % 3]}"
+        for i in range(count)
+    ]
+
+
+def steady(text):
+    """Reads the review's number, which no gentle perturbation touches, so it is perfectly robust."""
+    return "negative" if int(re.search(r"(?<!\S)\d+(?!\S)", text)[0]) % 2 else "positive"
+
+
+def literal(text):
+    """Knows praise only when it is spelt exactly."""
+    return "positive" if any(word in text for word in PRAISE) else "negative"
+
+
+def flipped(answer):
+    return "negative" if answer == "positive" else "positive"
+
+
+def noisy(model, seed, share=0.1):
+    rng = random.Random(seed)
+    return lambda text: flipped(model(text)) if rng.random() < share else model(text)
+
+
+def has_leet(text):
+    return bool(re.search(r"[A-Za-z]\d|\d[A-Za-z]", text))
