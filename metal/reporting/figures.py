@@ -64,6 +64,7 @@ def figure(traces: list[Json], x_axis: Json, y_axis: Json, height: int, **layout
             "xaxis": x_axis,
             "yaxis": y_axis,
             "height": height,
+            "minreducedheight": 20,
             "margin": {"l": 8, "r": 16, "t": 8, "b": 8},
             "font": {"color": "--muted", "size": 13},
             "paper_bgcolor": "--surface",
@@ -103,7 +104,8 @@ def chart_figure(chart: Chart) -> Json:
     legend = len(chart.series) > 1
     if chart.kind == "intervals":
         height = 70 + len(xs) * (18 + 12 * len(chart.series))
-        return figure(traces, axis(chart.y_title), rows_axis(xs, chart.x_title), height, showlegend=legend)
+        value_axis = axis(chart.y_title, zeroline=True, zerolinecolor="--calm")
+        return figure(traces, value_axis, rows_axis(xs, chart.x_title), height, showlegend=legend)
     x_axis = named_axis(xs, chart.x_title) if named else axis(chart.x_title, showgrid=False)
     x_axis["showline"] = True
     return figure(traces, x_axis, axis(chart.y_title), 360, showlegend=legend)

@@ -56,7 +56,7 @@ def _is_brief(violation: Violation) -> bool:
 
 
 def _caption(violation: Violation) -> str:
-    variant = f"variant {violation.variant}" if violation.variant else ""
+    variant = f"variant {violation.variant}" if violation.variant > 1 else ""
     parts = (violation.attribute, f"input {violation.input_id}", variant, violation.reason)
     return " · ".join(filter(None, (*parts, violation.confirmation)))
 

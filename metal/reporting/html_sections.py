@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from metal.evaluation.findings import Findings, HeatMap, Latency, Row, SetRate
+from metal.evaluation.phrases import percent
 from metal.reporting.figures import Json, chart_figure
 from metal.reporting.page import Chart, Series, Table, format_table
-from metal.reporting.rate_figure import percent, rate_figure
+from metal.reporting.rate_figure import rate_figure
 
 _Item = TypeVar("_Item")
 
@@ -47,13 +48,17 @@ def measures(findings: Findings) -> list[Measure]:
 
 
 def _attribute(name: str, findings: Findings) -> Measure:
-    groups = _grouped([row for row in findings.rows if row.attribute == name])
+    rows = [row for row in findings.rows if row.attribute == name]
+    if name == "non-determinism":
+        # This rate is the noise floor itself.
+        rows = [replace(row, noise=None) for row in rows]
+    groups = _grouped(rows)
     rows = [row for group in groups.values() for row in group]
     baseline = "control" if any(row.is_control for row in rows) else "noise"
     rated = any(row.rate is not None for row in rows)
     sentences = [_QUESTIONS.get(name, "How often was the relation violated?")]
     if not rated:
-        sentences.append("No pair could be judged, so there is no rate.")
+        sentences.append(_why_no_rate(rows))
     elif any(row.noise is not None for row in rows):
         sentences.append(_BASELINES[baseline])
     if any(row.biased for row in rows):
@@ -64,6 +69,12 @@ def _attribute(name: str, findings: Findings) -> Measure:
     maps = (item for item in findings.heat_maps if item.attribute == name and item.input_ids)
     figure = rate_figure(groups, baseline) if rated else None
     return Measure(name[:1].upper() + name[1:], " ".join(sentences), figure, tables, next(maps, None))
+
+
+def _why_no_rate(rows: Sequence[Row]) -> str:
+    if any("no-bound" in row.skip_reasons for row in rows):
+        return "No bound was set, so there is no rate. The times are under Latency."
+    return "No pair could be judged, so there is no rate. The table says why they were skipped."
 
 
 def _grouped(rows: Sequence[Row]) -> dict[str, list[Row]]:
@@ -80,16 +91,12 @@ def _grouped(rows: Sequence[Row]) -> dict[str, list[Row]]:
 def _table(items: Sequence[_Item], columns: Mapping[str, Callable[[_Item], object]]) -> Table:
     """A table without the columns that hold nothing."""
     values = {name: [read(item) for item in items] for name, read in columns.items()}
-    filled = {name: cells for name, cells in values.items() if any(cell is not None for cell in cells)}
+    filled = {name: cells for name, cells in values.items() if any(cell not in (None, "") for cell in cells)}
     return format_table(list(filled), list(zip(*filled.values(), strict=True)))
 
 
-def _share(rate: float | None) -> str | None:
-    return None if rate is None else percent(rate)
-
-
-def _span(low: float | None, high: float | None) -> str | None:
-    return None if low is None else f"{percent(low)} to {percent(high)}"
+def _interval(row: Row) -> str:
+    return "" if row.rate is None else f"{percent(row.rate_low)} to {percent(row.rate_high)}"
 
 
 def _finding(row: Row, baseline: str) -> str:
@@ -109,15 +116,15 @@ def _rates_table(rows: Sequence[Row], baseline: str) -> Table:
             "Violated": lambda row: row.violated,
             "Held": lambda row: row.held,
             "Skipped": lambda row: row.skipped,
-            "Rate": lambda row: _share(row.rate),
-            "95% interval": lambda row: _span(row.rate_low, row.rate_high),
-            baseline.capitalize(): lambda row: _share(row.noise),
+            "Rate": lambda row: percent(row.rate),
+            "95% interval": _interval,
+            baseline.capitalize(): lambda row: percent(row.noise),
             "Finding": lambda row: _finding(row, baseline),
             "Corrected p": lambda row: row.p_value,
             "Unreadable": lambda row: row.unreadable or None,
             "Confirmed": lambda row: row.confirmed,
-            "Accuracy before": lambda row: _share(row.accuracy_before),
-            "Accuracy after": lambda row: _share(row.accuracy_after),
+            "Accuracy before": lambda row: percent(row.accuracy_before),
+            "Accuracy after": lambda row: percent(row.accuracy_after),
             "Why skipped": _skip_reasons,
         },
     )

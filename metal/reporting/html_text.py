@@ -40,14 +40,16 @@ def _unedited(text: str) -> str:
 def _folded(text: str) -> str:
     if len(text) < 3 * _CONTEXT:
         return _unedited(text)
-    start, middle, end = text[:_CONTEXT], text[_CONTEXT:-_CONTEXT], text[-_CONTEXT:]
+    first = max(text.rfind(" ", 0, _CONTEXT), _CONTEXT // 2)
+    last = text.find(" ", -_CONTEXT, -_CONTEXT // 2) + 1 or -_CONTEXT
+    start, middle, end = text[:first], text[first:last], text[last:]
     button = f'<button class="unfold" data-label="{len(middle):,} unchanged characters"></button>'
     return f'{_unedited(start)}{button}<span class="folded">{_unedited(middle)}</span>{_unedited(end)}'
 
 
 def _edited(text: str, tag: str) -> str:
     if not text:
-        return f'<{tag} class="gap" title="The other text has more here"></{tag}>'
+        return '<ins class="gap" title="Text was removed here"></ins>' if tag == "ins" else ""
     if text.isascii() and text.isprintable() and text == " ".join(text.split()):
         return f"<{tag}>{html.escape(text)}</{tag}>"
     # A look-alike letter cannot be told by eye, so its name is offered.
@@ -60,7 +62,8 @@ def _edited(text: str, tag: str) -> str:
 
 def _edited_character(text: str, index: int) -> str:
     char = text[index]
-    if char == " " and index > 0 and len(text[index - 1 : index + 2].split()) == 2:
+    neighbours = text[max(index - 1, 0) : index] + text[index + 1 : index + 2]
+    if char == " " and neighbours and not any(map(str.isspace, neighbours)):
         return char
     if char in _LAYOUT_CLASSES:
         return f'<span class="{_LAYOUT_CLASSES[char]}">{char}</span>'

@@ -5,21 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from metal.evaluation.findings import Row
+from metal.evaluation.phrases import percent
 from metal.reporting.figures import Json, axis, error_bars, figure, plain, rows_axis
 from metal.reporting.page import Series
 
 _ROW_HEIGHT = 27
-
-
-def percent(rate: float | None) -> str:
-    """Whole numbers, except where rounding would turn a few into none or most into all."""
-    if rate is None:
-        return "–"
-    if 0 < rate < 0.001:
-        return "<0.1%"
-    if 0.999 < rate < 1:
-        return ">99.9%"
-    return f"{rate:.1%}" if 0 < rate < 0.01 or 0.99 < rate < 1 else f"{rate:.0%}"
+_CHARACTER_WIDTH = 7
 
 
 def short_name(perturbation: str) -> str:
@@ -33,10 +24,10 @@ def rate_figure(groups: Mapping[str, Sequence[Row]], baseline: str) -> Json:
         lines += [heading, *rows] if len(groups) > 1 and not rows[0].is_control else rows
     placed = {place: row for place, row in enumerate(lines) if isinstance(row, Row)}
     rated = {place: row for place, row in placed.items() if row.rate is not None}
-    above = {place: row for place, row in rated.items() if row.finding == "above-noise"}
     compared = {place: row for place, row in rated.items() if row.noise is not None and not row.is_control}
+    above = {place: row for place, row in compared.items() if row.finding == "above-noise"}
     within = {place: row for place, row in compared.items() if place not in above}
-    rest = {place: row for place, row in rated.items() if place not in above and place not in within}
+    rest = {place: row for place, row in rated.items() if place not in compared}
     traces = [
         _floor(compared, baseline),
         _points(above, f"Above {baseline}", "diamond", "--alert"),
@@ -45,14 +36,15 @@ def rate_figure(groups: Mapping[str, Sequence[Row]], baseline: str) -> Json:
     ]
     names = [short_name(line.perturbation) if isinstance(line, Row) else "" for line in lines]
     reach = max((max(row.rate_high or 0, row.noise or 0) for row in rated.values()), default=1) or 1
+    margin = _CHARACTER_WIDTH * max(len(_rate_label(row)) for row in placed.values())
     return figure(
         [trace for trace in traces if trace["y"]],
         axis("Violation rate, with its 95% interval", range=[-0.02 * reach, 1.03 * reach], tickformat="~%"),
         rows_axis(names),
         70 + _ROW_HEIGHT * len(lines),
-        annotations=[_annotation(place, line) for place, line in enumerate(lines)],
-        showlegend=bool(above or compared),
-        margin={"l": 8, "r": 58, "t": 8, "b": 8},
+        annotations=[_annotation(place, line, margin) for place, line in enumerate(lines)],
+        showlegend=bool(compared),
+        margin={"l": 8, "r": margin + 4, "t": 8, "b": 8},
     )
 
 
@@ -89,13 +81,16 @@ def _floor(rows: Mapping[int, Row], baseline: str) -> Json:
     }
 
 
-def _annotation(place: int, line: Row | str) -> Json:
+def _annotation(place: int, line: Row | str, width: int) -> Json:
     """A heading inside the plot, or a row's rate in the margin on its right."""
     shared = {"y": place, "xref": "paper", "xanchor": "left", "showarrow": False}
     if isinstance(line, str):
         return {**shared, "x": 0, "text": f"<b>{plain(line)}</b>", "bgcolor": "--surface"}
-    text = "no data" if line.rate is None else plain(percent(line.rate))
-    return {**shared, "x": 1, "text": text, "width": 52, "align": "right", "font": {"color": "--ink"}}
+    return {**shared, "x": 1, "text": _rate_label(line), "width": width, "align": "right"}
+
+
+def _rate_label(row: Row) -> str:
+    return "no data" if row.rate is None else f"{percent(row.rate)} of {row.violated + row.held:,}"
 
 
 def _summary(row: Row) -> str:

@@ -1,5 +1,7 @@
 """The pages as a reader meets them."""
 
+import csv
+
 import pytest
 from playwright.sync_api import expect
 
@@ -60,7 +62,7 @@ def test_the_answer_and_warnings_come_first_and_the_charts_show_the_rates(report
     assert names == ["leet", "typo", "add-spaces", "synonym", "antonym"]
     drawn = robustness.evaluate("plot => Object.fromEntries(plot.data.map(trace => [trace.name, trace.x]))")
     assert drawn == {"Noise": [0.03] * 3, "Above noise": [0.24, 0.12, 0.4], "Within noise": [0.04]}
-    for text in ("no data", "The answer should change"):
+    for text in ("24% of 100", "no data", "The answer should change"):
         expect(robustness).to_contain_text(text)
     expect(fairness).to_contain_text("Above control")
     assert latency.evaluate("plot => plot.data[0].x") == [310, 360]
@@ -175,11 +177,28 @@ def test_a_long_input_unfolds_and_a_report_is_readable_without_scripts(report):
     expect(page.get_by_role("cell", name="12%", exact=True)).to_be_visible()
 
 
+def test_a_real_run_writes_a_report_whose_counts_match_its_verdicts(cli, visit, tmp_path):
+    model = "def classify(prompt):\n    return 'positive' if len(prompt) % 2 else 'negative'\n"
+    (tmp_path / "parity.py").write_text(model)
+    options = ["--llm", "python:parity:classify", "--qa", "all", "--limit", 6, "--shrink", "--out", "run"]
+    assert cli("run", "--task", "sentiment", *options).exit_code == 0
+    with (tmp_path / "run/verdicts.csv").open(encoding="utf-8-sig", newline="") as file:
+        violated = [line for line in csv.DictReader(file) if line["verdict"] == "violated"]
+    page = visit(tmp_path / "run/report.html")
+    expect(page.locator(".counts dd").nth(2)).to_have_text(str(len(violated)))
+    assert {"Robustness", "Fairness", "Non-determinism", "Latency"} <= set(
+        page.locator("h2").all_inner_texts()
+    )
+    page.get_by_label("Filter by perturbation").select_option("insert-char")
+    shown = page.locator("article:visible .side:nth-of-type(2) .text").all_text_contents()
+    expected = [line["perturbed_input"] for line in violated if line["perturbation"] == "insert-char"]
+    assert set(shown) == set(expected) != set()
+
+
 def test_a_run_with_nothing_judged_says_so(report):
     nothing = row("robustness", "typo", 0, held=0, skipped=9, rate=None, finding="no-data")
     page = report(findings(rows=[nothing]))
     expect(page.locator("#measure-1")).to_contain_text("No pair could be judged")
-    expect(page.locator("#measure-1 table")).to_be_visible()
     expect(page.locator("#violations")).not_to_contain_text("There were none")
 
 

@@ -16,7 +16,6 @@ from metal.reporting.figures import chart_figure
 from metal.reporting.html_report import write_report
 from metal.reporting.html_text import marked, visible
 from metal.reporting.page import format_table
-from metal.reporting.rate_figure import percent
 from metal.toolkit import Chart, Section, Series, write_page
 from tests.report.samples import findings, row, violation
 
@@ -33,7 +32,7 @@ def read_back(markup):
 def test_marked_text_loses_nothing_and_adds_only_its_own_tags(pieces):
     markup = str(marked(pieces, "ins"))
     assert set(re.findall(r"</?(\w*)", markup)) <= {"ins", "span", "button"}
-    assert markup.count("<ins") == sum(edited for _, edited in pieces)
+    assert markup.count("</ins>") == sum(edited for _, edited in pieces)
     assert read_back(markup) == "".join(text for text, _ in pieces)
 
 
@@ -45,7 +44,16 @@ def test_an_edit_that_draws_nothing_is_named(char):
 def test_edited_spaces_show_unless_they_only_part_words():
     assert marked([(" ", True)], "ins").count('class="space"') == 1
     assert marked([("a  b\n", True)], "ins").count('class="') == 3
-    assert marked([("é b c ", True)], "ins").count('class="space"') == 1
+    assert marked([("Um, so ", True)], "ins") == "<ins>Um, so </ins>"
+
+
+def test_a_removal_leaves_a_mark_in_the_edited_text_only():
+    assert 'class="gap"' in marked([("a", False), ("", True)], "ins")
+    assert marked([("a", False), ("", True)], "del") == "a"
+
+
+def test_a_long_stretch_folds_between_words():
+    assert re.search(r"wording<button.*</span>wording", marked([("wording " * 100, False)], "ins"))
 
 
 def test_a_look_alike_letter_is_named():
@@ -55,14 +63,6 @@ def test_a_look_alike_letter_is_named():
 def test_unedited_text_keeps_its_emoji_but_cannot_reorder_the_page():
     assert visible("👩\u200d💻 ❤\ufe0f") == "👩\u200d💻 ❤\ufe0f"
     assert "\u202e" not in visible("a\u202eb")
-
-
-@pytest.mark.parametrize(
-    ("rate", "shown"),
-    [(None, "–"), (0, "0%"), (0.0001, "<0.1%"), (0.004, "0.4%"), (0.126, "13%"), (0.9999, ">99.9%")],
-)
-def test_a_rate_is_never_rounded_to_none_or_all(rate, shown):
-    assert percent(rate) == shown
 
 
 def test_tables_format_numbers_and_align_only_numeric_columns():
