@@ -83,7 +83,8 @@ def main():
     rows = [row(name, list(map(scenario, seeds)), target) for name, scenario, target in scenarios]
     for share in (0, 0.1):
         shrunk = [item for seed in seeds[:20] for item in shrinks_to_the_trigger(seed, share)]
-        name = f"One edit of about {median(size for size, _ in shrunk):g} triggers, {share:.0%} noise: shrunk to it"
+        edits = median(size for size, _ in shrunk)
+        name = f"One edit of about {edits:g} is the trigger, {share:.0%} noise: shrunk to it"
         rows.append(row(name, [right for _, right in shrunk], ""))
     print_table(("Simulated model: outcome", "Count", "95% interval", "Target"), rows)
 

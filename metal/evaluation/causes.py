@@ -11,6 +11,7 @@ from metal.evaluation.phrases import counted
 from metal.evaluation.shrinking import Shrunk
 
 _CAUSES_SHOWN = 5
+_SMALLEST_SHARE = 0.05
 _LONGEST_CAUSE = 40
 
 
@@ -43,9 +44,9 @@ class CauseTally:
     def sentences(self) -> Iterator[str]:
         if self._sizes:
             before, after = map(median, zip(*self._sizes.elements(), strict=True))
-            yield f"Shrinking took the median violation from {before:g} to {after:g} edits."
+            yield f"Median edits in a violation: {before:g} before shrinking, {after:g} after."
         for cause, count in self._causes.most_common(_CAUSES_SHOWN):
-            if count > 1:
+            if count >= max(2, _SMALLEST_SHARE * self._statuses["minimal"]):
                 yield f"{count:,} of {self._statuses['minimal']:,} come from {cause}."
         if flaky := self._statuses["flaky"]:
             yield f"{counted(flaky, 'violation')} did not hold up when asked again."

@@ -83,7 +83,7 @@ def _marked(fields: Mapping[str, str], edits: Mapping[str, Sequence[Edit]], afte
             pieces += [(text[position:start], False), (replacement if after else text[start:end], True)]
             position = end
         pieces.append((text[position:], False))
-    return [piece for piece in pieces if piece[0]]
+    return [piece for piece in pieces if any(piece)]
 
 
 def _replay_command(case: Case, pair: Pair, info: RunInfo, folder: Path) -> str:

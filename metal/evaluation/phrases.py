@@ -23,6 +23,8 @@ _ADVICE = {
 def percent(rate: float | None) -> str:
     if rate is None:
         return ""
+    if 0 < rate < 0.0005 or 0.9995 <= rate < 1:
+        return "<0.1%" if rate < 0.5 else ">99.9%"
     return f"{rate:.1%}" if 0 < rate < 0.095 or 0.995 <= rate < 1 else f"{rate:.0%}"
 
 
@@ -40,13 +42,13 @@ def headline(rows: Sequence[Row], tally: Tally, info: RunInfo) -> str:
             else "Nothing could be judged."
         )
     if not violated:
-        return f"No violation in {counted(judged, 'pair')} from {counted(tally.inputs, 'input')}."
-    opening = f"{violated:,} of {counted(judged, 'pair')} broke their relation."
+        return f"The model failed none of {counted(judged, 'test')} on {counted(tally.inputs, 'input')}."
+    opening = f"The model failed {violated:,} of {counted(judged, 'test')}."
     real = [row for row in rows if row.finding == "above-noise"]
     if not any(row.noise is not None for row in rows):
         return f"{opening} Noise was not measured, so some of these may be chance."
     if not real:
-        return f"{opening} None of it stands above the noise floor, so there is no finding."
+        return f"{opening} Noise can explain all of it, so there is no finding."
     worst = max(real, key=lambda row: (row.expects == "same", row.rate_low or 0))
     effect = {"same": "changed the answer", "different": "left the answer as it was"}.get(
         worst.expects, "broke it"
@@ -54,12 +56,12 @@ def headline(rows: Sequence[Row], tally: Tally, info: RunInfo) -> str:
     subject = "Asking again" if info.attributes[worst.attribute].measures_noise else worst.perturbation
     clearest = (
         f"The clearest finding: {subject} {effect} in {worst.violated:,} of "
-        f"{counted(worst.held + worst.violated, 'pair')} ({percent(worst.rate)}, "
+        f"{counted(worst.held + worst.violated, 'test')} ({percent(worst.rate)}, "
         f"95% interval {percent(worst.rate_low)} to {percent(worst.rate_high)})."
     )
     tested = sum(row.rate is not None for row in rows)
-    verb = "stands" if len(real) == 1 else "stand"
-    return f"{opening} {len(real)} of {counted(tested, 'check')} {verb} above the noise floor. {clearest}"
+    kinds = f"For {len(real)} of {counted(tested, 'kind')} of test, noise cannot explain the failures."
+    return f"{opening} {kinds} {clearest}"
 
 
 def only_measured(tally: Tally) -> bool:

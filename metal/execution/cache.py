@@ -42,7 +42,7 @@ def reply_to_list(reply: Reply) -> list[Any]:
     return [
         reply.text,
         reply.finish,
-        reply.latency and round(reply.latency, 6),
+        reply.latency,
         reply.input_tokens,
         reply.output_tokens,
         reply.probabilities,

@@ -118,6 +118,7 @@ class Ledger:
         if isinstance(outcome, CallError):
             self.budget.settle(job.held, job.held if outcome.reason in _BILLED else 0.0)
             return self._failed(job, outcome)
+        outcome.latency = outcome.latency and round(outcome.latency, 6)
         self._cache.put(job.key, self._model, outcome)
         self.budget.settle(job.held, self._count(job.key, job.request, outcome))
         job.reply = outcome

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _HIDDEN = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff\ud800-\udfff]"
 )
-_NUMERIC = re.compile(r"[-+\d.,% ]*(to [-+\d.%]+)?")
+_NUMERIC = re.compile(r"[-+<>\d.,% ]*(to [-+<>\d.%]+)?")
 _SECONDS_BETWEEN_LINES = 10
 _WIDTH_WITHOUT_A_TERMINAL = 120
 

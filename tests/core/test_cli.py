@@ -64,7 +64,8 @@ def test_a_mistake_names_its_cause_and_leaves_nothing_behind(cli, arguments, mes
 def test_settings_come_from_the_project_and_flags_win(cli):
     write_reviews(6)
     Path("pyproject.toml").write_text(
-        f'[tool.metal]\ntask = "sentiment"\nllm = "{LITERAL}"\ndata = "reviews.csv"\nperturb = ["typo"]\nseed = 5\n'
+        f'[tool.metal]\ntask = "sentiment"\nllm = "{LITERAL}"\n'
+        'data = "reviews.csv"\nperturb = ["typo"]\nseed = 5\n'
     )
     assert cli("run", "--seed", 0, "--out", "run", "--quiet").stdout == ""
     assert (list(read_summary("run")), read_run("run")["seed"], read_run("run")["pairs"]["inputs"]) == (

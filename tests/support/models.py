@@ -23,7 +23,8 @@ ENDINGS = ("from beginning to end.", "according to everyone in the family.", "du
 def reviews(count):
     """Distinct one-line reviews, alternately favourable and not."""
     return [
-        f"The {THINGS[i // 2 % 10]} number {i} was really {(BLAME if i % 2 else PRAISE)[i // 2 % 5]} {ENDINGS[i % 3]}"
+        f"The {THINGS[i // 2 % 10]} number {i} was really "
+        f"{(BLAME if i % 2 else PRAISE)[i // 2 % 5]} {ENDINGS[i % 3]}"
         for i in range(count)
     ]
 
