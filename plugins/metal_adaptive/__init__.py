@@ -43,3 +43,10 @@ def metal_strategies() -> Iterable[Strategy]:
     from metal_adaptive.strategies import built_in
 
     return built_in()
+
+
+@metal.hookimpl
+def metal_schedulers() -> Iterable[toolkit.Scheduler]:
+    from metal_adaptive.schedulers import built_in
+
+    return built_in()

@@ -90,6 +90,14 @@ def log_lengths(texts: Sequence[str]) -> Floats:
     return lengths
 
 
+def standard_scores(values: Floats) -> Floats:
+    """Mean 0 and variance 1, with outliers held in; all 0 if nothing varies."""
+    if not len(values):
+        return values
+    scores: Floats = np.clip((values - values.mean()) / max(float(values.std()), 1e-6), -3, 3)
+    return scores
+
+
 class _Parsed:
     """Some texts, split into characters and tokens."""
 

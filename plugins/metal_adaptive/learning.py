@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from metal_adaptive.features import Floats, Integers, featurise, log_lengths
+from metal_adaptive.features import Floats, Integers, featurise, log_lengths, standard_scores
 from metal_adaptive.interface import Pool
 
 # Prior variances, in units of the noise of one verdict. A failure counts as +1 and a pass as -1.
@@ -35,7 +35,7 @@ class _Shortlist:
         self._mean = mean
         self._prior = covariance
         self._variance = covariance.diagonal().copy()
-        self._factor = np.empty((2 * len(tests), len(tests)))
+        self._factor = np.empty((len(tests), len(tests)))
         self._rank = 0
         self._taken = np.zeros(len(tests))
         self.picked = 0
@@ -77,8 +77,7 @@ class _Shortlist:
 class LearningSearch:
     def __init__(self, pool: Pool, features: Floats | None = None) -> None:
         self._features = featurise(pool.texts) if features is None else features
-        lengths = log_lengths(pool.texts)
-        self._lengths = np.clip((lengths - lengths.mean()) / max(float(lengths.std()), 1e-6), -3, 3)
+        self._lengths = standard_scores(log_lengths(pool.texts))
         self._rng = np.random.default_rng(pool.rng.getrandbits(64))
         self._hunch = _LENGTH_SLOPE * self._lengths + self._rng.normal(0, _JITTER, len(pool.texts))
         self._unpicked = np.ones(len(pool.texts), bool)

@@ -76,7 +76,7 @@ def publish(
     ]
     toolkit.write_page(folder / "report.html", "Adaptive testing", lead, sections)
     facts = {**method, "pool": len(cases), "strategies": [summary._asdict() for summary in summaries]}
-    session.finish({**facts, "status": "complete" if complete else "incomplete"})
+    session.finish(facts, complete=complete)
     session.say(lead)
     session.table(header, rows)
     session.say(f"{_note(summaries, len(cases))}\nResults: {folder / 'report.html'}")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import Any, NamedTuple
 import metal
 from metal import toolkit
 from metal_adaptive import live, report
+from metal_adaptive.distances import utf8
 from metal_adaptive.interface import Strategy
 from metal_adaptive.matching import Expectations
 from metal_adaptive.person import Person
@@ -134,9 +134,9 @@ def _strategies(session: toolkit.Session, flags: Flags, cases: Sequence[Case]) -
     return chosen
 
 
-def _digest(rows: Iterable[object]) -> str:
+def _digest(rows: Iterable[Iterable[object]]) -> str:
     """Stands for the pool in the run's identity, whatever the order of its rows."""
-    digests = sorted(hashlib.sha256(json.dumps(row).encode()).digest() for row in rows)
+    digests = sorted(hashlib.sha256(utf8("\0".join(map(str, row)))).digest() for row in rows)
     return hashlib.sha256(b"".join(digests)).hexdigest()
 
 

@@ -1,0 +1,79 @@
+"""Violations that `metal run --strategy` finds in the first 20% of a full run's calls.
+
+    python -m benchmarks.adaptive_budget --data DIR
+
+Each pool is first asked in full, which the reply cache keeps. The seeds then vary only the scheduler, over
+one plan, so they cost no further call. Calls include one for the original of each input that is touched.
+"""
+
+import argparse
+import csv
+import tempfile
+from copy import deepcopy
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.adaptive import with_interval
+from benchmarks.tables import print_table
+from metal import toolkit
+from metal.evaluation.judging import Judge
+from metal.execution.plan import Planner, fill_replies
+from metal.workflows.scheduled import spend_budget
+
+POOLS = (
+    ("sentiment", "sentiment3_dynasent_r1.csv"),
+    ("sentiment", "sentiment2_reviews.csv"),
+)
+SHARE = 0.2
+
+
+def violated_perturbations(session, plan, strategy, seed, budget):
+    session.settings = replace(session.settings, strategy=strategy, seed=seed, max_calls=budget)
+    model = session._executor_for(session.settings.llm[0])
+    with tempfile.TemporaryDirectory() as folder:
+        spend_budget(session, deepcopy(plan), Judge(session), model, Path(folder))
+        with Path(folder, "picks.csv").open(encoding="utf-8", newline="") as file:
+            return [row["perturbation"] for row in csv.DictReader(file) if row["verdict"] == "violated"]
+
+
+def compare(session, plan, seeds):
+    """The calls and violations of the full run, then the violations that each order finds."""
+    full = deepcopy(plan)
+    fill_replies(full, session.task, session.ask)
+    Judge(session).judge(full)
+    asked = [[pair for pair in case.pairs if pair.reply and pair.follow_up.relation] for case in full]
+    calls = sum(len(pairs) + 1 for pairs in asked if pairs)
+    total = sum(pair.verdict == "violated" for pairs in asked for pair in pairs)
+    random, auto = (
+        [violated_perturbations(session, plan, name, seed, int(SHARE * calls)) for seed in range(seeds)]
+        for name in ("random", "auto")
+    )
+    found = [np.mean([len(names) for names in runs]) for runs in (random, auto)]
+    antonyms = [np.mean([names.count("antonym") for names in runs]) for runs in (random, auto)]
+    cells = [f"{count:.1f} ({part:.1f})" for count, part in zip(found, antonyms, strict=True)]
+    return [f"{calls:,}", total, *cells, with_interval([len(names) / found[0] for names in auto], ".2f")]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--llm", default="local")
+    parser.add_argument("--limit", type=int, default=200)
+    parser.add_argument("--seeds", type=int, default=30)
+    arguments = parser.parse_args()
+    rows = []
+    for task, name in POOLS:
+        with toolkit.Session(task=task, data=arguments.data / name, llm=arguments.llm, quiet=True) as session:
+            plan = Planner(session, session.perturbations(), 0).plan(session.records[: arguments.limit])
+            rows.append([name, "default", *compare(session, plan, arguments.seeds)])
+            if session.task.reversible:
+                plan = [replace(c, pairs=[p for p in c.pairs if p.perturbation != "antonym"]) for c in plan]
+                rows.append([name, "without antonym", *compare(session, plan, arguments.seeds)])
+    print(f"{arguments.limit} inputs a pool, {arguments.seeds} seeds. In brackets: violations by antonym.\n")
+    print_table(["Pool", "Perturbations", "Calls", "Violations", "random", "auto", "Ratio"], rows)
+
+
+if __name__ == "__main__":
+    main()
