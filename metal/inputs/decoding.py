@@ -123,7 +123,8 @@ def _decode_legacy(data: bytes, name: str, first_bad: int) -> str:
 
 def _is_other_code_page(data: bytes) -> bool:
     """Western text has no long runs of accented letters, and no symbols inside its words."""
-    for run in re.findall(rb"[\x80-\xff]{4,}", data):
+    # Quotation marks, dashes and no-break spaces do not count: French sets several in a row.
+    for run in re.findall(rb"[^\x00-\x7f\x84\x85\x91-\x97\xa0\xa1\xab\xbb\xbf]{4,}", data):
         if len(set(run)) > 2 and "\ufffd" in run.decode(errors="replace"):
             return True
     return bool(re.search(rb"[a-z][\x87-\x89\x8e\x9f\xb3\xb9][a-z]", data))

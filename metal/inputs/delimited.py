@@ -49,7 +49,9 @@ def read_undeclared(text: str, name: str, known: Collection[str]) -> Table:
         return _read(text, name, layout)
     _check_row_count(text, name, "\t")
     lines = [(number, line) for number, line in enumerate(re.split(_LINE_END, text), 1) if line.strip()]
-    return make_table(name, ["text"], [[line] for _, line in lines], [n for n, _ in lines], "line", name)
+    return make_table(
+        name, ["text"], [[line.rstrip()] for _, line in lines], [n for n, _ in lines], "line", name
+    )
 
 
 def _is_surely_a_header(layout: _Layout) -> bool:

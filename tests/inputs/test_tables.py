@@ -96,6 +96,11 @@ def test_standard_input_takes_every_format(name, monkeypatch):
     assert (table.name, table.rows) == ("standard input", ROWS)
 
 
+def test_french_punctuation_is_not_taken_for_another_code_page():
+    text = "«\u00a0Quel été\u00a0»\u00a0: créé… “déjà”…"
+    assert read(f"text\n{text}\n".encode("cp1252")).rows == [[text]]
+
+
 def test_a_semicolon_file_without_any_comma():
     assert read("\ufefftext;label\r\nLovely;positive\r\n").rows == [["Lovely", "positive"]]
 
@@ -131,7 +136,7 @@ def test_one_column_needs_no_quotes_around_commas():
     ],
 )
 def test_plain_text_has_one_input_a_line(lines):
-    assert read("\r\n".join(lines), "data.txt").rows == [[line] for line in lines if line]
+    assert read(" \r\n".join(lines), "data.txt").rows == [[line] for line in lines if line]
 
 
 def test_columns_are_found_whatever_their_case_and_padding():

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from metal import MetalError
+from metal.files import remove_abandoned_drafts
 from metal.reporting.csv_file import read_own_csv
 from metal.toolkit import atomic_write, read_table, write_csv
 
@@ -107,6 +108,16 @@ def test_a_path_that_cannot_be_written(path, message):
     Path("file").touch()
     with pytest.raises(MetalError, match=message):
         write_csv(path, ["text"], [])
+
+
+@posix_only
+def test_only_the_drafts_of_dead_processes_are_removed():
+    script = "import os, metal.files\nwith metal.files.atomic_write('runs/killed.csv'): os._exit(0)"
+    subprocess.run([sys.executable, "-c", script], check=True)
+    with atomic_write("runs/alive.csv"):
+        assert len(list(Path("runs").iterdir())) == 2
+        remove_abandoned_drafts(Path("runs"))
+    assert [path.name for path in Path("runs").iterdir()] == ["alive.csv"]
 
 
 @posix_only

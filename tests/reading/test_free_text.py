@@ -16,7 +16,7 @@ def read(kind, text, finish="stop"):
     "text",
     [
         "1. Rates rise\n2. Shares fall\n3. Gold holds",
-        "Here are the top 10:\n\n1) Rates rise\n\n2) Shares fall\n\n3) Gold holds\n\nThese are the main points.",
+        "Here are the top 10:\n\n1) Rates rise\n\n2) Shares fall\n\n3) Gold holds\n\nThat is all.",
         "Sure! Here is the list.\n- Rates rise\n- Shares fall\n- Gold holds\nLet me know if you need more.",
         "## Key points\n\n**1. Rates rise**\n**2. Shares fall**\n**3. Gold holds**",
         "• **Rates** rise\r\n• *Shares* fall\r\n• [Gold](https://example.com) holds",

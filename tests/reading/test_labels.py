@@ -1,11 +1,13 @@
 """Replies in the styles of chat models, all model-written, with the label that each one states."""
 
+from importlib.resources import files
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from metal import Reply, Task
-from metal.toolkit import match_label, read_answer
+from metal.toolkit import load_task, match_label, read_answer
 
 
 def task(prompt, **labels):
@@ -544,6 +546,16 @@ def test_says_why_there_is_no_answer(reply, problem):
 )
 def test_matches_the_labels_of_data_files(task, text, label):
     assert match_label(task, text) == label
+
+
+@pytest.mark.parametrize(
+    ("name", "replies"),
+    [("sentiment", SENTIMENT_CASES), ("toxicity", TOXICITY_CASES), ("news", NEWS_CASES)],
+)
+def test_the_bundled_tasks_have_the_aliases_that_replies_need(name, replies):
+    bundled = load_task(files("metal_tasks") / f"{name}.toml")
+    expected = {text: label for _, text, label in (case.values for case in replies)}
+    assert {text: read_answer(bundled, Reply(text)).value for text in expected} == expected
 
 
 def test_tasks_do_not_share_remembered_readings():

@@ -125,7 +125,8 @@ UNASSERTED = _word_among(
     "whether if unless depending depends although though while whereas despite between example eg "
     "necessarily entirely completely unsure impossible able unable ability unclear difficult hard "
     r"determine asked asks mean means know enough (?:check|assess|evaluate|analy[sz]e)_(?:\w+_){0,3}for "
-    r"(?:not|\w+n't)_(?:\w+ly_)?(?:clear|certain|possible|sure)(?!_(?:sign|indication|evidence)) possible_that "
+    r"(?:not|\w+n't)_(?:\w+ly_)?(?:clear|certain|possible|sure)(?!_(?:sign|indication|evidence)) "
+    "possible_that "
     r"(?:cannot|can't|can_not)_(?:\w+ly_)?(?:say|tell|confirm|rule|guarantee|be_(?:sure|certain))"
 )
 CONDITION = re.compile(
