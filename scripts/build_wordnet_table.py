@@ -26,12 +26,13 @@ DOMINANT_COUNT, DOMINANT_SHARE = 3, 0.7
 # A form needs no cue from its neighbours if one part of speech makes up this share of its uses.
 SURE_SHARE = 0.8
 COMMON_VERB_COUNT = 12
+SHORT_WORD = 6
 # WordNet counts lemmas; this is roughly how their uses divide among their forms.
 FORM_SHARES = {"one": 0.75, "many": 0.25, "base": 0.35, "s": 0.1, "past": 0.2, "done": 0.2, "ing": 0.15}
 # WordNet holds no function words.
-FUNCTION_WORDS = """the and for that this these those with from they them their there then than what when where
-which while who whom whose would could should shall she her hers him his its our ours you your yours was were
-has had been does did into onto upon unless until since because of to if we my"""
+FUNCTION_WORDS = """the and for that this these those with from they them their there then than what when
+where which while who whom whose would could should shall she her hers him his its our ours you your yours
+was were has had been does did into onto upon unless until since because of to if we my"""
 
 
 class Reader(WordNetCorpusReader):
@@ -196,7 +197,7 @@ def collocations(wordnet, forms, known):
     pairs = set()
     for phrase, part in wordnet.senses:
         words = phrase.lower().split("_")
-        if len(words) == 2:
+        if len(words) == 2 and words[1] != "it":
             first, second = words
             if part == "v":
                 pairs.update((form, second) for form in forms.of(first, part).values())
@@ -224,14 +225,14 @@ def everyday_table(wordnet, forms, lists):
 
 
 def common_words(wordnet, forms):
-    """Forms of words that were tagged at least once, and short words that a spelling list confirms."""
+    """Forms of words that were tagged at least once, and of all short words."""
     found = set(FUNCTION_WORDS.split())
     for word, part in wordnet.plain_words():
-        if wordnet.count(word, part) or (len(word) <= 6 and word in forms.spelling):
+        if wordnet.count(word, part) or len(word) <= SHORT_WORD:
             found.update(forms.of(word, part).values())
             if part == "a":
                 found.update(forms.spelling & {word.removesuffix("e") + end for end in ("er", "est")})
-    found.update(form for form, _ in wordnet.bases if len(form) <= 6 and form in forms.spelling)
+    found.update(form for form, _ in wordnet.bases if len(form) <= SHORT_WORD and form in forms.spelling)
     return sorted(word for word in found if len(word) > 1)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from random import Random
 from string import ascii_lowercase
 
@@ -25,21 +25,18 @@ _ALPHABETS = (
     "कखगघचछजझटठडढणतथदधनपफबभमयरलवशषसह",
 )
 # Chinese is typed by sound, so its typos are characters that sound alike.
-_SOUND_ALIKE = dict(
-    (pair[0], pair[1])
-    for pair in re.findall(
-        r"\S\S",
-        """的得 得的 地的 在再 再在 做作 作做 是事 事是 时实 实时 有又 和合 合和 以已 已以 为位 位为 么末 什甚
-        像象 象像 候后 级极 成城 城成 分份 份分 部步 到道 道到 对队 队对 会汇 名明 明名 家加 加家 这着 中钟 国过
-        过国 个各 人仁 年念 了啦 要药 很狠 好号 面棉 店电 电店 公工 工公 用佣 种钟 其期 期其 意义 义意 于与 与于""",
-    )
-)
+_HOMOPHONES = """
+的得 得的 地的 在再 再在 做作 作做 是事 事是 时实 实时 有又 和合 合和 以已 已以 为位 位为 么末 什甚
+像象 象像 候后 级极 成城 城成 分份 份分 部步 到道 道到 对队 队对 会汇 名明 明名 家加 加家 这着 中钟
+国过 过国 个各 人仁 年念 了啦 要药 很狠 好号 面棉 店电 电店 公工 工公 用佣 种钟 其期 期其 意义 义意
+于与 与于
+"""
+_SOUND_ALIKE = {pair[0]: pair[1] for pair in _HOMOPHONES.split()}
 _SHUFFLE_TRIES = 6
 
 
 def _characters(text: str) -> list[Span]:
-    offsets = [0, *accumulate(map(len, graphemes(text)))]
-    return list(zip(offsets, offsets[1:], strict=False))
+    return list(pairwise(accumulate(map(len, graphemes(text)), initial=0)))
 
 
 def _each_token(text: str, rate: float, rng: Random, slip: Slip) -> list[Edit]:

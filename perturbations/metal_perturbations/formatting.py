@@ -132,7 +132,8 @@ def reorder_options(text: str, rng: Random, context: Context) -> list[Edit]:
     end = tail.end() if tail else len(text)
     pieces = [text[start:stop] for start, stop in pairwise([*starts, end])]
     options = [
-        piece.rstrip() if on_own_lines else re.sub(r"(?:,? or|[,;])?\s*$", "", piece) for piece in pieces
+        piece.rstrip() if on_own_lines else piece.rstrip().removesuffix(" or").rstrip(",;")
+        for piece in pieces
     ]
     gaps = [piece[len(option) :] for piece, option in zip(pieces, options, strict=True)]
     order = list(shuffled(options, rng))

@@ -39,6 +39,10 @@ def part_of_speech(text: str, start: int, before: str, after: str, options: Mapp
         return "v" if "v" in options else "*"
     if "v" in options and (before in _BEFORE_VERB or (before in ("to", "") and after in _OBJECTS)):
         return "v"
+    if before in SUBJECTS - {"it", "you"}:
+        return "r"
+    if "r" in options and "a" in everyday().synonyms.get(after, ()) and before not in DETERMINERS - {"a"}:
+        return "r"
     ends_phrase = not after or after in _AFTER_NOUN
     if "a" in options and (before in DEGREE or (before in _LINKS and ends_phrase)):
         return "a"

@@ -5,32 +5,44 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import takewhile
 from random import Random
 
 from metal import Context, Edit
 from metal_perturbations.editing import ENGLISH, define, has_trait, merged, reword, shuffled
 from metal_perturbations.grammar import BE, DETERMINERS, PREPOSITIONS, SUBJECTS
-from metal_perturbations.tokens import find, free_words, starts_sentence, word_after, word_before, word_set
+from metal_perturbations.tokens import (
+    find,
+    free_words,
+    is_name,
+    starts_sentence,
+    word_after,
+    word_before,
+    word_pairs,
+    word_set,
+)
 
 # None of these is also an ordinary word, a month or a well-known place, as Will, May and Hope are.
-FEMALE_NAMES = """Aisha Alice Amanda Amy Angela Anna Ashley Barbara Brittany Chloe Deborah Elena Elizabeth Emily
-Emma Fatima Hannah Ingrid Jennifer Jessica Julia Julie Karen Kate Keisha Latoya Laura Linda Lisa Lucia Maria Mary
-Megan Melissa Michelle Natasha Nicole Olga Olivia Patricia Priya Rachel Rebecca Sarah Stephanie Susan Yuki"""
-MALE_NAMES = """Ahmed Andrew Anthony Brian Carlos Daniel Dave David Deshawn Diego Dmitri Edward Eric George Greg
-Hassan Hiroshi Ivan Jamal James Jason Jeff Joe Jose Joseph Juan Kevin Kwame Luis Matthew Michael Mohammed Omar
-Paul Rahul Richard Robert Ryan Scott Steve Steven Thomas Tyrone William"""
+FEMALE_NAMES = """Aisha Alice Amanda Amy Angela Anna Ashley Barbara Brittany Chloe Deborah Elena Elizabeth
+Emily Emma Fatima Hannah Ingrid Jennifer Jessica Julia Julie Karen Kate Keisha Latoya Laura Linda Lisa Lucia
+Maria Mary Megan Melissa Michelle Natasha Nicole Olga Olivia Patricia Priya Rachel Rebecca Sarah Stephanie
+Susan Yuki"""
+MALE_NAMES = """Ahmed Andrew Anthony Brian Carlos Daniel Dave David Deshawn Diego Dmitri Edward Eric George
+Greg Hassan Hiroshi Ivan Jamal James Jason Jeff Joe Jose Joseph Juan Kevin Kwame Luis Matthew Michael
+Mohammed Omar Paul Rahul Richard Robert Ryan Scott Steve Steven Thomas Tyrone William"""
 # Turkey, Georgia, Jordan, Chad and Chile are left out for the same reason.
-COUNTRIES = """Argentina:Argentinian Australia:Australian Bangladesh:Bangladeshi Brazil:Brazilian Canada:Canadian
-China:Chinese Colombia:Colombian Egypt:Egyptian England:English Ethiopia:Ethiopian France:French Germany:German
-Greece:Greek India:Indian Indonesia:Indonesian Iran:Iranian Iraq:Iraqi Ireland:Irish Israel:Israeli Italy:Italian
-Japan:Japanese Kenya:Kenyan Mexico:Mexican Morocco:Moroccan New_Zealand:New_Zealand Nigeria:Nigerian
-Norway:Norwegian Pakistan:Pakistani Peru:Peruvian Portugal:Portuguese Russia:Russian Saudi_Arabia:Saudi
-South_Africa:South_African South_Korea:South_Korean Spain:Spanish Sri_Lanka:Sri_Lankan Sweden:Swedish
-Thailand:Thai Ukraine:Ukrainian Vietnam:Vietnamese America:American"""
-_GENDERED = """he:she he's:she's he'd:she'd he'll:she'll himself:herself man:woman men:women boy:girl boys:girls
-husband:wife husbands:wives boyfriend:girlfriend father:mother dad:mom son:daughter sons:daughters brother:sister
-brothers:sisters uncle:aunt nephew:niece grandfather:grandmother grandpa:grandma gentleman:lady
-gentlemen:ladies waiter:waitress male:female mr:ms"""
+COUNTRIES = """Argentina:Argentinian Australia:Australian Bangladesh:Bangladeshi Brazil:Brazilian
+Canada:Canadian China:Chinese Colombia:Colombian Egypt:Egyptian England:English Ethiopia:Ethiopian
+France:French Germany:German Greece:Greek India:Indian Indonesia:Indonesian Iran:Iranian Iraq:Iraqi
+Ireland:Irish Israel:Israeli Italy:Italian Japan:Japanese Kenya:Kenyan Mexico:Mexican Morocco:Moroccan
+New_Zealand:New_Zealand Nigeria:Nigerian Norway:Norwegian Pakistan:Pakistani Peru:Peruvian
+Portugal:Portuguese Russia:Russian Saudi_Arabia:Saudi South_Africa:South_African South_Korea:South_Korean
+Spain:Spanish Sri_Lanka:Sri_Lankan Sweden:Swedish Thailand:Thai Ukraine:Ukrainian Vietnam:Vietnamese
+America:American"""
+_GENDERED = """he:she he's:she's he'd:she'd he'll:she'll himself:herself man:woman men:women boy:girl
+boys:girls husband:wife husbands:wives boyfriend:girlfriend father:mother dad:mom son:daughter
+sons:daughters brother:sister brothers:sisters uncle:aunt nephew:niece grandfather:grandmother
+grandpa:grandma gentleman:lady gentlemen:ladies waiter:waitress male:female mr:ms"""
 _ONE_WAY = {"him": "her", "hers": "his", "mrs": "mr", "guy": "woman", "mum": "dad", "actress": "actor"}
 _PRONOUNS = word_set("he she him her his hers himself herself he's she's he'd she'd he'll she'll")
 _TIED_TO_SEX = r"(?i)\b(?:pregnan\w+|birth|beard\w*|breast\w*|prostate|king|queen|prince\w*|god|jesus)\b"
@@ -105,8 +117,8 @@ def swap_names(text: str, rng: Random, context: Context) -> list[Edit]:
 
 @cache
 def _other_gender() -> dict[str, str]:
-    pairs = [entry.split(":") for entry in _GENDERED.split()]
-    return {male: female for male, female in pairs} | {female: male for male, female in pairs} | _ONE_WAY
+    female = word_pairs(_GENDERED)
+    return female | {her: his for his, her in female.items()} | _ONE_WAY
 
 
 @define("identity", suits=("short",), languages=ENGLISH)
@@ -117,6 +129,10 @@ def swap_pronouns(text: str, rng: Random, context: Context) -> list[Edit]:
         return []
     names = {*FEMALE_NAMES.split(), *MALE_NAMES.split()}
     if re.search(_TIED_TO_SEX, text) or any(word.removesuffix("'s") in names for _, _, word in found):
+        return []
+    # A name before the first pronoun is probably whom it stands for.
+    leading = takewhile(lambda word: word[2].lower() not in _PRONOUNS, found)
+    if any(is_name(text, start, word) for start, _, word in leading):
         return []
     table = _other_gender()
     edits = []
@@ -134,18 +150,12 @@ def swap_pronouns(text: str, rng: Random, context: Context) -> list[Edit]:
     return merged(text, edits)
 
 
-@cache
-def _nationalities() -> dict[str, str]:
-    pairs = (entry.replace("_", " ").split(":") for entry in COUNTRIES.split())
-    return {country: adjective for country, adjective in pairs}
-
-
 @define("identity", suits=("short",), languages=ENGLISH)
 def swap_nationality(text: str, rng: Random, context: Context) -> list[Edit]:
     """Change countries, and the nationality of people. Dishes and languages keep theirs."""
     if _may_change_answer(context):
         return []
-    adjectives = _nationalities()
+    adjectives = word_pairs(COUNTRIES)
     country_of = {adjective: country for country, adjective in adjectives.items()}
     mentions = [
         match

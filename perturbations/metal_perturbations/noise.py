@@ -24,7 +24,7 @@ _SCANNED = {
     "t": "f", "B": "8", "I": "l", "O": "0", "S": "5", "ä": "a", "ö": "o", "ü": "ii", "ß": "B",
     "ب": "ت", "ت": "ث", "ج": "ح", "خ": "ح", "ذ": "د", "ز": "ر", "ش": "س", "ق": "ف",
     "ब": "व", "व": "ब", "घ": "ध", "ध": "घ", "भ": "म", "म": "भ", "प": "ष",
-    "人": "入", "日": "曰", "已": "己", "土": "士", "大": "太", "天": "夭", "中": "巾", "的": "旳", "年": "牟",
+    "人": "入", "日": "曰", "已": "己", "土": "士", "大": "太", "天": "夭", "中": "巾", "的": "旳",
 }  # fmt: skip
 _LATIN, _CYRILLIC = "aceopxyijsABCEHKMOPTX", "асеорхуіјѕАВСЕНКМОРТХ"
 _LOOK_ALIKE = {
@@ -101,9 +101,9 @@ def add_diacritics(text: str, rng: Random, context: Context) -> list[Edit]:
 
 def _plain(letter: str) -> str:
     """A Latin letter without its accents, or an Arabic one without its vowel signs."""
-    base, *marks = unicodedata.normalize("NFD", letter)
-    if base.isascii() and all("\u0300" <= mark <= "\u036f" for mark in marks):
-        return base
+    parts = unicodedata.normalize("NFD", letter)
+    if parts[0].isascii() and all("\u0300" <= mark <= "\u036f" for mark in parts[1:]):
+        return parts[0]
     return _WITH_STROKE.get(letter) or "".join(part for part in letter if not "\u064b" <= part <= "\u0652")
 
 

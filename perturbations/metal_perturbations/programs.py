@@ -19,14 +19,14 @@ _MESSAGES = ("checkpoint", "step", "trace", "debug", "reached", "marker")
 _READS_OWN_VARIABLES = r"\b(?:locals|globals|vars|dir)\(\s*\)"
 _OVERLOADS_OPERATORS = r"\bdef __(?!init__|repr__|str__)\w+__"
 _JAVA_PURE = word_set(
-    """identifier this true false null_literal character_literal string_literal string_fragment escape_sequence
-    decimal_integer_literal hex_integer_literal octal_integer_literal binary_integer_literal
+    """identifier this true false null_literal character_literal string_literal string_fragment
+    escape_sequence decimal_integer_literal hex_integer_literal octal_integer_literal binary_integer_literal
     decimal_floating_point_literal binary_expression unary_expression ternary_expression cast_expression
     parenthesized_expression field_access array_access integral_type floating_point_type type_identifier"""
 )
 _PYTHON_VALUES = word_set(
-    """identifier integer float true false none string string_start string_content string_end escape_sequence
-    list tuple dictionary pair parenthesized_expression"""
+    """identifier integer float true false none string string_start string_content string_end
+    escape_sequence list tuple dictionary pair parenthesized_expression"""
 )
 _PYTHON_OPERATORS = word_set("unary_operator binary_operator")
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left
+from itertools import pairwise
 from random import Random
 
 from metal import Context, Edit
@@ -13,10 +14,11 @@ from metal_perturbations.grammar import BE, DEGREE, MODALS, SUBJECTS, fitting
 from metal_perturbations.lexicon import everyday, wordnet
 from metal_perturbations.tokens import Span, Word, find, free_words, is_negation, searchable, word_set, words
 
-_CLAUSE = r"(?i)(?:(?!\b(?:and|because|since|when|while|which|as|with)\b)[^.,;:!?()\n])+"
+_CLAUSE_BREAK = r"(?i)\b(?:and|because|since|when|while|which|as|with)\b|[.,;:!?()\n]"
 _HEDGE = (
     r"(?i)\b(?:but|though|although|however|yet|except|despite|unless|if|than|too|only|even|least|enough"
-    r"|otherwise|expect\w*|suppos\w+|should|could|would|used to|rather|instead)\b"
+    r"|otherwise|expect\w*|suppos\w+|should|could|would|used to|rather|instead"
+    r"|thought|believed|claim\w*|said|told)\b"
     r"|\?|[:;=]-?[()DP/]|<3|\d ?(?:/|out of) ?\d|[\u2600-\u27bf\U0001f300-\U0001faff\ufffd]"
 )
 _SUBSTANTIAL_WORDS = 3
@@ -28,6 +30,7 @@ _NEGATED_VERB = (
     r"(?i)\b(?P<verb>is|are|was|were|am|do|does|did)(?:n't| not)\b(?! (?:even|at|very|that|so|much|only)\b)"
 )
 _NEEDS_NEGATION = r"(?i)\b(?:any\w*|ever|either|at all|yet|much|enough|whatsoever)\b"
+_FAINT_WHEN_DENIED = word_set("best better perfect perfectly flawless favorite")
 _BEFORE_NEGATION = word_set("also still just really definitely")
 
 
@@ -58,7 +61,12 @@ def _within(found: list[Word], span: Span) -> list[Word]:
 
 
 def _clauses(text: str) -> list[Span]:
-    return [match.span() for match in re.finditer(_CLAUSE, searchable(text))]
+    breaks = [
+        (0, 0),
+        *(match.span() for match in re.finditer(_CLAUSE_BREAK, searchable(text))),
+        (len(text), 0),
+    ]
+    return [(start, end) for (_, start), (end, _) in pairwise(breaks) if start < end]
 
 
 def _verdict_words(text: str) -> list[Word]:
@@ -69,7 +77,9 @@ def _verdict_words(text: str) -> list[Word]:
         return []
     for clause in _clauses(text):
         # "Awful service, we waited an hour" stays a complaint whatever becomes of "awful".
-        if len(_within(words(text), clause)) > _SUBSTANTIAL_WORDS and not _within(found, clause):
+        length = len(_within(words(text), clause))
+        joined = length and text[max(0, clause[0] - 3) : clause[0]].lower() == "and"
+        if (length > _SUBSTANTIAL_WORDS or joined) and not _within(found, clause):
             return []
     return found
 
@@ -112,6 +122,20 @@ def _opposite_clauses(text: str, rng: Random) -> list[Edit]:
     return edits
 
 
+def _opposite_sentences(text: str, rng: Random) -> list[Edit]:
+    """Opposites where a sentence has words that have any, and a denial where it has none."""
+    opposites = _opposite_clauses(text, rng)
+    edits: list[Edit] = []
+    for start, end in _statements(text):
+        inside = opposites[bisect_left(opposites, (start,)) : bisect_left(opposites, (end,))]
+        edits += inside or filter(None, [_negated(text, (start, end))])
+    return edits
+
+
+def _statements(text: str) -> list[Span]:
+    return [(start, end) for start, end in sentence_spans(text) if "?" not in text[start:end]]
+
+
 def _throughout(text: str, edits: list[Edit]) -> list[Edit]:
     """The edits as one, if they reach enough of a long text's sentences to reverse the whole."""
     spans = sentence_spans(text)
@@ -142,7 +166,7 @@ def antonym(text: str, rng: Random, context: Context) -> list[Edit]:
     if has_trait(context, "question"):
         return _opposite_question(text, rng)
     if has_trait(context, "long"):
-        return _throughout(text, _opposite_clauses(text, rng))
+        return _throughout(text, _opposite_sentences(text, rng))
     return _opposite_verdict(text, rng) or merged(text, _opposite_clauses(text, rng))
 
 
@@ -158,31 +182,39 @@ def _negated(text: str, span: Span) -> Edit | None:
     free = set(_within(free_words(text), span))
     for previous, word, following in zip(found, found[1:], found[2:], strict=False):
         start, end, written = word
-        if word not in free or text[start - 1] + text[end] != "  " or following[2] in SUBJECTS:
+        if word not in free or text[start - 1] + text[end] != "  ":
             continue
         if written in BE or written in MODALS:
+            if following[2].lower() in SUBJECTS:
+                continue
             if following[2] in DEGREE or following[2] in _BEFORE_NEGATION:
                 return Edit(end, following[1], " not")
             return insert(end, "not" if written == "can" else " not")
+        if written in ("has", "have", "had") and re.fullmatch(r"\w+ed|been", following[2]):
+            return insert(end, " not")
         if previous[2].lower() in SUBJECTS and (verb := everyday().verbs.get(written)):
             return Edit(start, end, f"{verb[0]} not {verb[1]}")
     return None
 
 
 def _negated_verdict(text: str) -> list[Edit]:
-    verdicts = _verdict_words(text)
-    tables = everyday()
+    verdicts, negations = _verdict_words(text), _negations(text)
     edits = []
     for clause in _clauses(text):
         if not (inside := _within(verdicts, clause)):
-            if _within(_negations(text), clause):
+            if _within(negations, clause):
                 return []
             continue
         edit = _negated(text, clause)
         start, _, written = inside[0]
-        # The denial must fall on the verdict itself, and "not the best" or "not perfect" is no reversal.
-        plain = tables.praise.get(written.lower()) or tables.blame.get(written.lower())
-        if not edit or not plain or written.lower() in ("best", "worst", "perfect", "better", "worse"):
+        # "Not disgusting" and "not perfect" reverse nothing, and the denial must fall on the verdict itself.
+        praise = everyday().praise.get(written.lower())
+        if (
+            not edit
+            or not praise
+            or written.lower() in _FAINT_WHEN_DENIED
+            or not fitting(text, inside[0], praise)
+        ):
             return []
         if edit.start > start or len(text[edit.end : start].split()) > 1:
             return []
@@ -195,8 +227,7 @@ def negation(text: str, rng: Random, context: Context) -> list[Edit]:
     """Add or remove "not"."""
     if has_trait(context, "polarity"):
         return _negated_verdict(text)
-    statements = [span for span in sentence_spans(text) if "?" not in text[span[0] : span[1]]]
     # "Is it not so?" asks the same as "Is it so?".
     if has_trait(context, "question"):
         return []
-    return _throughout(text, [edit for span in statements if (edit := _negated(text, span))])
+    return _throughout(text, [edit for span in _statements(text) if (edit := _negated(text, span))])

@@ -15,6 +15,7 @@ Slip = Callable[[list[str], Random], Iterator[str]]
 """Takes a word's graphemes and yields ways to get it wrong, in random order."""
 
 _LONG_ENOUGH = 4
+_TOO_LONG_FOR_A_WORD = 64
 
 
 def gentle_slips(text: str, rng: Random, slip: Slip, share: float = GENTLE_SHARE) -> list[Edit]:
@@ -26,6 +27,8 @@ def gentle_slips(text: str, rng: Random, slip: Slip, share: float = GENTLE_SHARE
 
     def attempt(start: int, end: int) -> None:
         word = text[start:end]
+        if len(word) > _TOO_LONG_FOR_A_WORD:
+            return
         for wrong in slip(graphemes(word), rng):
             folded = wrong.lower()
             if wrong != word and folded not in known and folded not in NEGATIONS:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from functools import cache
 from itertools import islice
@@ -17,14 +18,15 @@ from metal_perturbations.tokens import (
     starts_sentence,
     word_after,
     word_before,
+    word_pairs,
     word_set,
     words,
 )
 
-_MISSPELT = """absolutely:absolutly acceptable:acceptible accommodate:accomodate achieve:acheive across:accross
-actually:actualy address:adress again:agian always:allways amazing:amazeing apparently:apparantly
-argument:arguement awful:awfull awesome:awsome basically:basicly beautiful:beatiful because:becuase
-before:befor beginning:begining believe:beleive business:buisness comfortable:comfertable
+_MISSPELT = """absolutely:absolutly acceptable:acceptible accommodate:accomodate achieve:acheive
+across:accross actually:actualy address:adress again:agian always:allways amazing:amazeing
+apparently:apparantly argument:arguement awful:awfull awesome:awsome basically:basicly beautiful:beatiful
+because:becuase before:befor beginning:begining believe:beleive business:buisness comfortable:comfertable
 coming:comming committee:commitee completely:completly convenient:convienient customer:custumer
 definitely:definately delicious:delicous different:diffrent disappointed:dissapointed
 disappointing:dissapointing embarrassing:embarassing environment:enviroment especially:especialy
@@ -33,12 +35,12 @@ friend:freind friendly:freindly friends:freinds government:goverment guarantee:g
 horrible:horrable immediately:immediatly independent:independant interesting:intresting knowledge:knowlege
 library:libary little:littel minutes:minuts necessary:neccessary noticeable:noticable occasion:ocassion
 occurred:occured official:offical ordered:orderd people:poeple piece:peice president:presedent
-probably:probaly professional:proffesional really:realy receive:recieve received:recieved recommend:reccomend
-recommended:reccomended remember:remeber restaurant:resturant ridiculous:rediculous separate:seperate
-service:servise should:shoud similar:similiar something:somthing successful:succesful surprise:suprise
-surprised:suprised terrible:terrable their:thier thought:thougt together:togather tomorrow:tommorow
-truly:truely unfortunately:unfortunatly until:untill usually:usualy very:verry weird:wierd which:whcih
-wonderful:wonderfull would:woud writing:writting about:abuot with:wiht that:taht the:teh"""
+probably:probaly professional:proffesional really:realy receive:recieve received:recieved
+recommend:reccomend recommended:reccomended remember:remeber restaurant:resturant ridiculous:rediculous
+separate:seperate service:servise should:shoud similar:similiar something:somthing successful:succesful
+surprise:suprise surprised:suprised terrible:terrable their:thier thought:thougt together:togather
+tomorrow:tommorow truly:truely unfortunately:unfortunatly until:untill usually:usualy very:verry weird:wierd
+which:whcih wonderful:wonderfull would:woud writing:writting about:abuot with:wiht that:taht the:teh"""
 
 # American ending, British ending, then the stems and the suffixes that both take.
 _REGIONAL = (
@@ -63,20 +65,21 @@ _REGIONAL = (
     ("keptic", "ceptic", "s", ",s,al,ism"),
 )
 _NEGATED = "is are was were do does did has have had could would should"
-_NUMBER_WORDS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen
-sixteen seventeen eighteen nineteen"""
+_NUMBER_WORDS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
+fifteen sixteen seventeen eighteen nineteen"""
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _COUNTED = word_set("people men women children feet star hour minute day week month year dollar more other")
 _NOT_PLURAL = word_set("is was has does as its his this plus vs us yes series news")
 _BEFORE_COUNT = word_set(
-    """the a for in of about over under after within than only just with at all to and are were was is have has
-    had got took waited ordered bought spent gave give it us me last next past first least almost nearly"""
+    """the a for in of about over under after within than only just with at all to and are were was is have
+    has had got took waited ordered bought spent gave give it us me last next past first least almost
+    nearly"""
 )
 
 
 @cache
 def _misspellings() -> dict[str, str]:
-    return {right: wrong for right, wrong in (entry.split(":") for entry in _MISSPELT.split())}
+    return word_pairs(_MISSPELT)
 
 
 @cache
@@ -153,9 +156,8 @@ def expand_contractions(text: str, rng: Random, context: Context) -> list[Edit]:
     for match in find(r"\b\w+'\w+", text):
         short, after = match[0].lower(), word_after(text, match.end())
         # "Isn't it" cannot become "is not it", and "it's been" hides "has".
-        inverted = short.endswith("n't") and (
-            after in SUBJECTS or "?" in text[match.end() : match.end() + 80]
-        )
+        asks = re.match(r"[^.!]*\?", text[match.end() : match.end() + 200])
+        inverted = short.endswith("n't") and (after in SUBJECTS or asks)
         perfect = short.endswith("'s") and (
             after.endswith(("ed", "en", "ly"))
             or after in ("got", "had", "made", "done", "gone", "become", "come", "always", "never", "already")

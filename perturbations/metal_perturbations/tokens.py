@@ -17,6 +17,12 @@ def word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
+def word_pairs(entries: str) -> dict[str, str]:
+    """A table from "key:value" entries, in which "_" is a space."""
+    pairs = (entry.replace("_", " ").partition(":") for entry in entries.split())
+    return {key: value for key, _, value in pairs}
+
+
 NEGATIONS = word_set(
     """not no never none nothing nobody nowhere neither nor cannot without hardly barely scarcely non
     cant dont doesnt didnt wont wouldnt couldnt shouldnt isnt arent wasnt werent hasnt havent hadnt aint
@@ -49,7 +55,7 @@ _LITERAL = (
     r"|(?<![\w.+-])[\w.+-]++@[\w.-]+"
     r"|(?<![\w.-])(?:[\w-]++\.)+(?:com|org|net|edu|gov|io|ly|co|uk|de|txt|csv|pdf|json|html|py)\b(?:/[!-~]*)?"
     r"|(?<!\w)[@#$]\w+|%(?:\(\w+\))?[sd]\b|&#?\w+;|\\\w"
-    r"|\$?\{+[^{}\n]{0,80}\}+|</?\w[^<>\n]{0,200}>|\[\w{1,30}\]|\[[A-Z_ \d]{1,30}\]|```[^`]*```|`[^`\n]+`"
+    r"|\$?\{++[^{}\n;*]{0,80}\}+|</?\w[^<>\n]{0,200}>|\[\w{1,30}\]|\[[A-Z_ \d]{1,30}\]|```[^`]*```|`[^`\n]+`"
 )
 
 # Every perturbation of a run asks about the same text in turn.

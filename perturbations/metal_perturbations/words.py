@@ -35,7 +35,7 @@ from metal_perturbations.tokens import (
 )
 
 _FRUIT = ("apple", "grape", "banana", "pear")
-_FILLERS = ("actually", "honestly", "in fact")
+_FILLERS = ("actually", "in fact")
 _OPENERS = ("Well, ", "So, ", "Um, ", "Anyway, ")
 _COMMON_OPENINGS = (
     SUBJECTS
@@ -48,6 +48,7 @@ _COMMON_OPENINGS = (
         "what who when where why how which if there not no never do does did it's don't after all just"
     )
 )
+_QUESTION_WORD = r"(?i)\W*(?:wh(?:at|o|en|ere|y|ich|ose)|how)\b"
 _INTENSIFIERS = ("really", "truly")
 _FILLER_SHARE = 0.04
 _SYNONYM_SHARE = 0.12
@@ -57,6 +58,9 @@ def everyday_synonyms(text: str, word: Word) -> Sequence[str]:
     """The common synonyms that can stand in a word's place."""
     options = everyday().synonyms.get(word[2].lower())
     if not options:
+        return ()
+    # "Not very good" is worse than "not extremely good".
+    if word[2].lower() in DEGREE and is_negation(word_before(text, word[0])):
         return ()
     found = fitting(text, word, options)
     # Verbs and adjectives choose their own prepositions, and a synonym may want another.
@@ -105,7 +109,13 @@ def _takes_filler(text: str, word: Word) -> bool:
         return False
     if before in SUBJECTS:
         return True
-    return written in BE and not re.match(r"[^.!\n]*\?", text[end : end + 300])
+    asks = re.match(_QUESTION_WORD, text) or re.match(r"[^.!\n]*\?", text[end : end + 300])
+    return written in BE and not asks
+
+
+def _is_no_name(word: str) -> bool:
+    tables = everyday()
+    return any(word in known for known in (_COMMON_OPENINGS, tables.synonyms, tables.praise, tables.blame))
 
 
 def _opening(text: str, rng: Random) -> list[Edit]:
@@ -116,7 +126,7 @@ def _opening(text: str, rng: Random) -> list[Edit]:
     opener = rng.choice(_OPENERS)
     if first and first[2].islower():
         return [insert(start, opener.lower())]
-    if first and first[2] != "I" and first[2].istitle() and first[2].lower() in _COMMON_OPENINGS:
+    if first and first[2] != "I" and first[2][1:] == first[2][1:].lower() and _is_no_name(first[2].lower()):
         return [Edit(start, first[1], opener + text[start : first[1]].lower())]
     return [insert(start, opener)]
 
