@@ -11,7 +11,7 @@ from metal.backend import CallError, ModelOptions, Reply, Request
 from metal.backends.hosted import ErrorResponse, HostedBackend, collector_paused, token_count
 
 if TYPE_CHECKING:
-    from openai import AsyncOpenAI
+    from metal.backends.openai_transport import Transport
 
 _OPENAI_MODEL = r"(?:ft:)?(?:gpt-\d|o\d)"
 _CAN_SKIP_REASONING = r"gpt-6-(?:luna|sol)\b"
@@ -19,7 +19,6 @@ _REASONING_MODEL = r"(?i)gpt-[5-9]|(?:^|[/:])o\d|gpt-oss|\br1\b|qwq|qwen3|magist
 _FIXED_SAMPLING_WHEN_REASONING = r"gpt-[6-9]|o\d"
 _TOP_LOGPROBS = 5
 """Some OpenAI models refuse more, although 20 are documented."""
-_CONNECT_SECONDS = 10
 
 
 class OpenAIBackend(HostedBackend):
@@ -48,7 +47,7 @@ class OpenAIBackend(HostedBackend):
             self._defaults["temperature"] = 0
             if options.params.get("logprobs", True):
                 self.probability_source = "logprobs"
-        self._client: AsyncOpenAI | None = None
+        self._transport: Transport | None = None
 
     def defaults(self) -> dict[str, Any]:
         return self._defaults
@@ -65,43 +64,24 @@ class OpenAIBackend(HostedBackend):
         return parameters
 
     def prepare(self) -> None:
-        self._client = self._client or self._connect()
-
-    def _connect(self) -> AsyncOpenAI:
         from metal.backends.endpoint import Endpoint
 
-        endpoint = Endpoint.parse(self.url)
-        key = self.require_key()
-        with collector_paused():
-            import openai
+        if self._transport is None:
+            endpoint, key = Endpoint.parse(self.url), self.require_key()
+            with collector_paused():
+                from metal.backends.openai_transport import Transport
 
-            return openai.AsyncOpenAI(
-                api_key=key or "none",
-                base_url=endpoint.address.removesuffix("/chat/completions"),
-                default_query=endpoint.query,
-                default_headers=endpoint.headers,
-                max_retries=0,
-                timeout=openai.Timeout(None, connect=_CONNECT_SECONDS),
-                http_client=openai.DefaultAioHttpClient(),
-            )
+                self._transport = Transport(endpoint, key)
 
     async def send(self, request: Request, parameters: Mapping[str, Any]) -> Reply:
-        import httpx2
-        import openai
-
-        assert self._client is not None, "prepare() comes first"
+        assert self._transport is not None, "prepare() comes first"
         messages = [{"role": "user", "content": request.prompt}]
         if request.system:
             messages.insert(0, {"role": "system", "content": request.system})
         content = json.dumps({"model": self.model, "messages": messages, **parameters}).encode()
-        try:
-            # The typed method would double the processor time of a call, and validates nothing.
-            response = await self._client.post("/chat/completions", cast_to=httpx2.Response, content=content)
-        except openai.APIStatusError as error:
-            raise ErrorResponse(error.status_code, error.response.headers, error.response.text) from None
-        except openai.APIConnectionError as error:
-            # The SDK's aiohttp transport calls a dropped connection a time-out, so both come here.
-            raise ConnectionError(str(error.__cause__ or "") or "no answer") from None
+        response = await self._transport.post(content)
+        if not response.is_success:
+            raise ErrorResponse(response.status_code, response.headers, response.text)
         return self.read_success(response.content, response.headers, request)
 
     def read(self, body: Any, request: Request) -> Reply:
@@ -112,9 +92,9 @@ class OpenAIBackend(HostedBackend):
         return reply
 
     async def close(self) -> None:
-        client, self._client = self._client, None
-        if client is not None:
-            await client.close()
+        transport, self._transport = self._transport, None
+        if transport is not None:
+            await transport.close()
 
 
 def _completion(body: Any) -> Reply:

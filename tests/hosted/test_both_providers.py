@@ -48,6 +48,8 @@ def test_reply_has_text_tokens_and_its_own_latency(connect, kind, server):
         (Failure(408), "timeout", "retry"),
         (DROP, "connection", "retry"),
         (Raw("{", headers={"Content-Length": 50, "Connection": "close"}), "connection", "retry"),
+        (Raw("{}", headers={"Content-Length": "not HTTP"}), "connection", "retry"),
+        (Raw("{}", headers={"Content-Encoding": "gzip"}), "connection", "retry"),
         (HTML, "html-reply", "retry"),
         (Raw(""), "html-reply", "retry"),
         (TOO_LONG, "too-long", "skip"),

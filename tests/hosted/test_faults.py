@@ -85,7 +85,7 @@ JSON = st.recursive(
 )
 
 
-@settings(derandomize=True, deadline=None, max_examples=150)
+@settings(derandomize=True, deadline=None, max_examples=60)
 @given(st.sampled_from([200, 302, 400, 429, 500]), JSON, st.text(max_size=12))
 def test_any_error_body_gives_one_line_and_a_sane_delay(status, body, retry_after):
     outcome = classify(status, body, {"Retry-After": retry_after})

@@ -103,6 +103,21 @@ def test_the_whole_route_is_accepted_as_a_base_url(connect, server):
     assert server.paths == ["/v1/chat/completions"]
 
 
+def test_the_sdks_own_variables_apply_and_no_key_is_invented(connect, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_ORG_ID", "org-1")
+    connect(OpenAIBackend)()
+    [headers] = server.headers
+    assert (headers["openai-organization"], headers["content-type"]) == ("org-1", "application/json")
+    assert headers["user-agent"].startswith("AsyncOpenAI")
+    assert "authorization" not in headers
+
+
+def test_a_redirect_is_followed(connect, server):
+    answers = iter([Raw("", 307, {"Location": "/v2/chat/completions"}), "moved"])
+    server.respond = lambda prompt, body: next(answers)
+    assert connect(OpenAIBackend)().text == "moved"
+
+
 def test_streaming_cannot_be_switched_on():
     with pytest.raises(MetalError, match="cannot set 'stream'"):
         OpenAIBackend("m", ModelOptions(params={"stream": True}))
