@@ -21,7 +21,7 @@ _HEDGE = (
     r"|thought|believed|claim\w*|said|told)\b"
     r"|\?|[:;=]-?[()DP/]|<3|\d ?(?:/|out of) ?\d|[\u2600-\u27bf\U0001f300-\U0001faff\ufffd]"
 )
-_SUBSTANTIAL_WORDS = 3
+_WORDS_OUTWEIGHED = 16
 _REVERSED_SHARE = 0.5
 _ORDER_WORDS = {"before": "after", "after": "before", "first": "last", "most": "least", "least": "most"}
 _OPPOSITE_IN_QUESTION = r"(?<=\bthe )(?:first|most|least)\b|\b(?:before|after)(?= \w)"
@@ -70,24 +70,26 @@ def _clauses(text: str) -> list[Span]:
 
 
 def _verdict_words(text: str) -> list[Word]:
-    """The evaluative words, if they alone carry the text's verdict and all point one way."""
+    """The evaluative words, if they carry the text's verdict and all point one way."""
     praise, blame = _evaluative(text)
     found = praise or blame
     if (praise and blame) or not found or re.search(_HEDGE, searchable(text)):
         return []
-    for clause in _clauses(text):
-        # "Awful service, we waited an hour" stays a complaint whatever becomes of "awful".
-        length = len(_within(words(text), clause))
-        joined = length and text[max(0, clause[0] - 3) : clause[0]].lower() == "and"
-        if (length > _SUBSTANTIAL_WORDS or joined) and not _within(found, clause):
-            return []
-    return found
+    if praise:
+        # Open blame outweighs a few pleasant facts beside it.
+        return praise if len(words(text)) <= _WORDS_OUTWEIGHED * len(praise) else []
+    # The reverse is not so: "Great service, we waited an hour" is sarcasm, and still a complaint.
+    clauses = (clause for clause in _clauses(text) if _within(words(text), clause))
+    return blame if all(_within(blame, clause) for clause in clauses) else []
 
 
 def _opposite_verdict(text: str, rng: Random) -> list[Edit]:
-    if _negations(text):
+    if not (verdicts := _verdict_words(text)):
         return []
-    edits = [_opposite(text, word, rng, evaluative_only=True) for word in _verdict_words(text)]
+    negations = _negations(text)
+    if any(_within(negations, clause) and _within(verdicts, clause) for clause in _clauses(text)):
+        return []
+    edits = [_opposite(text, word, rng, evaluative_only=True) for word in verdicts]
     return merged(text, filter(None, edits)) if all(edits) else []
 
 
