@@ -39,7 +39,7 @@ def show_summary(session: toolkit.Session, outcome: Outcome) -> None:
         choices = ", ".join(label_choices(outcome.dataset.task).labels)
         session.say(f"Fill in 'label' ({choices}) for the {outcome.sheet_rows:,} inputs in {outcome.sheet}")
         session.say(f"Then run the same command again, with --labels {outcome.folder} among its options.")
-    session.say(f"Ranking and report: {outcome.folder}")
+    session.say(f"Ranking: {outcome.folder / 'ranking.csv'}\nReport: {outcome.folder / 'report.html'}")
 
 
 def findings(outcome: Outcome) -> list[str]:
