@@ -7,10 +7,11 @@ from collections.abc import Mapping
 from metal.relation import MetamorphicRelation
 
 THRESHOLDS: Mapping[str, float | None] = {
-    "sts": 0.6,
-    "a_sts": 0.6,
-    "msrd": 2.0,
-    "unchanged": 0.98,
+    "sts": 0.5,
+    "a_sts": 0.4,
+    "shift": None,
+    "msrd": 3.5,
+    "unchanged": 1.0,
     "score": 0.0,
     "latency": None,
     "tokens": None,

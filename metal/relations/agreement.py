@@ -5,7 +5,7 @@ from __future__ import annotations
 from metal.relation import Answer, Judgement, Judging, MetamorphicRelation
 from metal.relations import threshold
 from metal.relations.facts import contradiction, same_words
-from metal.relations.measures import a_sts, msrd
+from metal.relations.measures import a_sts, aligned_a_sts, msrd
 
 # Keeps 0.4 - 0.3 within a tolerance of 0.1.
 _ROUNDING = 1e-9
@@ -24,7 +24,7 @@ class Equivalence(MetamorphicRelation):
             change = score_change(original, follow_up, judging)
             return verdict("score-changed" if change else "", change)
         first, second = _items(original), _items(follow_up)
-        similarity = a_sts(first, second, judging.encoder)
+        similarity = aligned_a_sts(first, second, judging.encoder, threshold(task.thresholds, "shift"))
         if similarity < threshold(task.thresholds, "sts" if task.answer == "text" else "a_sts"):
             return verdict("meaning-changed", similarity)
         if task.answer == "text":

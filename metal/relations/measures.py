@@ -25,6 +25,23 @@ def a_sts(original: Sequence[str], other: Sequence[str], encoder: Encoder) -> fl
     return total / max(len(original), len(other))
 
 
+def aligned_a_sts(original: Sequence[str], other: Sequence[str], encoder: Encoder, shift: float) -> float:
+    """A-STS after pairing the items one to one as well as possible, each moving at most `shift` places.
+
+    By position alone, one extra opening sentence makes two good summaries look unrelated.
+    """
+    if shift < 1 or list(original) == list(other) or len(original) * len(other) <= 1:
+        return a_sts(original, other, encoder)
+    import numpy as np
+    from scipy.optimize import linear_sum_assignment
+
+    vectors = encoder([*original, *other])
+    similarities = (vectors[: len(original)] @ vectors[len(original) :].T).clip(-1, 1)
+    places = np.indices(similarities.shape)
+    costs = np.where(abs(places[0] - places[1]) <= shift, -similarities, np.inf)
+    return float(similarities[linear_sum_assignment(costs)].sum()) / max(similarities.shape)
+
+
 def msrd(original: Sequence[str], other: Sequence[str], encoder: Encoder) -> float:
     """The mean number of ranks between each original item and the item most like it in `other`.
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from metal.relations.measures import a_sts, msrd, sts
+from metal.relations.measures import a_sts, aligned_a_sts, msrd, sts
 
 # Made by the original METAL study's code, with its encoder replaced by the given unit vectors.
 REFERENCE = json.loads(Path(__file__).with_name("reference_rankings.json").read_text())
@@ -32,6 +32,19 @@ def test_measures_match_the_original_study(case):
 def test_an_item_without_a_counterpart_counts_zero():
     assert a_sts(["a1", "b", "c", "d"], ["a2", "b"], one_hot) == 0.5
     assert a_sts([], ["a"], one_hot) == 0
+
+
+def test_alignment_forgives_a_shift_within_its_bound_but_uses_each_item_once():
+    original, shifted = ["a1", "b1", "c1"], ["x", "a2", "b2", "c2"]
+    assert [aligned_a_sts(original, shifted, one_hot, shift) for shift in (0, 1, 9)] == [0, 0.75, 0.75]
+    assert aligned_a_sts(["a1", "a2"], ["a3", "b"], one_hot, 9) == 0.5
+
+
+@settings(derandomize=True, deadline=None)
+@given(*[st.lists(st.sampled_from("abc"), min_size=1, max_size=6)] * 2, st.integers(0, 6))
+def test_alignment_is_symmetric_and_never_below_a_sts(first, second, shift):
+    aligned = aligned_a_sts(first, second, one_hot, shift)
+    assert a_sts(first, second, one_hot) <= aligned == aligned_a_sts(second, first, one_hot, shift) <= 1
 
 
 def test_the_earliest_of_equally_similar_items_counts():

@@ -88,7 +88,10 @@ def test_discrepancy_expects_a_change_except_from_neutral():
     ],
 )
 def test_discrepancy_on_text_is_violated_only_by_no_real_change(first, second, expected):
-    assert outcome("discrepancy", first, second, by_angle, answer="text") == expected
+    assert (
+        outcome("discrepancy", first, second, by_angle, answer="text", thresholds={"unchanged": 0.99})
+        == expected
+    )
 
 
 @pytest.mark.parametrize(
