@@ -39,7 +39,8 @@ class Deployment:
                 while not self._list_workers():
                     time.sleep(0.1)
                 self._client.register_plugin(plugin)
-                resources.callback(self._unload)
+                if not isinstance(address, Local):
+                    resources.callback(self._unload)
                 self._load_everywhere()
             except CallError as error:
                 raise MetalError(error.message) from None

@@ -27,6 +27,7 @@ def local_cluster(workers: int | None) -> Iterator[SpecCluster]:
     count = workers or len(gpus) or min(CPU_COUNT, _MOST_CPU_WORKERS)
     threads = dict.fromkeys(_THREAD_VARIABLES, str(max(CPU_COUNT // count, 1)))
     options = {**_LOOPBACK, "nthreads": 1, "memory_limit": 0, "silence_logs": logging.CRITICAL}
+    options["preload"] = ["metal_dask.preload"]
     environments = [{"CUDA_VISIBLE_DEVICES": gpu} for gpu in gpus] or [{}]
     specs = {
         index: {"cls": Nanny, "options": {**options, "env": environments[index % len(environments)]}}

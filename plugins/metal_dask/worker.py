@@ -58,7 +58,8 @@ class ModelPlugin(WorkerPlugin):
         with self._batching:
             for position, outcome in backend.ask_batch([request for _, request in chunk]):
                 outcomes.append((chunk[position][0], outcome))
-                if isinstance(outcome, CallError) and outcome.action == "stop":
+                run_has_ended = self._backend is None
+                if run_has_ended or (isinstance(outcome, CallError) and outcome.action == "stop"):
                     break
         return outcomes
 
@@ -74,6 +75,10 @@ class ModelPlugin(WorkerPlugin):
         if reply.latency is None and reply.batch_size == 1:
             reply.latency = time.perf_counter() - started
         return reply
+
+    def details(self) -> dict[str, Any]:
+        backend = self._backend
+        return dict(backend.details()) if backend else {}
 
     def _wait_for(self, work: Coroutine[Any, Any, T]) -> T:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
@@ -96,7 +101,7 @@ def call(plugin_name: str, method: Callable[..., Any], *arguments: Any) -> tuple
     try:
         plugin = get_worker().plugins[plugin_name]
         assert isinstance(plugin, ModelPlugin)
-        return method(plugin, *arguments), dict(plugin.load().details())
+        return method(plugin, *arguments), plugin.details()
     except (MetalError, CallError) as error:
         return error
     except Exception as error:

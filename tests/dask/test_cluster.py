@@ -4,6 +4,11 @@ import asyncio
 import csv
 import json
 import os
+import re
+import signal
+import subprocess
+import sys
+import time
 from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
@@ -118,6 +123,25 @@ def test_a_local_cluster_equals_one_process_and_shares_its_cache(run, model, mon
     assert run("single", model, "--no-cache").exit_code == 0
     assert verdicts("spread") == verdicts("cached") == verdicts("single")
     assert {row["verdict"] for row in verdicts("single")} == {"held", "violated"}
+
+
+def test_ctrl_c_ends_the_workers_quietly_and_the_run_resumes(model):
+    command = [Path(sys.executable).with_name("metal"), "run", "--task", "sentiment", "--llm", model]
+    command += ["--limit", "20", "--out", "out"]
+    with subprocess.Popen(
+        [*command, "--cluster", "local:1"],
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        while process.poll() is None and not (Path("log").exists() and logged("call").total() > 100):
+            time.sleep(0.02)
+        os.killpg(process.pid, signal.SIGINT)
+        assert b"Traceback" not in process.communicate()[1]
+    assert process.returncode == 3
+    assert not any(psutil.pid_exists(worker) for worker, _ in logged("load"))
+    resumed = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert re.search(r"\([1-9]\d* from the cache\)", resumed.stdout + resumed.stderr)
 
 
 def test_the_cluster_listens_on_loopback_only(address):
