@@ -16,9 +16,9 @@ from metal_perturbations.tokens import Span, Word, find, free_words, is_negation
 
 _CLAUSE_BREAK = r"(?i)\b(?:and|because|since|when|while|which|as|with)\b|[.,;:!?()\n]"
 _HEDGE = (
-    r"(?i)\b(?:but|though|although|however|yet|except|despite|unless|if|than|too|only|even|least|enough"
-    r"|otherwise|expect\w*|suppos\w+|should|could|would|used to|rather|instead"
-    r"|thought|believed|claim\w*|said|told)\b"
+    r"(?i)\b(?:though|although|however|yet|except|despite|unless|if|than|too(?= \w)|only|even|least|enough"
+    r"|otherwise|expect\w*|suppos\w+|should|could|would|used to|rather|instead|thought|believed|claim\w*"
+    r"|said|told)\b"
     r"|\?|[:;=]-?[()DP/]|<3|\d ?(?:/|out of) ?\d|[\u2600-\u27bf\U0001f300-\U0001faff\ufffd]"
 )
 _WORDS_OUTWEIGHED = 16
@@ -40,7 +40,8 @@ def _evaluative(text: str) -> tuple[list[Word], list[Word]]:
         [word for word in free_words(text) if word[2].lower() in table]
         for table in (tables.praise, tables.blame)
     )
-    return praise, blame
+    # "Like" praises only as a verb.
+    return [word for word in praise if word[2] != "like" or fitting(text, word, tables.praise["like"])], blame
 
 
 def _opposite(text: str, word: Word, rng: Random, *, evaluative_only: bool = False) -> Edit | None:
@@ -74,6 +75,9 @@ def _verdict_words(text: str) -> list[Word]:
     praise, blame = _evaluative(text)
     found = praise or blame
     if (praise and blame) or not found or re.search(_HEDGE, searchable(text)):
+        return []
+    # What follows "but" has the last word.
+    if any(word.lower() == "but" and (blame or start > found[0][0]) for start, _, word in words(text)):
         return []
     if praise:
         # Open blame outweighs a few pleasant facts beside it.
@@ -232,4 +236,6 @@ def negation(text: str, rng: Random, context: Context) -> list[Edit]:
     # "Is it not so?" asks the same as "Is it so?".
     if has_trait(context, "question"):
         return []
+    if not has_trait(context, "long") and (edits := _negated_verdict(text)):
+        return edits
     return _throughout(text, [edit for span in _statements(text) if (edit := _negated(text, span))])
