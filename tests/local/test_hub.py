@@ -96,6 +96,13 @@ def test_a_download_keeps_the_version_takes_one_format_and_then_works_offline(hu
     assert not hub.paths
 
 
+def test_no_network_gives_one_line(hub, tmp_path):
+    hub.shutdown()
+    hub.server_close()
+    [message] = fetch(hub, tmp_path, "some/model")
+    assert "Check the network" in message
+
+
 def test_unknown_and_gated_models_are_explained(hub, tmp_path):
     unknown, gated = fetch(hub, tmp_path, "some/typo", "some/gated")
     assert "offers no model of that name" in unknown

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 import re
 import sys
@@ -83,8 +82,10 @@ class ModelFiles:
                 self._commit = reference.read_text(encoding="utf-8").strip()
             else:
                 with self._hub():
-                    from huggingface_hub import hf_hub_download
+                    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 
+                    # Without a network this fails at once, where a download would retry for half a minute.
+                    get_hf_file_metadata(hf_hub_url(self.name, "config.json", revision=self.revision))
                     # This also records the commit on disk, for the next run.
                     config = hf_hub_download(self.name, "config.json", revision=self.revision)
                 self._commit = Path(config).parent.name
@@ -93,16 +94,16 @@ class ModelFiles:
     @contextmanager
     def _hub(self, *, progress: bool = False) -> Iterator[None]:
         """Keeps the hub's client quiet, and turns its errors into ours."""
+        from huggingface_hub.utils import logging
         from huggingface_hub.utils.tqdm import (
             are_progress_bars_disabled,
             disable_progress_bars,
             enable_progress_bars,
         )
 
-        logger = logging.getLogger("huggingface_hub")
-        level = logger.level
+        level = logging.get_verbosity()
         hide = not progress and not are_progress_bars_disabled()
-        logger.setLevel(logging.CRITICAL)
+        logging.set_verbosity(logging.CRITICAL)
         if hide:
             disable_progress_bars()
         try:
@@ -110,7 +111,7 @@ class ModelFiles:
         except Exception as error:
             raise MetalError(self._explain(error)) from error
         finally:
-            logger.setLevel(level)
+            logging.set_verbosity(level)
             if hide:
                 enable_progress_bars()
 
