@@ -39,7 +39,7 @@ def aligned_a_sts(original: Sequence[str], other: Sequence[str], encoder: Encode
     similarities = (vectors[: len(original)] @ vectors[len(original) :].T).clip(-1, 1)
     places = np.indices(similarities.shape)
     costs = np.where(abs(places[0] - places[1]) <= shift, -similarities, np.inf)
-    return float(similarities[linear_sum_assignment(costs)].sum()) / max(similarities.shape)
+    return float(similarities[linear_sum_assignment(costs)].sum()) / max(len(original), len(other))
 
 
 def msrd(original: Sequence[str], other: Sequence[str], encoder: Encoder) -> float:

@@ -52,6 +52,15 @@ def test_a_fixed_context_cuts_the_reply_but_never_the_prompt(backend, ask):
     assert "max_input_tokens" not in error.message
 
 
+def test_a_reply_ends_at_the_tokenizers_end_token_too(tiny, tmp_path, ask):
+    folder, requests = shutil.copytree(tiny("gpt2"), tmp_path / "model"), [Request("soup", max_tokens=5)]
+    [whole] = ask(at(folder), requests)
+    path = folder / "tokenizer_config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"eos_token": whole.text.split()[0]}))
+    [ended] = ask(at(folder), requests)
+    assert (whole.finish, ended.finish, ended.text) == ("length", "stop", "")
+
+
 def test_an_empty_prompt_is_an_error_of_its_own(backend, ask):
     empty, other = ask(backend("gpt2"), [Request("", choices=LABELS), Request("soup", choices=LABELS)])
     assert empty.reason == "empty-prompt"

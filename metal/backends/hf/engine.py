@@ -61,8 +61,7 @@ class Engine:
         self.device = model.device
         self.config = model.config.get_text_config()
         generation = model.generation_config
-        ends = generation.eos_token_id
-        self.end_tokens = frozenset(() if ends is None else [ends] if isinstance(ends, int) else ends)
+        self.end_tokens = frozenset(generation.eos_token_id or ())
         self.reply_opening: Tokens = ()
         """What an encoder-decoder model reads before its reply's first word."""
         if model.config.is_encoder_decoder:

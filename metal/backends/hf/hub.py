@@ -7,6 +7,7 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from logging import CRITICAL
 from pathlib import Path
 
 from metal.errors import MetalError
@@ -103,7 +104,7 @@ class ModelFiles:
 
         level = logging.get_verbosity()
         hide = not progress and not are_progress_bars_disabled()
-        logging.set_verbosity(logging.CRITICAL)
+        logging.set_verbosity(CRITICAL)
         if hide:
             disable_progress_bars()
         try:

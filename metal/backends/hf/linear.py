@@ -16,12 +16,21 @@ class OneDnnLinear(nn.Linear):
     pack = False
     packed: Tensor | None = None
 
-    def forward(self, input: Tensor) -> Tensor:
+    def forward(self, input: Tensor, then: tuple[str, str] = ("none", "")) -> Tensor:
+        """`then` names an activation, and its variant, for the same kernel to apply."""
         if self.pack and self.packed is None:
             self.packed = torch.ops.mkldnn._reorder_linear_weight(self.weight.detach(), None)
         weight = self.weight if self.packed is None else self.packed
-        output: Tensor = torch.ops.mkldnn._linear_pointwise(input, weight, self.bias, "none", [], "")
+        output: Tensor = torch.ops.mkldnn._linear_pointwise(input, weight, self.bias, then[0], [], then[1])
         return output
+
+
+def linear_then_gelu(layer: nn.Linear, states: Tensor) -> Tensor:
+    """The layer, then transformers' `gelu_new`, in one or two kernels instead of nine."""
+    if isinstance(layer, OneDnnLinear):
+        output: Tensor = layer(states, ("gelu", "tanh"))
+        return output
+    return nn.functional.gelu(layer(states), approximate="tanh")
 
 
 def speed_up_linears(model: nn.Module) -> None:

@@ -84,6 +84,10 @@ def _read(files: ModelFiles, dtype: torch.dtype) -> tuple[Any, Any]:
     vocabularies = ("tokenizer.json", *tokenizer.vocab_files_names.values())
     if tokenizer.vocab_files_names and not any((folder / name).is_file() for name in vocabularies):
         raise MetalError(f"'{files.name}' has no tokenizer. Save it in the same folder as the model.")
+    # A fine-tuned model often keeps its base model's end token, though its turns end with the tokenizer's.
+    stated = model.generation_config.eos_token_id
+    ends = [*(stated if isinstance(stated, list) else [stated]), tokenizer.eos_token_id]
+    model.generation_config.eos_token_id = sorted(set(ends) - {None}) or None
     return model, tokenizer
 
 

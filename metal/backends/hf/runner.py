@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import gc
 import math
+import re
 import time
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from hashlib import blake2b
@@ -41,7 +41,7 @@ class Runner:
         self._limits = limits
         self._settings = engine.settings
         self._scores_labels = self._settings.decode == "score" and not self._settings.samples
-        self._counts: Counter[str] = Counter(rechecked_ties=0)
+        self._rechecked_ties = 0
 
     def details(self) -> dict[str, Any]:
         return {
@@ -51,7 +51,7 @@ class Runner:
             "chat_template": self._prompter.chat,
             "decode": "score" if self._scores_labels else "generate",
             "batch_tokens": self._budget.tokens,
-            **self._counts,
+            "rechecked_ties": self._rechecked_ties,
         }
 
     def answer(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply | CallError]]:
@@ -94,10 +94,8 @@ class Runner:
             if isinstance(outcome, CallError):
                 yield index, outcome
             else:
-                yield (
-                    index,
-                    replace(self._reply(requests[index], outcome), probabilities=probabilities.get(index)),
-                )
+                reply = self._reply(requests[index], outcome)
+                yield index, replace(reply, probabilities=probabilities.get(index))
 
     def _job(self, index: int, request: Request, labels: LabelTree | None) -> Job:
         prompt = self._prompter.encode(request, for_labels=labels is not None)
@@ -138,7 +136,7 @@ class Runner:
                 for result in self._start(list(pending.values()), labels, budget):
                     job = pending.pop(result.job.index)
                     if len(jobs) > 1 and result.margin < tie:
-                        self._counts["rechecked_ties"] += 1
+                        self._rechecked_ties += 1
                         alone.append(job)
                     else:
                         yield job.index, _checked(result)
@@ -186,16 +184,11 @@ def _checked(result: Result) -> Result | CallError:
 
 
 def _is_out_of_memory(error: Exception) -> bool:
-    signs = (
-        "out of memory",
-        "can't allocate memory",
-        "not enough memory",
-        "bad_alloc",
-        "invalid buffer size",
+    # Only CUDA's allocator has an exception of its own.
+    worded = re.search(
+        "out of memory|allocate memory|not enough memory|bad_alloc|Invalid buffer size", str(error)
     )
-    return isinstance(error, MemoryError | torch.OutOfMemoryError) or any(
-        sign in str(error).lower() for sign in signs
-    )
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or worded is not None
 
 
 def _free_memory() -> None:

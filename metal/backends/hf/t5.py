@@ -13,6 +13,7 @@ from torch.nn import functional
 from metal.backends.hf.decoding import Cache, Chooser, decode, has_special_rules
 from metal.backends.hf.engine import Budget, Job, Result, batches, by_length, edge_scores, scored
 from metal.backends.hf.labels import LabelTree
+from metal.backends.hf.linear import linear_then_gelu
 from metal.backends.hf.plain import PlainEngine
 
 Attend = Callable[[int, Tensor, Tensor, Tensor], Tensor]
@@ -148,13 +149,9 @@ class T5Engine(PlainEngine):
     def _feed_forward(self, layer: Any, states: Tensor) -> Tensor:
         dense, states = layer.DenseReluDense, _normalise(layer.layer_norm, states)
         gated = self.config.is_gated_act
-        hidden = dense.wi_0(states) if gated else dense.wi(states)
-        # The same function as transformers' gelu_new, in one kernel instead of eight.
-        hidden = (
-            functional.gelu(hidden, approximate="tanh")
-            if self.config.dense_act_fn == "gelu_new"
-            else dense.act(hidden)
-        )
+        first = dense.wi_0 if gated else dense.wi
+        fused = self.config.dense_act_fn == "gelu_new"
+        hidden = linear_then_gelu(first, states) if fused else dense.act(first(states))
         if gated:
             hidden *= dense.wi_1(states)
         output: Tensor = dense.wo(hidden)
