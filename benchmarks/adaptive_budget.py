@@ -9,7 +9,7 @@ one plan, so they cost no further call. Calls include one for the original of ea
 import argparse
 import csv
 import tempfile
-from copy import deepcopy
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 
@@ -29,18 +29,23 @@ POOLS = (
 SHARE = 0.2
 
 
+def unasked(plan):
+    """A copy of the plan for one run to fill in."""
+    return [replace(c, pairs=[replace(p, follow_up=copy(p.follow_up)) for p in c.pairs]) for c in plan]
+
+
 def violated_perturbations(session, plan, strategy, seed, budget):
     session.settings = replace(session.settings, strategy=strategy, seed=seed, max_calls=budget)
     model = session._executor_for(session.settings.llm[0])
     with tempfile.TemporaryDirectory() as folder:
-        spend_budget(session, deepcopy(plan), Judge(session), model, Path(folder))
+        spend_budget(session, unasked(plan), Judge(session), model, Path(folder))
         with Path(folder, "picks.csv").open(encoding="utf-8", newline="") as file:
             return [row["perturbation"] for row in csv.DictReader(file) if row["verdict"] == "violated"]
 
 
 def compare(session, plan, seeds):
     """The calls and violations of the full run, then the violations that each order finds."""
-    full = deepcopy(plan)
+    full = unasked(plan)
     fill_replies(full, session.task, session.ask)
     Judge(session).judge(full)
     asked = [[pair for pair in case.pairs if pair.reply and pair.follow_up.relation] for case in full]
