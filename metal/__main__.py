@@ -1,3 +1,3 @@
-from metal.cli.main import main
+from metal.cli.main import start
 
-main(prog_name="metal")
+start()

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-import asyncio
 import inspect
 import json
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from metal.backend import BatchBackend, CallError, ModelOptions, Reply, Request
 from metal.backends.user_code import code_fingerprint, import_function, source_fingerprint
 from metal.errors import MetalError
 from metal.secrets import redact
+
+if TYPE_CHECKING:
+    from concurrent.futures import ThreadPoolExecutor
 
 _MOST_THREADS = 1024
 
@@ -63,6 +64,9 @@ class FunctionBackend(BatchBackend):
                 yield index, error
 
     async def ask(self, request: Request) -> Reply:
+        import asyncio
+        from concurrent.futures import ThreadPoolExecutor
+
         if not self._is_async:
             self._threads = self._threads or ThreadPoolExecutor(_MOST_THREADS)
             return await asyncio.get_running_loop().run_in_executor(
@@ -88,9 +92,7 @@ class FunctionBackend(BatchBackend):
         try:
             result = call()
             if inspect.iscoroutine(result):
-                # A thread of its own, since the caller's may already be running a loop.
-                with ThreadPoolExecutor(1) as thread:
-                    result = thread.submit(asyncio.run, result).result()
+                result = _run_to_its_end(result)
         except (Exception, SystemExit) as error:
             raise self._failure(error) from error
         return _as_reply(result, time.perf_counter() - started)
@@ -123,6 +125,15 @@ class FunctionBackend(BatchBackend):
         if isinstance(error, CallError):
             return CallError(error.reason, error.message, error.action, error.delay)
         return CallError("function-error", redact(f"{self.model} raised {type(error).__name__}: {error}"))
+
+
+def _run_to_its_end(coroutine: Coroutine[Any, Any, Any]) -> Any:
+    """In a thread of its own, since the caller's may already be running a loop."""
+    import asyncio
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(asyncio.run, coroutine).result()
 
 
 def _as_reply(result: object, latency: float) -> Reply:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import io
 import os
@@ -78,3 +79,13 @@ def main() -> None:
 
     Exit codes: 0 done, 1 a gate failed, 2 bad usage or input, 3 incomplete.
     """
+
+
+def start() -> None:
+    """The program's entry. It owns the process, so it may tune the garbage collector."""
+    # A run makes few cycles, and scanning the SDKs' objects for them costs a tenth of a short one.
+    gc.set_threshold(100_000)
+    try:
+        main(prog_name="metal")
+    finally:
+        gc.freeze()

@@ -112,6 +112,8 @@ class ProgressBar:
 
     def expect(self, count: int) -> None:
         self._expected += count
+        # Drawn now so that rich is imported before any call is in flight, whose latency it would add to.
+        self.advance(0)
 
     def advance(self, count: int) -> None:
         self._done += count
