@@ -1,4 +1,4 @@
-"""Checks for plugin authors' own tests."""
+"""Checks for your own tests: of a model, and of a perturbation's contract."""
 
 from __future__ import annotations
 
@@ -8,12 +8,13 @@ import unicodedata
 from collections.abc import Iterable
 from itertools import accumulate, product
 
+from metal.assertions import assert_fair, assert_robust
 from metal.edits import Edit, apply_edits
 from metal.perturbation import Context, Perturbation
 from metal.task import Task
 from metal.text import graphemes
 
-__all__ = ["check_perturbation"]
+__all__ = ["assert_fair", "assert_robust", "check_perturbation"]
 
 _TEXTS = (
     "The soup was not warm, so we left very early and paid $12.50 for 2 drinks.",
