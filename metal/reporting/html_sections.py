@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TypeVar
 
 from metal.evaluation.findings import Findings, HeatMap, Latency, Row, SetRate
@@ -48,26 +48,24 @@ def measures(findings: Findings) -> list[Measure]:
 
 
 def _attribute(name: str, findings: Findings) -> Measure:
-    rows = [row for row in findings.rows if row.attribute == name]
-    if name == "non-determinism":
-        # This rate is the noise floor itself.
-        rows = [replace(row, noise=None) for row in rows]
-    groups = _grouped(rows)
+    groups = _grouped([row for row in findings.rows if row.attribute == name])
     rows = [row for group in groups.values() for row in group]
     baseline = "control" if any(row.is_control for row in rows) else "noise"
+    # The rate on repeats is the noise floor itself.
+    floor = "" if name == "non-determinism" else baseline
     rated = any(row.rate is not None for row in rows)
     sentences = [_QUESTIONS.get(name, "How often was the relation violated?")]
     if not rated:
         sentences.append(_why_no_rate(rows))
-    elif any(row.noise is not None for row in rows):
-        sentences.append(_BASELINES[baseline])
+    elif floor and any(row.noise is not None for row in rows):
+        sentences.append(_BASELINES[floor])
     if any(row.biased for row in rows):
         sentences.append("Rates marked “biased” in the table come from pairs that were chosen to violate.")
     tables = {"Counts, intervals and skipped pairs": _rates_table(rows, baseline)}
     if sets := [item for item in findings.sets if item.attribute == name]:
         tables["By axis and overall" if len(sets) > 1 else "Overall"] = _sets_table(sets)
     maps = (item for item in findings.heat_maps if item.attribute == name and item.input_ids)
-    figure = rate_figure(groups, baseline) if rated else None
+    figure = rate_figure(groups, floor) if rated else None
     return Measure(name[:1].upper() + name[1:], " ".join(sentences), figure, tables, next(maps, None))
 
 

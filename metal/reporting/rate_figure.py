@@ -18,18 +18,18 @@ def short_name(perturbation: str) -> str:
 
 
 def rate_figure(groups: Mapping[str, Sequence[Row]], baseline: str) -> Json:
-    """`groups` holds the rows under each heading; `baseline` names what `Row.noise` was measured on."""
+    """`groups` holds the rows under each heading. `baseline` names their floor; empty leaves it out."""
     lines: list[Row | str] = []
     for heading, rows in groups.items():
         lines += [heading, *rows] if len(groups) > 1 and not rows[0].is_control else rows
     placed = {place: row for place, row in enumerate(lines) if isinstance(row, Row)}
     rated = {place: row for place, row in placed.items() if row.rate is not None}
-    compared = {place: row for place, row in rated.items() if row.noise is not None and not row.is_control}
+    compared = {place: row for place, row in rated.items() if baseline and not row.is_control}
     above = {place: row for place, row in compared.items() if row.finding == "above-noise"}
-    within = {place: row for place, row in compared.items() if place not in above}
-    rest = {place: row for place, row in rated.items() if place not in compared}
+    within = {place: row for place, row in compared.items() if row.finding == "within-noise"}
+    rest = {place: row for place, row in rated.items() if place not in above and place not in within}
     traces = [
-        _floor(compared, baseline),
+        _floor({place: row for place, row in compared.items() if row.noise is not None}, baseline),
         _points(above, f"Above {baseline}", "diamond", "--alert"),
         _points(within, f"Within {baseline}", "circle-open", "--muted"),
         {**_points(rest, "", "square", "--accent"), "showlegend": False},

@@ -189,6 +189,7 @@ def test_a_real_run_writes_a_report_whose_counts_match_its_verdicts(cli, visit, 
     assert {"Robustness", "Fairness", "Non-determinism", "Latency"} <= set(
         page.locator("h2").all_inner_texts()
     )
+    expect(page.locator("section:has(h2:text-is('Non-determinism')) .plot")).not_to_contain_text("oise")
     page.get_by_label("Filter by perturbation").select_option("insert-char")
     shown = page.locator("article:visible .side:nth-of-type(2) .text").all_text_contents()
     expected = [line["perturbed_input"] for line in violated if line["perturbation"] == "insert-char"]
