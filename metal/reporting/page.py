@@ -10,7 +10,7 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-_FIGURE = re.compile(r"[-+−$]?\.?\d[^A-Za-z]*(?:(?:to|e)[^A-Za-z]+)?(?:m?s)?|[–-]?")
+_FIGURE = re.compile(r"[-+−$<>]?\.?\d[^A-Za-z]*(?:(?:to|e)[^A-Za-z]+)?(?:m?s)?|[–-]?")
 
 
 @dataclass(frozen=True)
