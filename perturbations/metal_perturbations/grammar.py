@@ -31,6 +31,16 @@ _BEFORE_VERB = (
 _VERB_ADVERBS = word_set("really just also still always absolutely totally highly definitely both all")
 _AFTER_NOUN = BE | PREPOSITIONS | MODALS | word_set("and or but that which i we has had have ever here")
 _OBJECTS = DETERMINERS | word_set("it me us them him")
+_CONJUNCTIONS = word_set("and or but if when unless because")
+_BEFORE_ADJECTIVE = (
+    DETERMINERS
+    | DEGREE
+    | _LINKS
+    | _CONJUNCTIONS
+    | _VERB_ADVERBS
+    | _OBJECTS
+    | word_set("not as how look get got")
+)
 
 
 def part_of_speech(text: str, start: int, before: str, after: str, options: Mapping[str, object]) -> str:
@@ -50,6 +60,27 @@ def part_of_speech(text: str, start: int, before: str, after: str, options: Mapp
         wanted = "n" if ends_phrase else "a"
         return wanted if wanted in options or "v" in options else "*"
     return "*"
+
+
+def is_bound(text: str, word: Word, part: str) -> bool:
+    """Whether the word belongs to a construction that its synonyms may not share."""
+    start, end, _ = word
+    before, after = word_before(text, start), word_after(text, end)
+    if part == "n":
+        # "As a result of", "in the middle of".
+        opener = word_before(text, start - len(before) - 1) if before in ("a", "the") else before
+        return after == "of" and opener in ("as", "in", "at", "on", "by")
+    # Verbs and adjectives choose their own prepositions.
+    if after in PREPOSITIONS:
+        return True
+    if part == "v":
+        # A synonym may need the object that "don't bother" does without.
+        return before in _BEFORE_VERB and (not after or after in _CONJUNCTIONS)
+    # "User friendly", "job well done": an adjective after a bare noun forms a unit with it.
+    follows_noun = (
+        before and before not in _BEFORE_ADJECTIVE and not before.endswith(("ly", "ed", "ing", "s"))
+    )
+    return part == "a" and bool(follows_noun) and (not after or after in _AFTER_NOUN)
 
 
 def fitting(text: str, word: Word, options: Mapping[str, Sequence[str]]) -> Sequence[str]:

@@ -20,8 +20,17 @@ from metal_perturbations.editing import (
     shuffled,
     without_clashes,
 )
-from metal_perturbations.grammar import BE, DEGREE, DETERMINERS, MODALS, PREPOSITIONS, SUBJECTS, fitting
-from metal_perturbations.lexicon import everyday, wordnet
+from metal_perturbations.grammar import (
+    BE,
+    DEGREE,
+    DETERMINERS,
+    MODALS,
+    PREPOSITIONS,
+    SUBJECTS,
+    fitting,
+    is_bound,
+)
+from metal_perturbations.lexicon import english_words, everyday, wordnet
 from metal_perturbations.tokens import (
     Word,
     free_words,
@@ -63,10 +72,8 @@ def everyday_synonyms(text: str, word: Word) -> Sequence[str]:
     if word[2].lower() in DEGREE and is_negation(word_before(text, word[0])):
         return ()
     found = fitting(text, word, options)
-    # Verbs and adjectives choose their own prepositions, and a synonym may want another.
-    if found and found != options.get("n") and word_after(text, word[1]) in PREPOSITIONS:
-        return ()
-    return found
+    part = next((part for part in "navr" if options.get(part) == found), None)
+    return found if part and not is_bound(text, word, part) else ()
 
 
 def _gentle_synonyms(text: str, rng: Random) -> Iterator[Edit]:
@@ -115,6 +122,8 @@ def _takes_filler(text: str, word: Word) -> bool:
 
 def _is_no_name(word: str) -> bool:
     tables = everyday()
+    if word.endswith(("ed", "ing", "ly")) and len(word) > 5:
+        return word in english_words()
     return any(word in known for known in (_COMMON_OPENINGS, tables.synonyms, tables.praise, tables.blame))
 
 
@@ -128,7 +137,8 @@ def _opening(text: str, rng: Random) -> list[Edit]:
         return [insert(start, opener.lower())]
     if first and first[2] != "I" and first[2][1:] == first[2][1:].lower() and _is_no_name(first[2].lower()):
         return [Edit(start, first[1], opener + text[start : first[1]].lower())]
-    return [insert(start, opener)]
+    # Any other capital may be a name's, so it keeps a sentence to start.
+    return [insert(start, opener if first and first[2] == "I" else opener.replace(",", "..."))]
 
 
 @define(

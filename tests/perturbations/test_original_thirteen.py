@@ -94,11 +94,22 @@ def test_english_perturbations_say_so():
         ("the film was long", {"the movie was long"}),
         ("We saw Great Falls", set()),
         ("Good luck", set()),
+        ("It is user friendly", set()),
+        ("as a result of that", set()),
+        ("We buy and they sell", set()),
         ("It is not very long", set()),
     ],
 )
 def test_gentle_synonyms_fit_their_place(text, expected):
     assert results("synonym", text) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "ending"),
+    [("Started well", ", started well"), ("The end", ", the end"), ("Bill left", "... Bill left")],
+)
+def test_an_opening_filler_leaves_no_stray_capital(text, ending):
+    assert {changed.endswith(ending) for changed in results("insert-word", text)} == {True}
 
 
 def test_paper_synonyms_take_every_known_word_in_any_sense():
