@@ -53,21 +53,22 @@ def ask_generator(session: toolkit.Session, options: Options) -> Dataset:
         seed=seed,
     )
     faults = {
-        row: _is_wrong(session, meanings[row].answer, record.label)
+        row: wrong
         for row, record in enumerate(records)
-        if record.label
+        if record.label and (wrong := _is_wrong(session, meanings[row].answer, record.label)) is not None
     }
     shown = [each.answer.value or "" for each in meanings]
     return Dataset(pool, session.task, "meanings", records, shown, faults, rejected)
 
 
-def _is_wrong(session: toolkit.Session, answer: Answer, reference: str) -> bool:
+def _is_wrong(session: toolkit.Session, answer: Answer, reference: str) -> bool | None:
+    """None if the reference is no answer to this task, such as a word where a score is due."""
     task = session.task
     if task.answer == "text":
         return not matches_reference(answer.value or "", reference)
     expected = toolkit.read_answer(task, Reply(reference))
     if expected.value is None:
-        return True
+        return None
     judgement = session.get("relations", "distance").judge(expected, answer, Judging(task, session.encoder))
     return bool(judgement.verdict == "violated")
 

@@ -142,6 +142,16 @@ def test_free_text_is_ranked_by_how_its_mutants_disagree(ask, monkeypatch, tmp_p
     assert ask(respond, *options, "--labels", "out", task="qa")["handed_back"]["faults"] == 1
 
 
+def test_scores_are_ranked_by_how_far_they_move(ask):
+    Path("rate.toml").write_text('name = "rate"\nprompt = "Rate: {text}"\nanswer = "score"\n')
+    labels = {61: "5", 62: "5", 63: "unsure"}
+    write_rows("data.csv", [{"id": n, "text": f"The room cost {n}", "label": labels[n]} for n in labels])
+    facts = ask(lambda prompt, body: "2" if prompt == "Rate: The room cost 62" else "5", task="rate.toml")
+    first = read_rows("out/ranking.csv")[0]
+    assert (first["id"], first["score"]) == ("62", "3")
+    assert (facts["evaluation"]["labelled"], facts["evaluation"]["faults"]) == (2, 1)
+
+
 @pytest.mark.parametrize(
     ("answer", "reference", "matches"),
     [
