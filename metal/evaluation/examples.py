@@ -5,15 +5,18 @@ from __future__ import annotations
 import json
 import shlex
 from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 
 from metal.case import Case, Pair
 from metal.edits import Edit
 from metal.evaluation.findings import Marked, Row, Violation
+from metal.evaluation.reading import match_label
 from metal.evaluation.shrinking import Shrunk
 from metal.evaluation.tally import Tally
 from metal.run_info import RunInfo
+from metal.task import Task
 
 _MOST_SHOWN = 500
 
@@ -25,13 +28,13 @@ def pair_key(case: Case, pair: Pair) -> PairKey:
     return case.record.id, pair.attribute, pair.perturbation, pair.follow_up.variant
 
 
-def choose_examples(rows: Sequence[Row], tally: Tally) -> list[tuple[Case, Pair]]:
-    """Findings before noise, one from each row in turn, the shortest first."""
+def choose_examples(rows: Sequence[Row], tally: Tally, task: Task) -> list[tuple[Case, Pair]]:
+    """Findings before noise, one from each row in turn, the plainest first, new inputs before repeated ones."""
     chosen: list[tuple[Case, Pair]] = []
     ordered = sorted(rows, key=lambda row: (row.expects != "same", -(row.rate or 0)))
     for real in (True, False):
         queues = [
-            sorted(tally.rows[row.attribute, row.perturbation].examples, key=_awkwardness)
+            sorted(tally.rows[row.attribute, row.perturbation].examples, key=partial(_awkwardness, task))
             for row in ordered
             if (row.finding == "above-noise") == real
         ]
@@ -67,9 +70,12 @@ def describe(case: Case, pair: Pair, shrunk: Shrunk | None, info: RunInfo, folde
     )
 
 
-def _awkwardness(example: tuple[Case, Pair]) -> tuple[bool, bool, int]:
-    _, pair = example
-    return pair.confirmation == "flaky", pair.answer is None, len(pair.perturbed_input)
+def _awkwardness(task: Task, example: tuple[Case, Pair]) -> tuple[bool, bool, bool, int]:
+    """The plainest example is short, and goes from a right answer to another readable one."""
+    case, pair = example
+    label = case.record.label if task.answer == "label" else None
+    already_wrong = label is not None and match_label(task, label) != case.answer
+    return pair.confirmation == "flaky", pair.answer is None, already_wrong, len(pair.perturbed_input)
 
 
 def _marked(fields: Mapping[str, str], edits: Mapping[str, Sequence[Edit]], after: bool) -> Marked:

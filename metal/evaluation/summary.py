@@ -22,7 +22,7 @@ _HEAT_MAP_CHARACTERS = 200
 
 def summarise(tally: Tally, info: RunInfo, folder: Path, all_shrunk: Iterable[Shrunk]) -> Findings:
     rows, hollow = weigh(tally, info), hollowness(tally, info)
-    examples = {pair_key(*example): example for example in choose_examples(rows, tally)}
+    examples = {pair_key(*example): example for example in choose_examples(rows, tally, info.task)}
     causes, shown = CauseTally(), {}
     for shrunk in all_shrunk:
         causes.add(shrunk)

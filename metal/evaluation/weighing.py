@@ -88,8 +88,8 @@ def _rates(attribute: str, name: str, counts: RowTally, info: RunInfo) -> Row:
         row.noise = sum(stratum.floor_violated * inputs for stratum, inputs in strata.items()) / floor_judged
     if counts.confirmations["confirmed"] or counts.confirmations["flaky"]:
         row.confirmed = counts.confirmations["confirmed"]
-    if counts.labelled:
+    # The label is only known to carry over where the meaning does.
+    if counts.labelled and counts.expects == "same":
         row.accuracy_before = counts.right_before / counts.labelled
-        # The label is only known to carry over where the meaning does.
-        row.accuracy_after = counts.right_after / counts.labelled if counts.expects == "same" else None
+        row.accuracy_after = counts.right_after / counts.labelled
     return row
