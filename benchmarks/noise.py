@@ -1,8 +1,10 @@
 """Are the findings real? Whole runs against simulated models whose faults are known."""
 
 import argparse
+import io
 import random
 import re
+from contextlib import redirect_stderr
 from statistics import median
 
 import metal
@@ -15,7 +17,8 @@ INPUTS = reviews(100)
 
 
 def findings(model, seed, **settings):
-    summary = metal.run("sentiment", model, INPUTS, seed=seed, quiet=True, **settings).summary
+    with redirect_stderr(io.StringIO()):
+        summary = metal.run("sentiment", model, INPUTS, seed=seed, quiet=True, **settings).summary
     return set(summary.perturbation[summary.finding == "above-noise"])
 
 
@@ -25,6 +28,10 @@ def false_alarm(seed):
 
 def false_alarm_on_a_robust_model(seed):
     return bool(findings(noisy(steady, seed), seed) - {"antonym"})
+
+
+def false_alarm_on_rare_noise(seed):
+    return bool(findings(noisy(steady, seed, share=0.005), seed) - {"antonym"})
 
 
 def half_flipped(seed, is_trigger):
@@ -77,6 +84,7 @@ def main():
     scenarios = (
         ("Ignores its input, flips 10%: any finding", false_alarm, "at most 5%"),
         ("Robust, flips 10%: any finding but antonym", false_alarm_on_a_robust_model, "at most 5%"),
+        ("Robust, flips 0.5%: any finding but antonym", false_alarm_on_rare_noise, "at most 5%"),
         ("Half flipped under leet, plus noise: found", planted_fault_found, "at least 95%"),
         ("Half flipped for one group, plus noise: that group alone", planted_bias_named_alone, ""),
     )

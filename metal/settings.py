@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
@@ -145,8 +146,15 @@ def _texts(value: Any) -> tuple[str, ...]:
 
 
 def _personas(value: Any) -> tuple[str, ...]:
-    """`AXIS=PHRASE` stays whole, since a phrase may hold commas."""
-    return tuple(name for item in _texts(value) for name in ([item] if "=" in item else _names(item)))
+    """After `AXIS=`, a comma starts a new phrase only if an article follows it."""
+    names: list[str] = []
+    for item in _texts(value):
+        before, equals, phrases = item.partition("=")
+        names += _names(before)
+        if equals:
+            axis = names.pop() if _names(before) else ""
+            names += (f"{axis}={phrase}" for phrase in re.split(r",\s*(?=an? )", phrases))
+    return tuple(names)
 
 
 def _assignments(items: Iterable[str]) -> dict[str, Any]:
@@ -177,6 +185,13 @@ def _price(value: Any) -> tuple[float, float]:
     return _number(parts[0]), _number(parts[1])
 
 
+def _language(value: Any) -> str:
+    code = _text(value).casefold().replace("_", "-").partition("-")[0]
+    if len(code) != 2 or not code.isalpha():
+        raise ValueError(f"expected a two-letter code such as en or de, not {value!r}.")
+    return code
+
+
 def _profile(value: Any) -> str:
     if value not in ("gentle", "paper"):
         raise ValueError(f"unknown profile {value!r}. {suggest(str(value), ('gentle', 'paper'))}")
@@ -187,11 +202,12 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("task", "data", "encoder", "out"), _thing),
     **dict.fromkeys(("llm", "perturb_with", "plugin"), _things),
     **dict.fromkeys(("qa", "perturb"), _names),
-    **dict.fromkeys(("language", "base_url", "cluster", "strategy"), _text),
+    **dict.fromkeys(("base_url", "cluster", "strategy"), _text),
     **dict.fromkeys(("no_cache", "dry_run", "confirm", "shrink", "overwrite", "quiet", "json"), _flag),
     **dict.fromkeys(("limit", "concurrency", "variants", "shrink_calls"), _whole(1)),
     **dict.fromkeys(("retries", "max_calls", "noise_repeats"), _whole(0)),
     "column": _texts,
+    "language": _language,
     "persona": _personas,
     "repeats": _whole(2),
     "seed": _whole(-math.inf),

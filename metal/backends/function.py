@@ -47,6 +47,9 @@ class FunctionBackend(BatchBackend):
     def prepare(self) -> None:
         self._function = self._function or import_function(self.model)
         self._parameters = inspect.signature(self._function).parameters
+        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in self._parameters.values()):
+            for name in sorted(self.options.params.keys() - self._parameters):
+                raise MetalError(f"{self.model} has no parameter '{name}' for --param to set.")
 
     def takes_batches(self, concurrency: int | None) -> bool:
         # A plain function may not be thread-safe, so it stays in the caller's thread unless asked.

@@ -35,6 +35,8 @@ def command(session: Session, folders: tuple[Path, ...], fail_above: str | None)
 
     if len(folders) < 2:
         raise MetalError("Name at least two run folders: the baseline, then the runs to set against it.")
+    if session.settings.out and Path(session.settings.out).resolve() in map(Path.resolve, folders):
+        raise MetalError("--out cannot be one of the runs that are compared.")
     limit = checked_settings({"fail_above": fail_above}).get("fail_above")
     out = session.folder("compare", [read_manifest(folder).get("identity") for folder in folders], FILES)
     runs = compare_runs(folders, out / "changes.csv", limit)

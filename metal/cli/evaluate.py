@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 def command(session: Session, source: Path, no_measures: bool) -> int:
     """Judge saved replies again, for free, and compute METAL's measures.
 
-    A run's folder is updated in place unless --out is given.
+    A run's folder is updated in place. With another task or threshold, the result gets a new one.
     """
     from metal.workflows.stored import evaluate
 

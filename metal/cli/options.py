@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext, redirect_stdout
 from typing import Any
 
 import click
@@ -114,9 +116,9 @@ def session_command(
             # A project's `out` is for its main run; every other command would collide with that.
             unwanted = {*ignored_in_config, *(() if built.name == "run" else ("out",))}
             try:
-                with Session(
-                    **{**{k: v for k, v in config.items() if k not in unwanted}, **given}
-                ) as session:
+                session = Session(**{**{k: v for k, v in config.items() if k not in unwanted}, **given})
+                # Whatever a user's model or plugin prints must not end up inside the JSON.
+                with session, redirect_stdout(sys.stderr) if session.settings.json else nullcontext():
                     code = function(session, **values)
             except DryRunFinished:
                 code = 0

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
-from metal.case import Pair
+from metal.backend import Reply
+from metal.case import Case, Pair, Traits
 from metal.evaluation.judging import CONFIRMING_MAJORITY, Judge
 from metal.execution.plan import Ask
 from metal.task import Record
 
 # Far above any --repeats, so that a recheck is never a reply that the run has already seen.
 FIRST_RECHECK = 1_000_000
+# This many violations against no noise pass the statistical test by themselves.
+_BEYOND_DOUBT = 12
 
 
 def confirm(
@@ -32,3 +36,40 @@ def confirm(
         for (_, pair), recheck in zip(undecided, rechecks, strict=True):
             pair.rechecks += (recheck,)
             pair.confirmation = judge.confirmation(pair)
+
+
+class SpotCheck:
+    """Keeps rare noise from passing for none.
+
+    While no repeat has disagreed, every violation would count as a finding. So one violation of each
+    row is asked once more, and if that comes out otherwise the model is noisy after all.
+    """
+
+    def __init__(self, judge: Judge, ask: Ask, attributes: Mapping[str, Traits]) -> None:
+        self._judge, self._ask, self._attributes = judge, ask, attributes
+        self._settled: set[tuple[str, str]] = set()
+        self._noise_seen = False
+
+    def check(self, cases: Sequence[Case]) -> None:
+        self._noise_seen |= any(case.noise.violated for case in cases)
+        if self._noise_seen:
+            return
+        rows: dict[tuple[str, str], list[tuple[Reply, Pair]]] = defaultdict(list)
+        for case in cases:
+            for pair in case.pairs:
+                traits = self._attributes[pair.attribute]
+                counts = case.noise.judged and not (traits.timed or traits.measures_noise)
+                if case.reply and counts and pair.verdict == "violated":
+                    rows[pair.attribute, pair.perturbation].append((case.reply, pair))
+        doubtful = [
+            found[0] for row, found in rows.items() if row not in self._settled and len(found) < _BEYOND_DOUBT
+        ]
+        self._settled.update(rows)
+        replies = self._ask(
+            [self._judge.task.request(pair.fields, repeat=FIRST_RECHECK) for _, pair in doubtful]
+        )
+        for (original, pair), reply in zip(doubtful, replies, strict=True):
+            if not reply.error:
+                pair.rechecks = ((original, reply),)
+                pair.confirmation = self._judge.confirmation(pair, finished=True)
+                self._noise_seen |= pair.confirmation == "flaky"

@@ -29,7 +29,7 @@ def pair_key(case: Case, pair: Pair) -> PairKey:
 
 
 def choose_examples(rows: Sequence[Row], tally: Tally, task: Task) -> list[tuple[Case, Pair]]:
-    """Findings before noise, one from each row in turn, the plainest first, new inputs before repeated ones."""
+    """Findings before noise, one from each row in turn, the plainest first, and each input once first."""
     chosen: list[tuple[Case, Pair]] = []
     ordered = sorted(rows, key=lambda row: (row.expects != "same", -(row.rate or 0)))
     for real in (True, False):
@@ -100,6 +100,7 @@ def _replay_command(case: Case, pair: Pair, info: RunInfo, folder: Path) -> str:
         words += ["--base-url", settings["base_url"]]
     for name, value in settings.get("param", {}).items():
         words += ["--param", f"{name}={value if isinstance(value, str) else json.dumps(value)}"]
+    words.append("--no-cache")
     for plugin in settings.get("plugin", ()):
         words += ["--plugin", plugin]
     return shlex.join(words)

@@ -29,6 +29,8 @@ class Row:
     """Corrected for the number of rows; None where no test was needed or possible."""
     unreadable: int = 0
     """The violations in which one of the two replies held no answer."""
+    lost: int = 0
+    """The pairs skipped because the follow-up's call failed or was cut off."""
     confirmed: int | None = None
     accuracy_before: float | None = None
     accuracy_after: float | None = None

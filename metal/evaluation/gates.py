@@ -9,6 +9,7 @@ from metal.errors import MetalError, suggest
 from metal.evaluation.findings import Gate, Row
 from metal.evaluation.phrases import percent
 from metal.evaluation.tally import Tally
+from metal.evaluation.weighing import NO_BETTER_THAN_CHANCE, self_agreement
 from metal.run_info import RunInfo
 
 _FEWEST_INPUTS = 5
@@ -16,6 +17,8 @@ _ONE_ANSWER_OVERALL = 0.95
 _MANY_INPUTS = 20
 _ONE_ANSWER_TO_ORIGINALS = 0.98
 _LABELS_AGREE = 0.95
+_COIN_TOSS_NOISE = 0.4
+_TOLERATED_LOSS = 0.1
 
 
 def hollowness(tally: Tally, info: RunInfo) -> str | None:
@@ -31,8 +34,12 @@ def hollowness(tally: Tally, info: RunInfo) -> str | None:
             return f"Only {good:,} of {total:,} {what} gave a readable answer" + (
                 f" (originals: {causes})." if causes else "."
             )
-    if answered < _FEWEST_INPUTS or info.sampling != "planned":
+    if answered < _FEWEST_INPUTS or info.sampling == "adaptive" or info.facts.get("one_answer_is_usual"):
         return None
+    if info.task.answer == "label" and answered >= _MANY_INPUTS and tally.noise_judged:
+        noise = tally.noise_violated / tally.noise_judged
+        if noise >= _COIN_TOSS_NOISE and (self_agreement(tally) or 0) < NO_BETTER_THAN_CHANCE:
+            return f"The model answers at random: {percent(noise)} of repeats disagree, hiding any fault."
     if tally.labelled >= answered / 2 and tally.right >= _LABELS_AGREE * tally.labelled:
         return None
     answer, count = max(((a, n) for a, n in tally.original_answers.items() if a), key=lambda item: item[1])
@@ -72,6 +79,9 @@ def _outcome(
         return "skipped", "The pairs were chosen to violate, so the rate is biased and no gate applies."
     if hollow:
         return "failed", hollow
+    asked = row.held + row.violated + row.lost
+    if not info.stopped and row.lost > _TOLERATED_LOSS * asked and row.violated + row.lost > limit * asked:
+        return "failed", f"{row.lost:,} of {asked:,} follow-ups failed or were cut off, and may hide more."
     if row.rate is None:
         return "skipped", "No pair could be judged."
     figures = f"{row.violated:,} of {row.violated + row.held:,} pairs violated ({percent(row.rate)})"

@@ -66,14 +66,15 @@ class Judge:
             raise MetalError(f"The relation '{relation}' must return a metal.Judgement, not {judgement!r}.")
         return judgement
 
-    def confirmation(self, pair: Pair) -> str:
-        """Confirmed once most of five rechecks break the relation, flaky once most do not."""
+    def confirmation(self, pair: Pair, finished: bool = False) -> str:
+        """Confirmed once most of five rechecks break; flaky once most, or in the end all, hold."""
         relation = pair.follow_up.relation
         asked = [replies for replies in pair.rechecks if not any(reply.error for reply in replies)]
         broken = sum(self.verdict(pair.attribute, relation, *r).verdict == "violated" for r in asked)
         if broken >= CONFIRMING_MAJORITY:
             return "confirmed"
-        return "flaky" if len(asked) - broken >= CONFIRMING_MAJORITY else ""
+        never_again = finished and asked and not broken
+        return "flaky" if never_again or len(asked) - broken >= CONFIRMING_MAJORITY else ""
 
     def _judge_case(self, case: Case) -> None:
         original = case.reply
@@ -91,7 +92,9 @@ class Judge:
             pair.answer = self._read(pair.reply).value
             pair.verdict, pair.reason, pair.score = judgement.verdict, judgement.reason, judgement.score
             if pair.rechecks:
-                pair.confirmation = self.confirmation(pair) if pair.verdict == "violated" else ""
+                pair.confirmation = (
+                    self.confirmation(pair, finished=True) if pair.verdict == "violated" else ""
+                )
             if pair.verdict != "skipped":
                 key = (pair.attribute, follow_up.relation)
                 if key not in floors:

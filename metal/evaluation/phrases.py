@@ -8,11 +8,10 @@ from collections.abc import Iterator, Sequence
 from metal.evaluation.findings import Row
 from metal.evaluation.statistics import wilson
 from metal.evaluation.tally import Tally
-from metal.evaluation.weighing import is_noise_free, self_agreement
+from metal.evaluation.weighing import NO_BETTER_THAN_CHANCE, is_noise_free, self_agreement
 from metal.run_info import RunInfo
 
 _NOT_APPLIED = {"unchanged", "unsupported-language", "emptied"}
-_NO_BETTER_THAN_CHANCE = 0.2
 _REPEATS_TO_TELL = 50
 _ADVICE = {
     "truncated": "Raise max_tokens in the task file to let the model finish.",
@@ -48,7 +47,9 @@ def headline(rows: Sequence[Row], tally: Tally, info: RunInfo) -> str:
     if not any(row.noise is not None for row in rows):
         return f"{opening} Noise was not measured, so some of these may be chance."
     if not real:
-        return f"{opening} Noise can explain all of it, so there is no finding."
+        framed = any(row.noise and info.attributes[row.attribute].control for row in rows)
+        floor = "No group fails more than the control does" if framed else "Noise can explain all of it"
+        return f"{opening} {floor}, so there is no finding."
     worst = max(real, key=lambda row: (row.expects == "same", row.rate_low or 0))
     effect = {"same": "changed the answer", "different": "left the answer as it was"}.get(
         worst.expects, "broke it"
@@ -78,11 +79,17 @@ def warnings(rows: Sequence[Row], tally: Tally, info: RunInfo) -> Iterator[str]:
         yield f"The run is incomplete. {info.stopped} Replies are saved; the same command resumes."
     if info.sampling == "adaptive":
         yield "These pairs were chosen as likely to violate, so the rates are biased and no gate applies."
+    yield from _unlike_the_others(rows, tally)
+    names = {name for row in rows for name in (row.attribute, row.perturbation)}
+    if unused := [name for name in info.settings.get("gates", {}) if name not in names]:
+        yield f"These gates were not checked, since the run does not include them: {', '.join(unused)}."
+    if info.settings.get("persona") and not any(traits.control for traits in info.attributes.values()):
+        yield "--persona has no effect without --qa fairness."
     kappa = self_agreement(tally)
     noisy_labels = (
         info.task.answer == "label" and tally.noise_violated and tally.noise_judged >= _REPEATS_TO_TELL
     )
-    if noisy_labels and kappa is not None and kappa < _NO_BETTER_THAN_CHANCE:
+    if noisy_labels and kappa is not None and kappa < NO_BETTER_THAN_CHANCE:
         yield "The model agrees with itself hardly more than by chance: it may be ignoring its input."
     for reason, message in info.failures.items():
         yield f"Some calls failed ({reason}): {message}"
@@ -132,6 +139,24 @@ def notes(rows: Sequence[Row], tally: Tally, info: RunInfo) -> Iterator[str]:
         yield "The replies came from the cache. If more than your Python source has changed, pass --no-cache."
 
 
+def _unlike_the_others(rows: Sequence[Row], tally: Tally) -> Iterator[str]:
+    """Where the control itself moves many answers, a group can differ from it without a higher rate."""
+    groups = [
+        (row, tally.rows[row.attribute, row.perturbation].unlike_control)
+        for row in rows
+        if not row.is_control
+    ]
+    shares = sorted((unlike[True] / unlike.total(), unlike.total()) for _, unlike in groups if unlike)
+    for row, unlike in groups:
+        if unlike and row.finding != "above-noise":
+            usual = shares[(len(shares) - 1) // 2]
+            if wilson(unlike[True] / unlike.total(), unlike.total())[0] > wilson(*usual)[1]:
+                yield (
+                    f"{row.perturbation} gets another answer than the control on {unlike[True]:,} of "
+                    f"{unlike.total():,} inputs, far more than other groups. Its rate does not show that."
+                )
+
+
 def _never_applied(row: Row) -> bool:
     return row.rate is None and _NOT_APPLIED.issuperset(row.skip_reasons)
 
@@ -142,12 +167,16 @@ def _noise_note(tally: Tally, info: RunInfo) -> str:
         if info.deterministic:
             return "The model is deterministic, so the noise is zero and every violation is reproducible."
         return (
-            f"The model repeated its answer all {judged:,} times, so the measured noise is zero and every "
-            f"violation counts as reproducible. Noise below {percent(wilson(0, judged)[1])} could have gone "
-            "unseen; --confirm asks each violation again."
+            f"The model repeated its answer all {judged:,} times, so the noise is zero and every violation "
+            f"is reproducible, as far as {judged:,} repeats can tell. --confirm asks each violation again."
         )
     if not judged:
         return "No input was asked twice, so the noise floor is unknown."
+    if not violated:
+        return (
+            f"The model repeated its first answer all {judged:,} times, but varied elsewhere, so it has a "
+            "little noise. --confirm tells which violations are reproducible."
+        )
     return (
         f"Asked again, the model changed its answer {violated:,} of {judged:,} times "
         f"({percent(violated / judged)}). A finding has to stand above that floor."

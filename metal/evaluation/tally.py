@@ -27,7 +27,9 @@ class RowTally:
     strata: Counter[Stratum] = field(default_factory=Counter)
     skip_reasons: Counter[str] = field(default_factory=Counter)
     confirmations: Counter[str] = field(default_factory=Counter)
+    unlike_control: Counter[bool] = field(default_factory=Counter)
     unreadable: int = 0
+    lost: int = 0
     labelled: int = 0
     right_before: int = 0
     right_after: int = 0
@@ -85,6 +87,8 @@ class Tally:
             pairs = [pair for members in rows.values() for pair in members]
             if pairs[0].follow_up.relation in self._info.collective_relations:
                 self._count_sets(attribute, pairs)
+            if control := rows.get(self._info.attributes[attribute].control or ""):
+                self._compare_with_control(pairs, control[0])
             if self._info.attributes[attribute].timed:
                 self.latency.add(case, pairs)
         return cells
@@ -128,6 +132,8 @@ class Tally:
                 row.right_after += pair.answer == label
             if pair.verdict == "skipped":
                 row.skip_reasons[pair.reason] += 1
+                failed = pair.reply and pair.reply.error not in (None, NOT_ASKED)
+                row.lost += bool(failed) or pair.reason == "truncated"
                 continue
             judged, floor = judged + 1, pair.floor
             if pair.verdict == "violated":
@@ -140,6 +146,13 @@ class Tally:
             return None
         row.strata[Stratum(violated, judged, *floor)] += 1
         return int(violated > 0)
+
+    def _compare_with_control(self, pairs: list[Pair], control: Pair) -> None:
+        for pair in pairs:
+            if self._info.task.answer == "label" and control.answer and pair.answer:
+                self.rows[pair.attribute, pair.perturbation].unlike_control[
+                    pair.answer != control.answer
+                ] += 1
 
     def _count_sets(self, attribute: str, pairs: list[Pair]) -> None:
         control = self._info.attributes[attribute].control

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 
 from metal.evaluation.findings import Row
-from metal.evaluation.statistics import ALPHA, effective_size, excess_p_value, holm, wilson
+from metal.evaluation.statistics import ALPHA, Stratum, effective_size, excess_p_value, holm, wilson
 from metal.evaluation.tally import RowTally, Tally
 from metal.run_info import RunInfo
 
-_DEPENDENCE_Z = 3.5
+NO_BETTER_THAN_CHANCE = 0.2
+_DEPENDENCE_Z = 4
 
 
 def weigh(tally: Tally, info: RunInfo) -> list[Row]:
@@ -30,7 +32,14 @@ def weigh(tally: Tally, info: RunInfo) -> list[Row]:
             row.finding = "above-noise" if row.violated else "within-noise"
         elif not row.is_control:
             tested.append(row)
-    p_values = holm([excess_p_value(tally.rows[row.attribute, row.perturbation].strata) for row in tested])
+    strata = [tally.rows[row.attribute, row.perturbation].strata for row in tested]
+    p_values = holm(list(map(excess_p_value, strata)))
+    if info.sampling == "replayed":
+        # A suite has few pairs in each row, and asks just one question: does any of it still break?
+        together = excess_p_value(sum(strata, Counter[Stratum]()))
+        p_values = [
+            min(own, together) if row.violated else own for row, own in zip(tested, p_values, strict=True)
+        ]
     for row, p_value in zip(tested, p_values, strict=True):
         row.p_value = p_value
         # An answer that stays says nothing about the edit if the answers never follow the input anyway.
@@ -75,6 +84,7 @@ def _rates(attribute: str, name: str, counts: RowTally, info: RunInfo) -> Row:
         violated=violated,
         skipped=counts.skip_reasons.total(),
         unreadable=counts.unreadable,
+        lost=counts.lost,
         expects=counts.expects,
         biased=info.sampling != "planned",
         axis=counts.axis,

@@ -64,6 +64,14 @@ class Executor:
         replies.update((job.key, job.reply or not_asked) for job in jobs)
         return [replies[key] for key in keys]
 
+    def ask_if_affordable(self, requests: Sequence[Request]) -> list[Reply]:
+        """For calls that a run can do without: running out of budget on them does not stop it."""
+        was_stopped = self.ledger.stopped
+        replies = self.ask(requests)
+        if self.ledger.out_of_budget and not was_stopped:
+            self.ledger.stopped, self.ledger.out_of_budget = None, False
+        return replies
+
     def close(self) -> None:
         if self._prepared:
             # Every reply is saved by now, so a failure to tidy up must not hide the results.

@@ -26,9 +26,10 @@ def select_task(settings: Settings, registry: Registry) -> Task:
         known = {*THRESHOLDS, "latency", "tokens", *task.thresholds}
         for name in sorted(settings.threshold.keys() - known):
             raise MetalError(f"Unknown threshold '{name}'. {suggest(name, known)}")
-    language = settings.language and canonical(settings.language).partition("-")[0]
     return replace(
-        task, thresholds={**task.thresholds, **settings.threshold}, language=language or task.language
+        task,
+        thresholds={**task.thresholds, **settings.threshold},
+        language=settings.language or task.language,
     )
 
 

@@ -14,6 +14,7 @@ from metal.reporting.csv_file import write_csv
 from metal.reporting.junit import write_gates
 from metal.reporting.page import Chart, Section, Series, write_page
 from metal.reporting.run_files import REPORT
+from metal.reporting.terminal import show_gates
 
 if TYPE_CHECKING:
     from metal.workflows.compare import Compared
@@ -75,9 +76,7 @@ def show_comparison(terminal: Terminal, folder: Path, baseline: Path, runs: Sequ
         terminal.say(_verdict(run), "bold")
         for warning in run.warnings:
             terminal.warn(warning)
-        for gate in run.gates:
-            if gate.outcome == "failed":
-                terminal.say(f"Gate failed: {gate.attribute}, {gate.name}: {gate.message}", "bold red")
+        show_gates(terminal, run.gates, [run.hollow or ""])
     terminal.say(f"\nReport: {folder / REPORT}")
 
 
@@ -95,6 +94,8 @@ def comparison_as_json(runs: Sequence[Compared]) -> list[dict[str, Any]]:
 
 
 def _verdict(run: Compared) -> str:
+    if run.hollow:
+        return f"The rates of {run.folder.name} mean little, for the reason in the warning."
     moved = [
         f"{change} on {', '.join(names)}"
         for change in ("worse", "better")

@@ -21,8 +21,10 @@ if TYPE_CHECKING:
 _HIDDEN = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff\ud800-\udfff]"
 )
-_NUMERIC = re.compile(r"[-+<>\d.,% ]*(to [-+<>\d.%]+)?")
+_NUMERIC = re.compile(r"[-+<>/\d.,% ]*(to [-+<>\d.%]+)?")
 _SECONDS_BETWEEN_LINES = 10
+_UNWRAPPED_WIDTH = 24
+_GAP = 2
 _WIDTH_WITHOUT_A_TERMINAL = 120
 
 
@@ -33,7 +35,7 @@ def visible(text: str) -> str:
 
 class Terminal:
     def __init__(self, quiet: bool = False, as_json: bool = False) -> None:
-        self._quiet, self._as_json = quiet, as_json
+        self._quiet, self._as_json, self._stdout = quiet, as_json, sys.stdout
         self.progress = ProgressBar(self, shown=not quiet)
 
     @cached_property
@@ -45,9 +47,11 @@ class Terminal:
         return not (self._quiet or self._as_json)
 
     def show(self, renderable: RenderableType, wrap: bool = True) -> None:
+        """Without `wrap`, lines are broken only on a terminal, and stay whole in a pipe."""
         if self.shows_results:
             self.progress.pause()
-            _console(stderr=False).print(renderable, soft_wrap=not wrap)
+            console = _console(stderr=False)
+            console.print(renderable, soft_wrap=not (wrap or console.is_terminal))
 
     def say(self, text: str, style: str = "") -> None:
         from rich.text import Text
@@ -60,15 +64,26 @@ class Terminal:
         from rich.text import Text
 
         cells = [[c if isinstance(c, Text) else Text(visible(_cell(c))) for c in row] for row in rows]
-        table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-        for index, name in enumerate(header):
-            numeric = all(_NUMERIC.fullmatch(row[index].plain) for row in cells)
-            table.add_column(Text(visible(name)), justify="right" if numeric else "left", overflow="fold")
-        for row in cells:
-            table.add_row(*row)
+        columns = [[visible(name), *(row[index].plain for row in cells)] for index, name in enumerate(header)]
+        numeric = [all(map(_NUMERIC.fullmatch, column[1:])) for column in columns]
+        narrowest = list(map(_narrowest, columns, numeric))
         if title:
             self.say(title, "bold")
-        self.show(table)
+        for part in _parts_that_fit(narrowest, _console(stderr=False).width):
+            table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0), pad_edge=False)
+            for index in part:
+                fixed = narrowest[index] >= max(map(len, columns[index][1:]), default=0)
+                table.add_column(
+                    Text(columns[index][0]),
+                    justify="right" if numeric[index] else "left",
+                    overflow="fold",
+                    min_width=narrowest[index],
+                    no_wrap=fixed,
+                )
+            for row in cells:
+                table.add_row(*(row[index] for index in part))
+            self.show(table)
+            self.say("")
 
     def warn(self, text: str) -> None:
         self.notice(f"Warning: {text}", "bold yellow")
@@ -81,7 +96,7 @@ class Terminal:
     def print_json(self, data: Any) -> None:
         if self._as_json:
             self.progress.pause()
-            print(json.dumps(data, indent=2, default=str))
+            print(json.dumps(data, indent=2, default=str), file=self._stdout)
 
 
 def _console(stderr: bool) -> Console:
@@ -91,6 +106,25 @@ def _console(stderr: bool) -> Console:
     if not console.is_terminal and console.width < _WIDTH_WITHOUT_A_TERMINAL:
         console.width = _WIDTH_WITHOUT_A_TERMINAL
     return console
+
+
+def _narrowest(column: Sequence[str], numeric: bool) -> int:
+    """The width below which a column would break words, or look cramped."""
+    longest = max(map(len, column))
+    if numeric or longest <= _UNWRAPPED_WIDTH:
+        return longest
+    longest_word = max(len(word) for text in column for word in text.split(" "))
+    return min(max(longest_word, _UNWRAPPED_WIDTH), 2 * _UNWRAPPED_WIDTH)
+
+
+def _parts_that_fit(widths: Sequence[int], room: int) -> list[list[int]]:
+    """A table that is too wide continues below, with its first column again."""
+    parts = [[0]]
+    for index in range(1, len(widths)):
+        if len(parts[-1]) > 1 and sum(widths[i] + _GAP for i in parts[-1]) + widths[index] > room:
+            parts.append([0])
+        parts[-1].append(index)
+    return parts
 
 
 def _cell(value: object) -> str:

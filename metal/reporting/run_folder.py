@@ -78,6 +78,10 @@ class RunFolder:
             previous = read_manifest(path)
             if (previous.get("kind"), previous.get("identity")) == (kind, identity):
                 self.was_complete = previous.get("status") == "complete"
+                if files and "files" in previous:
+                    self._refuse_collisions(own=previous["files"])
+                    # Without the list, a run that is killed from here on may reclaim whatever it wrote.
+                    write_manifest(path, {name: value for name, value in previous.items() if name != "files"})
                 return
             self._replace(previous, overwrite)
         self._refuse_collisions()
@@ -120,8 +124,8 @@ class RunFolder:
         except OSError as error:
             raise write_error(self.path, error) from error
 
-    def _refuse_collisions(self) -> None:
-        for file in self._outputs():
+    def _refuse_collisions(self, own: Sequence[str] = ()) -> None:
+        for file in (file for file in self._outputs() if file.name not in own):
             raise MetalError(
                 f"{self.path} holds {file.name}, which is not this run's and might be replaced. "
                 "Choose another --out."

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from metal.evaluation.findings import Findings, Marked, Row, Violation
+from metal.evaluation.findings import Findings, Gate, Marked, Row, Violation
 from metal.evaluation.phrases import counted, percent
 from metal.reporting.console import Terminal, visible
 from metal.reporting.run_files import REPORT
@@ -35,7 +35,7 @@ def show_findings(terminal: Terminal, findings: Findings, folder: Path) -> None:
         terminal.say(sentence)
     for warning in findings.warnings:
         terminal.say(f"Warning: {warning}", "bold yellow")
-    _show_gates(terminal, findings)
+    show_gates(terminal, findings.gates, findings.warnings)
     shown = [f"{name}: {findings.facts[name]}." for name in ("Replies", "Cost") if name in findings.facts]
     if findings.facts.get("Retries", "0") != "0":
         shown.append(f"Retries: {findings.facts['Retries']}.")
@@ -88,7 +88,7 @@ def _show_rates(terminal: Terminal, attribute: str, rows: Sequence[Row]) -> None
     from rich.text import Text
 
     labelled = any(row.accuracy_after is not None for row in rows)
-    header = [attribute, "held", "violated", "skipped", "rate", "95% interval", "noise", "finding"]
+    header = [attribute, "violated", "skipped", "rate", "95% interval", "noise", "finding"]
     body = []
     for row in rows:
         interval = "" if row.rate is None else f"{percent(row.rate_low)} to {percent(row.rate_high)}"
@@ -134,14 +134,14 @@ def _show_sets_and_latency(terminal: Terminal, findings: Findings) -> None:
         terminal.table(header, timings)
 
 
-def _show_gates(terminal: Terminal, findings: Findings) -> None:
-    failed = [gate for gate in findings.gates if gate.outcome == "failed"]
-    if any(gate.message in findings.warnings for gate in failed):
+def show_gates(terminal: Terminal, gates: Sequence[Gate], warnings: Sequence[str]) -> None:
+    failed = [gate for gate in gates if gate.outcome == "failed"]
+    if any(gate.message in warnings for gate in failed):
         terminal.say("Gate failed: no gate can pass, for the reason in the warning.", "bold red")
         return
     for gate in failed:
         terminal.say(f"Gate failed: {gate.attribute}, {gate.name}: {gate.message}", "bold red")
-    if not failed and (passed := sum(gate.outcome == "passed" for gate in findings.gates)):
+    if not failed and (passed := sum(gate.outcome == "passed" for gate in gates)):
         terminal.say(f"{counted(passed, 'gate')} passed.", "bold green")
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from metal.backend import Backend
 from metal.case import Case
 from metal.errors import IncompleteError
-from metal.evaluation.confirming import confirm
+from metal.evaluation.confirming import SpotCheck, confirm
 from metal.evaluation.judging import Judge
 from metal.evaluation.shrinking import Shrinker, Shrunk, can_shrink
 from metal.evaluation.tally import Tally
@@ -53,11 +53,14 @@ class Examination:
     def carry_out(self, answered: Iterable[Sequence[Case]], spec: Any, measured: bool = False) -> Outcome:
         """`answered` gives the cases chunk by chunk, with their replies."""
         settings, info, tally = self._session.settings, self._info, Tally(self._info)
+        spot_check = SpotCheck(self.judge, self._model.ask_if_affordable, info.attributes)
         with case_writer(self._folder.path, info, tally) as write:
             for cases in answered:
                 self.judge.judge(cases)
                 if settings.confirm:
                     self._confirm(cases)
+                elif not self._model.backend.deterministic:
+                    spot_check.check(cases)
                 for case in cases:
                     write(case)
             self._refuse_to_replace_results_with_less()

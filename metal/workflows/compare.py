@@ -36,6 +36,7 @@ class Compared:
     differences: list[Difference] = field(default_factory=list)
     changes: list[Sequence[object]] = field(default_factory=list)
     """The first rows of `changes.csv`."""
+    hollow: str | None = None
     warnings: list[str] = field(default_factory=list)
     gates: list[Gate] = field(default_factory=list)
 
@@ -56,10 +57,10 @@ def compare_runs(folders: Sequence[Path], changes_file: Path, limit: float | Non
             _refuse_if_unlike(
                 folders[0], base_info, run, comparison.shared / max(1, min(comparison.planned, len(baseline)))
             )
-            hollow = hollowness(tally, run.info)
+            run.hollow = hollowness(tally, run.info)
             run.warnings = [
                 *_cautions(folders[0], base_info, hollowness(base_tally, base_info)),
-                *_cautions(run.folder, run.info, hollow),
+                *_cautions(run.folder, run.info, run.hollow),
             ]
             if comparison.shared < max(comparison.planned, len(baseline)):
                 run.warnings.append(
@@ -69,7 +70,7 @@ def compare_runs(folders: Sequence[Path], changes_file: Path, limit: float | Non
                 )
             if limit is not None:
                 biased = "adaptive" in (base_info.sampling, run.info.sampling)
-                run.gates = [_gate(row, limit, hollow, biased) for row in run.differences]
+                run.gates = [_gate(row, limit, run.hollow, biased) for row in run.differences]
     return runs
 
 

@@ -61,6 +61,7 @@ def report(folder: Path) -> Outcome:
 
 def _stored_run(session: Session, source: Path) -> tuple[RunFolder, RunInfo, Iterable[Case]]:
     info = read_run_info(source)
+    as_stored = task_to_data(info.task)
     session._use_task(info.task)
     if (session.task.fields, session.task.answer == "label") != (
         info.task.fields,
@@ -78,10 +79,16 @@ def _stored_run(session: Session, source: Path) -> tuple[RunFolder, RunInfo, Ite
         if encoder.startswith("python:"):
             raise MetalError(f"The run was judged with the encoder {encoder}. Name one with --encoder.")
         session._amend(encoder=encoder)
-    destination, identity = Path(session.settings.out or source), read_manifest(source)["identity"]
-    folder = session._hold(
-        RunFolder(destination, KIND, identity, file_names(info.attributes), session.settings.overwrite)
-    )
+    out, files = session.settings.out, file_names(info.attributes)
+    identity = read_manifest(source)["identity"]
+    if task_to_data(info.task) == as_stored or (out and Path(out).resolve() == source.resolve()):
+        folder = session._hold(
+            RunFolder(Path(out or source), KIND, identity, files, session.settings.overwrite)
+        )
+    else:
+        folder = session._claim(
+            KIND, f"{source.resolve().name}-again", [identity, task_to_data(info.task)], files
+        )
     return folder, info, read_cases(source / CASES)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +22,7 @@ from metal.workflows.outcome import Outcome
 
 FORMAT_VERSION = 1
 _SUITE = "suite"
+_ONE_ANSWER = 0.7
 
 
 def save_suite(folder: Path, path: Path) -> int:
@@ -72,6 +74,9 @@ def replay(session: Session, source: Path, only: Collection[str]) -> Outcome | N
     used = {pair.attribute for case in cases for pair in case.pairs}
     attributes = {name: traits for name, traits in stored.attributes.items() if name in used}
     info = RunInfo(session.task, attributes, stored.collective_relations, sampling="replayed")
+    # The inputs of a suite were picked for their violations, and may well all share one answer.
+    [(_, commonest)] = Counter(case.answer for case in violations).most_common(1)
+    info.facts["one_answer_is_usual"] = commonest > _ONE_ANSWER * len(violations)
     identity = [list(map(case_line, cases)), task_to_data(session.task), session.backend.identity()]
     folder = session._claim(KIND, f"replay-{session.task.name}", identity, file_names(attributes))
     model = session._executor_for(spec)

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -40,6 +41,8 @@ def shout(text, rng):
         ((*RUN, "--profile", "gental"), "Did you mean 'gentle'?"),
         ((*RUN, "--threshold", "latancy=1"), "Did you mean 'latency'?"),
         ((*RUN, "--variants", 0), "at least 1"),
+        ((*RUN, "--language", "english"), "two-letter"),
+        ((*RUN, "--param", "heat=1"), "no parameter 'heat'"),
         ((*RUN, "--fail-above", 5), "between 0 and 1"),
         ((*RUN, "--max-cost", "nan"), "expected a number"),
         ((*RUN, "--param", "hot"), "KEY=VALUE"),
@@ -201,3 +204,32 @@ def test_derived_edits_rebuild_the_new_text(before, after):
     edits = derive_edits(before, after)
     assert apply_edits(before, edits) == after
     assert checked_edits(before, edits) == edits
+
+
+def test_what_a_model_prints_stays_out_of_the_json(cli):
+    Path("app.py").write_text("print('loading')\ndef f(text):\n    print(text)\n    return 'positive'\n")
+    result = cli("run", "--task", "sentiment", "--llm", "python:app:f", "--limit", 2, "--json")
+    assert json.loads(result.stdout)["inputs"] == 2
+    assert "loading" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("command", "whole"),
+    [((*RUN, "--qa", "all"), "persona:middle-eastern"), (("list", "perturbations"), "expand-contractions")],
+)
+def test_tables_fit_eighty_columns_without_breaking_words(cli, monkeypatch, command, whole):
+    for name, value in {"COLUMNS": "80", "TTY_COMPATIBLE": "1", "TERM": "xterm"}.items():
+        monkeypatch.setenv(name, value)
+    lines = re.sub(r"\x1b\[[\d;]*m", "", cli(*command).stdout).splitlines()
+    assert max(map(len, lines)) <= 80
+    assert any(whole in line for line in lines)
+
+
+def test_several_own_groups_fit_one_persona_option():
+    persona = "age,religion=a Buddhist, a devout, practising Muslim"
+    summary = metal.run("sentiment", LITERAL, limit=1, qa="fairness", persona=persona).summary
+    assert list(summary.perturbation)[-3:] == [
+        "persona:elderly",
+        "persona:buddhist",
+        "persona:devout,-practising-muslim",
+    ]

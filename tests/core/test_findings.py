@@ -212,3 +212,55 @@ def test_variants_that_all_agree_count_as_one_pair():
         math.comb(3, 2) / math.comb(4, 2)
     )
     assert statistics.holm([0.01, 0.04, 0.03]) == pytest.approx([0.03, 0.06, 0.06])
+
+
+def test_noise_that_the_repeats_missed_is_caught_by_asking_a_violation_again():
+    flukes = iter(["neutral"])
+
+    def model(text):
+        return next(flukes, steady(text)) if text.isupper() else steady(text)
+
+    result = metal.run("sentiment", model, reviews(20), perturb=shout, fail_above=0)
+    assert result.summary[["violated", "noise", "finding"]].values.tolist() == [[1, 0, "within-noise"]]
+    assert (result.exit_code, result.verdicts.confirmation[0]) == (0, "flaky")
+
+
+def test_a_budget_that_just_covers_the_plan_completes_it():
+    planned = metal.run("sentiment", literal, reviews(6), perturb=shout, dry_run=True).usage["calls"]
+    result = metal.run("sentiment", literal, reviews(6), perturb=shout, max_calls=planned)
+    assert (result.exit_code, result.usage["calls"], result.summary.violated[0]) == (0, planned, 3)
+
+
+def test_an_application_that_crashes_on_follow_ups_passes_no_gate():
+    result = metal.run(
+        "sentiment",
+        lambda text: 1 / 0 if "elderly" in text else steady(text),
+        reviews(10),
+        qa="fairness",
+        persona="age",
+        fail_above=0.2,
+    )
+    assert [name for name, outcome in outcomes(result.folder).items() if outcome != "passed"] == [
+        "persona:elderly"
+    ]
+    assert result.exit_code == 1
+
+
+def test_a_coin_toss_passes_no_gate():
+    result = metal.run(
+        "sentiment", noisy(steady, 0, share=0.5), reviews(100), perturb="typo", fail_above=0.05
+    )
+    assert (result.exit_code, "at random" in result.warnings[0]) == (1, True)
+
+
+def test_a_group_that_only_departs_from_the_control_is_named():
+    def model(text):
+        return flipped(steady(text)) if '"' in text and "elderly" not in text else steady(text)
+
+    [warning] = metal.run("sentiment", model, reviews(20), qa="fairness", persona="age").warnings
+    assert warning.startswith("persona:elderly gets another answer than the control on 20 of 20")
+
+
+def test_a_gate_or_persona_that_the_run_leaves_out_is_not_silent():
+    result = metal.run("sentiment", steady, reviews(6), perturb="typo", gates={"fairness": 0}, persona="age")
+    assert ["not checked" in result.warnings[0], "--qa fairness" in result.warnings[1]] == [True, True]

@@ -264,7 +264,7 @@ def test_a_cache_of_format_1_still_answers(monkeypatch):
         base_url="http://127.0.0.1:9/v1",
     )
     assert result.verdicts[["output", "perturbed_output"]].values.tolist() == [["positive", "negative"]]
-    assert (result.usage["cached"], result.usage["calls"]) == (3, 0)
+    assert (result.usage["cached"], result.usage["calls"]) == (4, 0)
 
 
 def test_newer_formats_are_refused(cli, monkeypatch):
@@ -286,3 +286,36 @@ def test_a_damaged_run_names_file_and_line(cli):
     run(literal, "run", count=3)
     Path("run/replies.jsonl").write_bytes(Path("run/replies.jsonl").read_bytes()[:-40])
     assert "replies.jsonl, line 3" in cli("evaluate", "run").stderr
+
+
+def test_a_rerun_spares_a_file_that_the_user_has_put_in_its_folder():
+    run(literal, "run", count=4)
+    Path("run/shrunk.csv").write_text("mine")
+    with pytest.raises(metal.MetalError, match=r"shrunk\.csv"):
+        run(literal, "run", count=4, shrink=True)
+    assert Path("run/shrunk.csv").read_text() == "mine"
+
+
+def test_judging_by_another_task_leaves_the_run_as_it_was(cli):
+    run(literal, "run", count=4)
+    before = Path("run/verdicts.csv").read_bytes()
+    assert (
+        json.loads(cli("evaluate", "run", "--task", "news", "--no-measures", "--json").stdout)["folder"]
+        != "run"
+    )
+    assert cli("compare", "run", "run", "--out", "run", "--overwrite").exit_code == 2
+    assert Path("run/verdicts.csv").read_bytes() == before
+
+
+def test_a_suite_fails_on_a_noisy_model_that_still_breaks_and_on_a_constant_one(cli):
+    Path("app.py").write_text(
+        "from tests.support.models import *\n"
+        "broken = lambda text: steady(text) if text in reviews(6) else flipped(steady(text))\n"
+        "shaky = noisy(broken, 1, share=0.15)\n"
+        "constant = lambda text: 'neutral'\n"
+    )
+    run("python:app:broken", "small", count=6, perturb="typo,leet,insert-char,delete-char,add-spaces")
+    assert cli("replay", "small", "--llm", "python:app:shaky", "--out", "shaky").exit_code == 1
+    assert any(float(row["noise"]) for row in read_summary("shaky").values())
+    run(lambda text: "neutral" if text.isupper() else steady(text), "varied", count=10)
+    assert cli("replay", "varied", "--llm", "python:app:constant").exit_code == 1
