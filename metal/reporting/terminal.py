@@ -96,8 +96,7 @@ def _show_rates(terminal: Terminal, attribute: str, rows: Sequence[Row]) -> None
         name = row.perturbation + (" *" if row.expects == "different" else "")
         cells = [
             name,
-            row.held,
-            row.violated,
+            f"{row.violated}/{row.violated + row.held}",
             row.skipped,
             percent(row.rate),
             interval,

@@ -316,3 +316,18 @@ def test_every_quality_runs_on_every_task(cli, server, task):
     assert judged == {"robustness", "fairness", "non-determinism"}
     for attribute in (*judged, "efficiency"):
         assert len(read_rows(f"run/{attribute}.csv")) == 1
+
+
+def test_the_terminal_table_lines_up_with_the_summary(cli):
+    shown = cli("run", *LITERAL, "--data", write_reviews(20), "--perturb", "uppercase").stdout.splitlines()
+    assert shown[2].split() == [
+        "robustness",
+        "violated",
+        "skipped",
+        "rate",
+        "95%",
+        "interval",
+        "noise",
+        "finding",
+    ]
+    assert shown[4].split() == ["uppercase", "10/20", "0", "50%", "30%", "to", "70%", "0%", "above-noise"]
