@@ -35,4 +35,5 @@ $(BIN)/python:
 
 .venv/.local .venv/.dev: .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable ".[$*]"
+	@$(BIN)/python -m compileall -q metal tasks perturbations plugins
 	@touch $@

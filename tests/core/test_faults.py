@@ -254,10 +254,10 @@ def test_keys_reach_no_file_and_no_message(cli, server, arguments, monkeypatch, 
     server.respond = lambda prompt, body: (
         Failure(400, f"Bad {KEY} at {url}") if " 3 " in prompt else literal(prompt)
     )
-    result = cli(*arguments("--base-url", url, "--profile", "paper"))
+    result = cli(*arguments("--base-url", url, "--profile", "paper", "--param", "api_key=param-secret"))
     assert "bad-request" in result.output
     everything = result.output.encode() + b"".join(f.read_bytes() for f in tmp_path.rglob("*") if f.is_file())
-    for secret in (KEY, "hunter2-secret", "query-secret-1"):
+    for secret in (KEY, "hunter2-secret", "query-secret-1", "param-secret"):
         assert secret.encode() not in everything
 
 
