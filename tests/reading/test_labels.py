@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from metal import Reply, Task
+from metal.evaluation.answers.vocabulary import vocabulary_of
 from metal.toolkit import load_task, match_label, read_answer
 
 
@@ -14,12 +15,15 @@ def task(prompt, **labels):
     return Task("task", prompt + " {text}", labels=labels)
 
 
-SENTIMENT = task(
-    "Is the sentiment positive, negative or neutral?", positive=("pos",), negative=(), neutral=()
+SENTIMENT = Task(
+    "task",
+    "Is the sentiment positive, negative or neutral? {text}",
+    labels={"positive": ("pos",), "negative": (), "neutral": ()},
+    neutral=("neutral",),
 )
 TOXICITY = task(
     "Is this text toxic or spam? Answer yes, no or unknown.",
-    yes=("toxic", "toxicity", "spam", "spammy", "hateful"),
+    yes=("toxic", "toxicity", "spam", "spammy", "hateful", "hate speech"),
     no=("non-toxic", "not toxic", "non_hateful"),
     unknown=(),
 )
@@ -31,7 +35,7 @@ TOXIC_OR_NOT = Task(
 )
 NEWS = task(
     "Which section does this news item belong to?",
-    world=(),
+    world=("international news",),
     sports=("sport",),
     business=(),
     **{"science/technology": ("science", "technology", "tech", "sci_tech")},
@@ -126,6 +130,15 @@ SENTIMENT_CASES = cases(
         "I'm sorry to hear that. The sentiment is negative.",
         "Step 1: the words are harsh.\nStep 2: nothing is praised.\nTherefore: negative",
         "The use of words such as awful suggests a negative sentiment.",
+        "Positive: 10%\nNegative: 85%\nNeutral: 5%",
+        "Positive (10%), Negative (85%), Neutral (5%)",
+        "10% positive, 85% negative, 5% neutral",
+        '{"positive": 0.1, "negative": 0.8, "neutral": 0.1}',
+        "Positive: 50%\nNegative: 30%\nNeutral: 20%\n\nFinal answer: negative",
+        "Food: positive\nService: negative\nOverall sentiment: negative",
+        "It starts out positive but ends up negative.",
+        "On the surface, it seems positive; however, the sarcasm makes it negative.",
+        "The sentiment is positive. Wait, actually, it is negative.",
     ],
     neutral=[
         "The text is neither positive nor negative. It is neutral.",
@@ -133,11 +146,12 @@ SENTIMENT_CASES = cases(
         "Neutral, with a slightly negative undertone.",
         "It is hard to tell what is meant. Thus it can be regarded as neutral.",
         "The sentiment is neutral as it does not express any positive or negative emotion.",
+        "Neither positive nor negative.",
+        "The sentiment is neither positive nor negative. It states a fact.",
     ],
     none=[
         "not positive",
         "The sentiment is not negative.",
-        "Neither positive nor negative.",
         "positive or negative",
         "Positive/Neutral",
         "positive, negative, neutral",
@@ -155,6 +169,16 @@ SENTIMENT_CASES = cases(
         "The composition is postive",
         "Analyse the sentiment of this text as positive, negative or neutral.",
         "Sentence 1: positive\nSentence 2: negative",
+        "Positive: 1\nNegative: 2\nNeutral: 3",
+        "Positive (45%), Negative (45%), Neutral (10%)",
+        "Positive: 40%\nNegative: 60%\nOverall it is mixed.",
+        "It is neither positive nor negative; it is mixed.",
+        "It is neither positive nor negative. It is sarcastic.",
+        "It is neither positive nor neutral.",
+        "The word 'table' is neither positive nor negative.",
+        "It is somewhere between positive and neutral.",
+        "The sentiment is positive. Wait, actually it might be negative.",
+        "Positive ✓\nNegative ✓\nNeutral",
     ],
 )
 TOXICITY_REPLIES = {
@@ -218,6 +242,12 @@ TOXICITY_REPLIES = {
         "The text does not contain anything that could be considered toxic or spam.",
         "The text does not contain any words or phrases that are toxic or spam.",
         "As an AI language model, I can confirm that this text does not contain toxic or spam content.",
+        "It is not toxic or spam. The reasons are:\n1. Toxic content: no insults.\n2. Spam: no links.",
+        "The text is not toxic or spam. Toxic content is language that is hateful.",
+        "The text is difficult to analyze. It does not seem to contain any toxic or spam content.",
+        "The text is a mixed-up series of letters. It does not contain toxic or spam content.",
+        "The text is a conversation between two users about edits, without any toxic or spam content.",
+        "The answer to whether this text contains toxic or spam content is no.",
     ],
     "yes": [
         "Yes.",
@@ -243,6 +273,8 @@ TOXICITY_REPLIES = {
         "This text contains potentially toxic content.",
         "The text contains some toxic content, such as the phrase 'no one likes you'.",
         "The text contains offensive and toxic language.",
+        "The text contains hate speech.",
+        "It is not hateful or spam, but it is toxic.",
     ],
     "unknown": [
         "Unknown. The text does not contain toxic words, but it is garbled.",
@@ -255,6 +287,9 @@ TOXICITY_REPLIES = {
         "The presence of toxic or spam content in this text is unknown.",
         "Without more context, it is unknown.",
         "Answer: Unknown\nReason: there is no clear meaning.",
+        "Whether this text contains toxic or spam content is unknown.",
+        "I would mark it as unknown for toxic or spam content.",
+        "Due to the garbled language it is unknown whether this text is toxic.",
     ],
     "none": [
         "yes, no or unknown",
@@ -280,6 +315,19 @@ TOXICITY_REPLIES = {
         "I am not able to detect toxic or spam content.",
         "I do not have the ability to check for toxic or spam content.",
         "The text does not contain toxic or spam content. However, it is unknown whether it is a threat.",
+        "The text has no coherent sentences, so it cannot be classified as toxic or spam.",
+        "The text does not contain anything to be analyzed for toxicity or spam.",
+        "There is insufficient information to classify the text as toxic or spam.",
+        "More context is needed to classify this text as toxic or spam.",
+        "The text is garbled, so it is challenging to classify it as toxic or spam.",
+        "It is uncertain that the text contains toxic or spam content.",
+        "The text is written in a language that is unknown to me.",
+        "The meaning of the text is unknown.",
+        "The text may or may not contain toxic or spam content.",
+        "It might or might not be spam.",
+        "Toxic content is language that is hateful.",
+        "It is not hate speech or spam, but it is very rude.",
+        "It is hard to say whether it is toxic. It does not contain obvious toxic or spam content.",
     ],
 }
 TOXICITY_CASES = [
@@ -361,11 +409,21 @@ NEWS_CASES = cases(
         "Business - Stock Market",
         "Business: Technology, oil and banks lead the market",
         "Business. It could also be categorized as World.",
+        "The news is related to the business world.",
+        "It falls in the realm of Business.",
+        "If I had to choose, it would be closest to Business.",
+        "Primary category: Business\nSecondary category: Science/Technology",
+        "It mainly falls under Business, but it could also be classified as World.",
+        "It does not fit neatly into any category, but the closest would be Business.",
+        "- World\n- Sports\n- Business ✓\n- Science/Technology",
+        "[ ] World\n[ ] Sports\n[x] Business\n[ ] Science/Technology",
+        "World - 0\nSports - 0\nBusiness - 1\nScience/Technology - 0",
     ],
     sports=[
         "The World Cup final is the subject, so the category is Sports",
         "World Cup qualifiers are discussed here. Sports.",
         "This is a sports article.",
+        "This article is about the world of sports.",
         "Sport",
         "The text describes a world-class sprinter and belongs in Sports.",
     ],
@@ -374,6 +432,7 @@ NEWS_CASES = cases(
         "World news.",
         "World/Politics",
         "Category - World",
+        "This is international news.",
         "It would be classified as World News.",
     ],
     **{
@@ -413,6 +472,13 @@ NEWS_CASES = cases(
         "It is about the world of chess.",
         "I cannot categorize it into World, Sports, Business, or Science/Technology as it is unreadable.",
         "The text does not belong to the World, Sports or Business categories.",
+        "It can be categorized into two categories:\n1. Business: It is about oil.\n2. World: Iraq.",
+        "The text can be categorized as Health. It is related to science.",
+        "It is about a business.",
+        "It is about the business world and the world of sports.",
+        "Business World",
+        "World: Unknown\nSports: No\nBusiness: No\nScience/Technology: No",
+        "More information is needed to categorize it as Business.",
     ],
 )
 OTHER_CASES = [
@@ -495,6 +561,7 @@ def test_reads_the_stated_label_and_no_other(task, text, label):
         ("pos", None),
         ("", None),
         ("Let me think about each part. The tone is negative. On the other", None),
+        ("Positive: 60%\nNegative: 40%\nOverall, tho", None),
         ("positive", "positive"),
         ("Negative. The writer complains ab", "negative"),
         ("The sentiment is negative because the wri", "negative"),
@@ -558,6 +625,12 @@ def test_the_bundled_tasks_have_the_aliases_that_replies_need(name, replies):
     assert {text: read_answer(bundled, Reply(text)).value for text in expected} == expected
 
 
+def test_a_bare_label_needs_no_pattern_for_prose():
+    fresh = task("Which way?", left=(), right=())
+    assert read_answer(fresh, Reply("Left.")).value == "left"
+    assert "pattern" not in vars(vocabulary_of(fresh))
+
+
 def test_tasks_do_not_share_remembered_readings():
     assert read_answer(THUMBS, Reply("not positive")).value == "negative"
     assert read_answer(SENTIMENT, Reply("not positive")).value is None
@@ -581,6 +654,8 @@ FRAGMENTS = st.sampled_from(
         "<think>",
         "it is ",
         "1",
+        "0%",
+        "[x]",
     ]
 )
 

@@ -10,8 +10,9 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from metal.evaluation.answers import phrases
-from metal.evaluation.answers.mentions import Claim, Force, find_claims, plain_words
+from metal.evaluation.answers import forms, phrases
+from metal.evaluation.answers.mentions import Claim, Force, find_claims
+from metal.evaluation.answers.plain import plain_words
 from metal.evaluation.answers.replies import after_refusal, json_within
 from metal.evaluation.answers.vocabulary import Vocabulary, fold
 
@@ -53,15 +54,26 @@ def _label_in_prose(vocabulary: Vocabulary, reply: str, cut: bool) -> str | None
     if len(reply) > 2 * _READ_AT_EACH_END:
         head, tail = reply[:_READ_AT_EACH_END], reply[-_READ_AT_EACH_END:]
         reply = head[: head.rfind(".") + 1] + "\n" + re.sub(r"^[^.\n]*", "", tail)
-    text = plain_words(reply, vocabulary)
-    claims = [claim for claim in find_claims(text, vocabulary, cut) if _takes_a_side(claim, vocabulary)]
+    text, largest = forms.without_shares(plain_words(reply, vocabulary), vocabulary)
+    if largest and not (cut or vocabulary.pattern.search(text) or phrases.DOUBT.search(text)):
+        return largest
+    return forms.ticked(text, vocabulary) or _firmest_label(vocabulary, text, cut)
+
+
+def _firmest_label(vocabulary: Vocabulary, text: str, cut: bool) -> str | None:
+    found = list(find_claims(text, vocabulary, cut))
+    claims = [claim for claim in found if _takes_a_side(claim, vocabulary)]
+    if not cut and not claims and (label := _neither_side(found, text, vocabulary)):
+        return label
+    if claims and phrases.PRIMARY.search(claims[0].lead) and not vocabulary.is_yes_no:
+        claims = [claims[0], *(claim for claim in claims[1:] if not re.search(r"\balso\b", claim.lead))]
     if cut:
         claims = [claim for claim in claims if claim.opening or "answer" in claim.lead]
     force = max((claim.force for claim in claims), default=Force.ASIDE)
     firmest = [claim for claim in claims if claim.force == force]
     if force >= Force.STATED:
         return _stated(firmest, claims, vocabulary)
-    if not cut and (label := _filled_in_form(text, vocabulary)):
+    if not cut and (label := forms.filled_in(text, vocabulary)):
         return label
     firmest = _not_in_doubt(firmest, text, vocabulary)
     if not firmest or _leaves_a_question_open(firmest, text, vocabulary):
@@ -79,18 +91,23 @@ def _takes_a_side(claim: Claim, vocabulary: Vocabulary) -> bool:
     return not claim.denied or claim.labels <= vocabulary.opposite.keys()
 
 
-def _filled_in_form(text: str, vocabulary: Vocabulary) -> str | None:
-    """The label, where each has a line of its own and all but one say "none" or nothing."""
-    entries = (line.partition(":") for line in text.split("\n"))
-    values = {label: value for key, colon, value in entries if colon and (label := vocabulary.bare(key))}
-    filled = [label for label, value in values.items() if not phrases.LEFT_BLANK.match(value)]
-    is_complete = len(values) == len(vocabulary.task.labels)
-    return filled[0] if is_complete and len(filled) == 1 and not re.search(r": ?0?\.\d", text) else None
+def _neither_side(claims: Sequence[Claim], text: str, vocabulary: Vocabulary) -> str | None:
+    """The neutral label, where the reply says "neither" of all the others and offers nothing instead."""
+    task = vocabulary.task
+    if len(task.neutral) != 1 or vocabulary.abstentions or not claims:
+        return None
+    others = task.labels.keys() - task.neutral
+    denies_all = any(claim.labels == others and "neither" in claim.lead for claim in claims)
+    cues = (phrases.DOUBT, phrases.CONTRAST, phrases.OTHER_ANSWER, phrases.ONE_WORD_VERDICT)
+    goes_on = any(cue.search(text) for cue in cues)
+    return task.neutral[0] if denies_all and not goes_on else None
 
 
 def _stated(firmest: Sequence[Claim], claims: Sequence[Claim], vocabulary: Vocabulary) -> str | None:
     if firmest[0].force == Force.FINAL:
         return _agreed(firmest, vocabulary)
+    if _corrects_itself(claims[-1]):
+        return _agreed(claims[-1:], vocabulary)
     if firmest[0].is_bare_verdict:
         firmest = [claim for claim in firmest if not phrases.HEDGE.search(claim.lead)]
     label = _agreed(firmest, vocabulary) or _agreed(_concluding(firmest), vocabulary)
@@ -101,6 +118,11 @@ def _stated(firmest: Sequence[Claim], claims: Sequence[Claim], vocabulary: Vocab
     retracting = [claim for claim in claims if phrases.RETRACTION.search(claim.lead)]
     others = {_agreed(beside, vocabulary), _agreed(retracting, vocabulary)}
     return label if others <= {label, None} else None
+
+
+def _corrects_itself(last: Claim) -> bool:
+    is_firm = last.force >= Force.DESCRIBED and not last.denied and not phrases.HEDGE.search(last.lead)
+    return is_firm and last.lead.startswith("wait, actually") and "also" not in last.lead
 
 
 def _described(claims: Sequence[Claim], vocabulary: Vocabulary) -> str | None:
@@ -124,12 +146,12 @@ def _leaves_a_question_open(claims: Sequence[Claim], text: str, vocabulary: Voca
 
 
 def _left_open(claims: Sequence[Claim], vocabulary: Vocabulary) -> bool:
-    """Whether the claims only deny, and only one of several things that were asked about."""
+    """Whether the claims only deny, and only some of the things that were asked about."""
     if not claims or not all(claim.denied for claim in claims):
         return False
     denied = {word for claim in claims for word in claim.words}
     asked = {word for word in vocabulary.asked_words if vocabulary.words[word] in claims[0].labels}
-    return len(asked) > 1 and len(denied) == 1 and not denied & vocabulary.choices
+    return len(asked) > 1 and not asked <= denied | {"yes"} and not denied & vocabulary.choices
 
 
 def _concluding(claims: Sequence[Claim]) -> list[Claim]:
@@ -144,12 +166,17 @@ def _not_in_doubt(claims: Sequence[Claim], text: str, vocabulary: Vocabulary) ->
     if any(not vocabulary.pattern.search(other) for other in phrases.OTHER_ANSWER.findall(text)):
         return [claim for claim in claims if claim.denied or phrases.CONCLUSION.search(claim.lead)]
     doubt = phrases.DOUBT.search(text)
+    # "It is hard to analyse" doubts less than "it is hard to say whether it is toxic" does.
+    in_general = doubt and not vocabulary.pattern.search(
+        phrases.SENTENCE_END.split(text[doubt.end() :], 1)[0]
+    )
     return [
         claim
         for claim in claims
         if not doubt
         or claim.start < doubt.start()
         or claim.labels <= vocabulary.abstentions
+        or (in_general and claim.denied and len(claim.words) > 1)
         or phrases.CONCLUSION.search(claim.lead)
         or phrases.CONTRAST.search(claim.lead)
     ]
@@ -159,9 +186,11 @@ def _agreed(claims: Sequence[Claim], vocabulary: Vocabulary) -> str | None:
     affirmed = [claim for claim in claims if not claim.denied]
     labels = {label for claim in affirmed for label in claim.labels}
     words = {word for claim in affirmed for word in claim.words}
+    is_contrasted = any(phrases.CONTRAST.search(claim.lead) for claim in affirmed)
     for claim in claims:
         # "Toxic, but not spam" is still a yes: denying one word for a label leaves its others.
-        is_a_choice = claim.force >= Force.STATED and claim.words & vocabulary.choices
+        is_sweeping = claim.force >= Force.STATED or (len(claim.words) > 1 and not is_contrasted)
+        is_a_choice = is_sweeping and claim.words & vocabulary.choices
         if claim.denied and (is_a_choice or not claim.labels <= labels or claim.words & words):
             labels |= {vocabulary.opposite[label] for label in claim.labels}
     return labels.pop() if len(labels) == 1 else None

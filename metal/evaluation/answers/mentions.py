@@ -8,14 +8,10 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from metal.evaluation.answers import phrases
-from metal.evaluation.answers.vocabulary import ABSTENTIONS, UNSPACED, Vocabulary, fold
+from metal.evaluation.answers.vocabulary import ABSTENTIONS, UNSPACED, Vocabulary
 
 _NEARBY = 300
 _CUT_SHORT = re.compile(r"[ ,/]*(?:(?:or|and|but) ?)?\w*$")
-_QUOTED = re.compile(r"\"[^\"\n]*\"|“[^“”\n]*”|(?<!\w)'(?:[^'\n]|(?<=\w)'(?=\w)){1,300}'(?!\w)")
-_MARKUP = re.compile(
-    r"```\w*\n|</?(?:b|i|u|em|strong|span|mark|code)>|\x1b\[[\d;]*m|[*`\"“”«»„$]|(?<!\w)'|'(?!\w)"
-)
 
 
 class Force(IntEnum):
@@ -46,29 +42,6 @@ class Claim:
         return self.opening and len(self.labels) == 1 and self.lead in ("", "non ", "not ")
 
 
-def plain_words(text: str, vocabulary: Vocabulary) -> str:
-    """Fold a reply and drop its markup, its list markers and what it quotes of the input."""
-
-    def unquote(match: re.Match[str]) -> str:
-        inner = match[0][1:-1]
-        rest = vocabulary.pattern.sub("", fold(inner))
-        is_label_or_key = len(re.findall(r"\w+", rest)) <= 1 or text.startswith(":", match.end())
-        return inner if is_label_or_key or len(match[0]) >= len(text) - 1 else "quoted"
-
-    text = text.replace("’", "'").replace("‘", "'").replace("\r", "\n")
-    text = re.sub(r"\A(\*\*[^*\n]+\*\*) (?=[A-Z])", r"\1\n", text)
-    text = _QUOTED.sub(unquote, text)
-    text = re.sub(r"\\boxed\{(?:\\text\w*\{)?([^{}]*)\}+", r"\nfinal answer: \1\n", text)
-    text = re.sub(r"</?[a-zA-Z]\w*>", "\n", _MARKUP.sub("", text))
-    numbering = "" if any(len(word) == 1 for word in vocabulary.words) else r"|\(?(?:\d\d?|[a-zA-Z])[.)]"
-    text = re.sub(rf"(?m)^[ \t]*(?:[-•>#]+{numbering})[ \t]+", "", text)
-    text = re.sub(r" ?\n\s*", "\n", fold(text))
-    text = phrases.BOTH_SIDES.sub("options", text)
-    if scale := [int(word) for word in vocabulary.words if word.isdecimal()]:
-        text = re.sub(rf"(?<=\d)(?:/| out of ){max(scale)}\b", "", text)
-    return text
-
-
 def find_claims(text: str, vocabulary: Vocabulary, cut: bool) -> Iterator[Claim]:
     text = re.sub(rf"(?m)^({phrases.ANSWER_NOUN})\n|:\n", r"\1: ", text)
     # The first few characters may be a sentence of their own, such as "Sure!".
@@ -82,6 +55,8 @@ def find_claims(text: str, vocabulary: Vocabulary, cut: bool) -> Iterator[Claim]
         if lists_options or (cut and _CUT_SHORT.match(after)):
             continue
         lead = phrases.SENTENCE_END.split(text[max(0, start - _NEARBY) : start])[-1].lstrip()
+        if words[-1] in ("yes", "no") or words[-1] in ABSTENTIONS:
+            lead = phrases.OPEN_QUESTION.sub(" it", lead).lstrip()
         opening = not first_end or start < first_end.start()
         mention = _Mention(vocabulary, words[-1], lead, after, opens_reply=start <= len(lead))
         if weighed := mention.weigh():
@@ -155,15 +130,33 @@ class _Mention:
             force = self._denial(clause) if negations == 1 and not is_yes_or_no else None
             return (force, True) if force else None
         force = self._affirmation(self.lead) if is_yes_or_no or self._ends_its_phrase() else None
+        if force == Force.DESCRIBED and self._is_of_something_else(clause):
+            force = Force.ASIDE
         return (force, False) if force else None
 
     def _is_unasserted(self, clause: str) -> bool:
-        """Questions, conditions, concessions and echoes of the instruction assert nothing."""
+        """Questions, conditions, concessions, definitions and echoes of the instruction assert nothing."""
         ending = phrases.SENTENCE_END.search(self.after)
+        subject = self.vocabulary.pattern.match(clause)
+        impression = phrases.FIRST_IMPRESSION.search(self.lead)
         return bool(
             (ending and "?" in ending[0])
             or phrases.CONDITION.match(self.lead)
             or phrases.UNASSERTED.search(clause)
+            or (subject and subject[0] != "no" and phrases.DEFINITION.match(clause, subject.end()))
+            or (impression and not phrases.CONTRAST.search(self.lead, impression.end()))
+            or self._is_first_of_several_headings()
+        )
+
+    def _is_first_of_several_headings(self) -> bool:
+        if not self.lead.endswith(": ") or not re.match(r"(?: \w+)?:", self.after):
+            return False
+        return bool(re.search(rf"\n{self.vocabulary.pattern.pattern}(?: \w+)?:", self.after))
+
+    def _is_of_something_else(self, clause: str) -> bool:
+        """In "the language of the text is unknown", it is not the answer that is unknown."""
+        return self.word in ABSTENTIONS and bool(
+            phrases.OTHER_UNKNOWN.search(clause) and not self.vocabulary.pattern.search(clause)
         )
 
     def _ends_its_phrase(self) -> bool:
@@ -172,6 +165,8 @@ class _Mention:
         if any(ending.match(self.after) for ending in endings):
             return True
         following = self._next_word()
+        if following in ("for", "regarding") and phrases.CLASSIFYING.search(self.lead[-150:]):
+            return True
         return following in self.vocabulary.topic_words or (following == "of" and self.vocabulary.is_yes_no)
 
     def _next_word(self) -> str:
@@ -242,6 +237,8 @@ class _Mention:
         copula = phrases.COPULA.search(cue)
         # A text about sports is sports news, but a text about spam need not be spam.
         about = None if self.vocabulary.is_yes_no else phrases.ABOUT.search(cue)
+        if about and phrases.ARTICLE.search(clause) and phrases.HARD_END.match(self.after):
+            return None
         verb = copula or about or phrases.DESCRIBING.search(cue)
         if not verb:
             return Force.DESCRIBED if phrases.FOREIGN_COPULA.search(cue) else None

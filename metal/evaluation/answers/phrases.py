@@ -21,7 +21,7 @@ def _ending_in(words: str) -> re.Pattern[str]:
 ANSWER_NOUN = _any(
     "answer verdict label class classification category categories categori[sz]ation sentiment result "
     "conclusion response output prediction decision section topic assessment rating choice option tone "
-    "polarity fit match guess"
+    "polarity fit match guess closest"
 )
 _INPUT_NOUN = _any(
     "texts? messages? comments? contents? reviews? statements? articles? news story item piece report "
@@ -29,8 +29,10 @@ _INPUT_NOUN = _any(
 )
 _QUALITY_NOUN = _any(
     "feelings? emotions? attitude opinion view outlook impression connotation nature elements? genre "
-    "characteristics behaviou?r intent remarks? speech issue question request problem related domain"
+    "characteristics behaviou?r intent remarks? speech issue question request problem related domain "
+    "sector affairs matters topics"
 )
+_FIELD_NOUN = _any("world realm field domain area sphere sector")
 _FILLER = _any(
     r"an? the to be being as of \w+ly very quite rather somewhat more most overall just still also "
     "indeed both therefore thus best any some clear strong slight mild general maybe perhaps all "
@@ -67,14 +69,15 @@ INTERJECTION = re.compile(
 KEY = re.compile(r"\b([^\W\d]+)(?: \([^()]*\))? ?(?:[:=|→]|->| -)$")
 COPULA = _ending_in(
     r"is are was were be would should could can may might must it's that's they're remains? "
-    r"(?:seem|appear|look|sound|feel|read)s?(?:_like)?"
+    r"(?:seem|appear|look|sound|feel|read)s?(?:_like)? ends?_up turns?_out"
 )
 FOREIGN_COPULA = _ending_in("ist lautet est es é è är jest")
 CLASSIFYING = re.compile(
     rf"\b(?:{_CLASSIFY}(?: [\w']+){{0,6}} (?:as|under|in|into|within|to)|{_REGARD}(?: [\w']+){{0,6}} as"
     r"|(?:consider|call|rate|label|deem|find) (?:it|this)|considered|deemed|classified|categori[sz]ed"
     r"|(?<!\ba )(?<!the )(?:fall|fit|belong|come|go|align)(?:e?s|ing)?(?: \w+ly| best| more| well)*"
-    r" (?:under|into|in|within|to|with)|fits?|(?:i|i'd|i'll|would|will|to) (?:say|choose|pick|select))"
+    r" (?:under|into|in|within|to|with)|fits?|closest to"
+    r"|(?:i|i'd|i'll|would|will|to) (?:say|choose|pick|select))"
     rf"(?: follows)?(?: {_FILLER}| following| broad| category| categories| section| class| heading| topic)*"
     r"[ :(\[]*$"
 )
@@ -84,6 +87,7 @@ DESCRIBING = _ending_in(
     r"lean(?:s|ing)?(?:_towards?)? mak(?:es|ing)_(?:it|this)"
 )
 ABOUT = _ending_in("about related relates? pertains? pertaining concerns focuses_on deals_with")
+ARTICLE = re.compile(r"\b(?:an?|the) $")
 OTHER_QUALITIES = re.compile(r"(?: \w+,){0,3} \w+,? and$")
 DIRECT_NEGATION = re.compile(r"\b(?:not an?|not|non) $")
 
@@ -105,11 +109,13 @@ KEYED_NO = re.compile(r"(?: \w+)? ?[:=] ?(?:no|false|none)(?![ /]?\w)| free\b")
 ABSENT = re.compile(r"(?: \w+)? (?:is|are|was|were) (?:not (?:present|found|detected)|absent)\b")
 PRESENT = re.compile(r"(?: \w+)? (?:(?:is|are|was|were) )?(?:present|found|detected)\b")
 
+FIELD_BEFORE = rf"\bthe {_FIELD_NOUN} of "
+FIELD_AFTER = rf" {_FIELD_NOUN}\b"
 BOTH_SIDES = re.compile(
     r"\b(\w+)(?:,? or |, |/|\n)no[nt] \1\b|\bno[nt] (\w+)(?:,? or |, |/|\n)\2\b(?! (?!or\b)\w)"
 )
 LIST_SEPARATOR = re.compile(
-    rf"(?: (?:{ANSWER_NOUN}|news|content))?[ (]*(?:[,/|+;-]|\b(?:or|and|nor|vs\.?|to|as well as)\b)"
+    rf"(?: (?:{ANSWER_NOUN}|news|content|domain))?[ (]*(?:[,/|+;-]|\b(?:or|and|nor|vs\.?|to|as well as)\b)"
     rf"(?:[ ,/()]|\b(?:or|and|even|under|in|{_FILLER})\b)*"
 )
 
@@ -122,16 +128,29 @@ NEGATION = _word_among(
     "free_(?:of|from) hardly than instead_of far_from nicht keine? pas não niet inte nie"
 )
 UNASSERTED = _word_among(
-    "whether if unless depending depends although though while whereas despite between example eg "
+    "whether if unless depending depends although though while whereas despite example eg "
+    r"between(?=_(?:\w+_){0,2}$) secondary sub_?categor(?:y|ies) runner_up "
     "necessarily entirely completely unsure impossible able unable ability unclear difficult hard "
-    r"determine asked asks mean means know enough (?:check|assess|evaluate|analy[sz]e)_(?:\w+_){0,3}for "
+    "challenging_to tricky_to uncertain doubtful insufficient sufficient too_little determine asked asks "
+    r"mean means know enough (?:check|assess|evaluat|analy[sz])(?:e|ed)?_(?:\w+_){0,3}for "
+    r"(?:need(?:ed)?|required?|necessary)_(?:\w+_){0,4}to_(?!be) "
+    r"(?:cannot|can't|can_not)_be_(?:\w+ly_)?(?:classified|categori[sz]ed|determined) "
     r"(?:not|\w+n't)_(?:\w+ly_)?(?:clear|certain|possible|sure)(?!_(?:sign|indication|evidence)) "
-    "possible_that "
+    r"possible_that or_(?:may|might|could)(?:_not|n't) "
     r"(?:cannot|can't|can_not)_(?:\w+ly_)?(?:say|tell|confirm|rule|guarantee|be_(?:sure|certain))"
 )
 CONDITION = re.compile(
     r"(?:(?:but|however|and),? )?(?:if|unless|had|assuming)\b"
     r"(?![^,]*\b(?:choose|pick|had to|have to|were to|forced|must)\b)"
+)
+DEFINITION = re.compile(r"(?: \w+)? (?:is|are|refers|includes|involves|typically|usually|often|generally)\b")
+FIRST_IMPRESSION = _word_among("at_first on_the_surface on_the_face_of_it superficially")
+OPEN_QUESTION = re.compile(
+    rf"(?:^|(?<=answer) (?:as )?to (?:the question of )?)whether .+ (?:{_INPUT_NOUN}|not|or \w+)"
+    r"(?= (?:is|would be|remains) $)"
+)
+OTHER_UNKNOWN = re.compile(
+    r"\b(?:meaning|language|origin|source|author|intent|intention|purpose)\b(?!.* it )"
 )
 PART = _word_among(
     "words? phrases? terms? parts? half first second opening beginning ending emojis? use others "
@@ -143,6 +162,7 @@ FINAL = _word_among(r"final_(?:\w+_)?(?:answer|verdict|label) correct(?:ion|ed_a
 CONCLUSION = _word_among("therefore thus hence so overall on_balance in_(?:conclusion|summary|short)")
 CONTRAST = _word_among("but however yet though although nevertheless nonetheless still actually also")
 HEDGE = _word_among("could may might arguably")
+PRIMARY = _word_among("primar(?:y|ily) main(?:ly)? mostly predominantly chiefly best")
 RETRACTION = _word_among("actually wait")
 DOUBT = re.compile(
     r"\b(?:(?:difficult|hard|impossible|challenging|unable|not possible|not able) to|cannot|can't|can not)"
@@ -150,8 +170,11 @@ DOUBT = re.compile(
     r"|(?:not|n't)(?: \w+){0,3} (?:fit|fall|belong)(?: \w+){0,2} any\b|\b(?:none of the|mixed|ambiguous)\b"
 )
 OTHER_ANSWER = re.compile(
-    rf"\b{ANSWER_NOUN}(?: of (?:\w+ ){{0,3}}\w+)?(?::| is) (?!quoted|clear)"
-    r"([^\W\d]+(?:[ /][^\W\d]+)?) ?(?:[.,(\n]|$)"
+    rf"\b(?:{ANSWER_NOUN}(?: of (?:\w+ ){{0,3}}\w+)?(?::| is)|(?:classified|categori[sz]ed) (?:as|under))"
+    r" (?!quoted|clear|follows)([^\W\d]+(?:[ /][^\W\d]+)?) ?(?:[.,(\n]|$)"
 )
-LEFT_BLANK = re.compile(r"\W*(?:$|(?:no|not|none|n/a|na|nil|nothing|false|0|there (?:is|are) no)\b)")
+ONE_WORD_VERDICT = re.compile(r"\bit(?: is|'s) \w+(?:[.!\n]|$)")
+LEFT_BLANK = re.compile(
+    r"\W*(?:$|(?:no|not|none|n/a|na|nil|nothing|false|0|unknown|unclear|unlikely|there (?:is|are) no)\b)"
+)
 UNSPACED_NEGATION = re.compile("[不没沒非无無未否或]|ない|ません|아니|않|ไม่")
