@@ -35,10 +35,10 @@ class Setup(NamedTuple):
 
 SETUPS = {
     "sentiment": Setup("sentiment3_dynasent_r1.csv", BASE, 150, 50),
-    "news7": Setup("news7_tagmynews.csv", BASE, 100, 30),
-    "clone": Setup("clones_bigclonebench.csv", SMALL, 80, 30),
+    "news7": Setup("news7_tagmynews.csv", BASE, 70, 30),
+    "clone": Setup("clones_bigclonebench.csv", SMALL, 60, 30),
     "problem": Setup("java5_irplag.csv", SMALL, 70, 25),
-    "qa": Setup("qa_xquad_en.csv", SMALL, 150),
+    "qa": Setup("qa_xquad_en.csv", SMALL, 120),
 }
 
 

@@ -32,6 +32,7 @@ _EDGE_CHARACTERS = 1000
 _CHUNK = 256
 _BOILERPLATE_SHARE = 0.9
 _ENDING_TOKENS = 12
+# The texts that set the weights. A row number and a bucket must fit in 31 bits together.
 SAMPLE = 2048
 WIDTH = 1024
 
@@ -137,6 +138,7 @@ class _Parsed:
         classes = np.log1p(np.bincount(cells, minlength=self.size * width).reshape(self.size, width))
         tokens = np.log1p(np.bincount(self.tokens.rows, minlength=self.size))
         distinct = np.log1p(np.bincount(self.words.rows, minlength=self.size))
+        # Ratios vary far less than counts; unscaled, `_standardised` would fade them out.
         ratios = 4 * (tokens - distinct), 4 * (self.lengths - tokens)
         return _columns(np.column_stack([classes, tokens, distinct, *ratios]))
 
