@@ -20,12 +20,12 @@ from itertools import count, cycle, islice
 from pathlib import Path
 
 from benchmarks.hosted_parts.server import CAPACITY
+from benchmarks.peers import peer
 from benchmarks.tables import print_table
 from metal.toolkit import Session
 
 PARTS = Path(__file__).parent / "hosted_parts"
 METAL = Path(sys.executable).with_name("metal")
-INSPECT = Path(__file__).parents[1] / ".tools" / "inspect"
 CONCURRENCY = 64
 SMALL, LARGE, FOR_CAPACITY = 1_100, 11_000, 3_300
 
@@ -80,16 +80,6 @@ class Bench:
         return seconds
 
 
-def inspect_python():
-    python = INSPECT / "bin" / "python"
-    if not (INSPECT / "bin" / "inspect").exists():
-        subprocess.run([sys.executable, "-m", "venv", INSPECT], check=True)
-        install = [python, "-m", "pip", "install", "--quiet", "inspect-ai", "openai"]
-        subprocess.run(install, check=True, stdout=sys.stderr)
-    version = subprocess.check_output([INSPECT / "bin" / "inspect", "--version"], text=True).strip()
-    return python, f"inspect-ai {version}"
-
-
 def throughput_rows(bench, size, targets, inspect=None):
     bench.aim_for(size)
     times = defaultdict(list)
@@ -141,7 +131,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--skip", nargs="*", default=[], choices=["inspect", "large", "capacity"])
     options = parser.parse_args()
-    inspect = None if "inspect" in options.skip else inspect_python()
+    inspect = None if "inspect" in options.skip else peer("inspect-ai", "openai")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with (
         subprocess.Popen([sys.executable, PARTS / "server.py"], **pipes) as server,

@@ -1,10 +1,6 @@
 """Local models on the CPU, beside one `generate` call a prompt and lm-eval's transformers back end.
 
 The prompts are those that `metal run` plans for the bundled samples: originals with their perturbations.
-lm-eval needs an environment of its own:
-
-    python -m venv lm-eval && lm-eval/bin/pip install torch==2.13.0 transformers accelerate lm-eval
-    python -m benchmarks.local_models --lm-eval lm-eval/bin/python
 """
 
 import argparse
@@ -14,11 +10,13 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass, replace
+from importlib.metadata import version
 from pathlib import Path
 
 import torch
 import transformers
 
+from benchmarks.peers import peer
 from benchmarks.tables import print_table
 from metal import ModelOptions
 from metal.backends.hf import TransformersBackend
@@ -181,10 +179,13 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--lm-eval", metavar="PYTHON", help="the Python of an environment with lm-eval")
+    parser.add_argument("--skip-lm-eval", action="store_true")
     parser.add_argument("--task", action="append", help="only this task's workloads")
-    parser.add_argument("--data", help="not needed: the prompts come from the bundled samples")
     options = parser.parse_args()
+    same_libraries = [f"{name}=={version(name).partition('+')[0]}" for name in ("torch", "transformers")]
+    lm_eval, peer_name = (
+        (None, "lm-eval") if options.skip_lm_eval else peer("lm-eval", "accelerate", *same_libraries)
+    )
 
     usual, one_dnn = matrix_rate(one_dnn=False), matrix_rate(one_dnn=True)
     print_table(
@@ -200,12 +201,12 @@ def main():
         "generate, ms",
         "speed-up (target)",
     ]
-    header += ["lm-eval, ms", "share of matrix rate", "same as single"]
+    header += [f"{peer_name}, ms", "share of matrix rate", "same as single"]
     chosen = [workload for workload in WORKLOADS if not options.task or workload.task in options.task]
     rows = []
     with quietly():
         for workload in chosen:
-            rows.append(measure(workload, options.lm_eval, max(usual, one_dnn)))
+            rows.append(measure(workload, lm_eval, max(usual, one_dnn)))
             print("done:", *rows[-1], file=sys.stderr)
     print_table(header, rows)
 

@@ -39,7 +39,6 @@ def measure(*arguments):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", help="unused: the pools are made up")
     parser.add_argument("--rows", type=int, default=100_000)
     parser.add_argument("--classes", default="3,7,10")
     arguments = parser.parse_args()

@@ -23,13 +23,20 @@ EXAMPLES = [
     if path.suffix in (".py", ".toml") and "package" not in path.parts
 ]
 BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```', re.DOTALL | re.MULTILINE)
+LABEL_PAIRS = (
+    ("positive", "negative"),
+    ("billing", "delivery"),
+    ("sports", "business"),
+    ("toxic", "non-toxic"),
+    ("yes", "no"),
+)
 # These set up or test the checkout itself; CI runs them, or their equals in the install tests.
 SET_UP = re.compile(r"^(make|pip|source) .*\n", re.MULTILINE)
 
 
 def any_model(prompt, body):
     """Picks one of the labels that the prompt offers, by a hash of how the input starts."""
-    for labels in (("positive", "negative"), ("billing", "delivery"), ("sports", "business"), ("yes", "no")):
+    for labels in LABEL_PAIRS:
         if all(re.search(rf"\b{label}\b", prompt, re.IGNORECASE) for label in labels):
             first, second = labels[:: 1 if zlib.crc32(prompt[:20].encode()) % 2 else -1]
             return Completion(first, logprobs={first: -0.2, second: -1.8})
