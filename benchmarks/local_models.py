@@ -39,14 +39,14 @@ class Workload:
     baseline_prompts: int
     """The baseline is timed on this many, spread evenly over the prompts."""
     target: int
-    instruction_first: bool = False
-    """The bundled prompts end with their question, which a causal model must then read for each text."""
+    instruction_last: bool = False
+    """After the text, where a causal model must read it anew for each input."""
 
 
 WORKLOADS = [
     Workload(FLAN, "sentiment", 12, 8, 32, 3),
     Workload(SMOL, "sentiment", 12, 8, 16, 15),
-    Workload(SMOL, "sentiment", 12, 8, 16, 15, instruction_first=True),
+    Workload(SMOL, "sentiment", 12, 8, 16, 15, instruction_last=True),
     Workload(FLAN, "qa", 12, 64, 32, 4),
     Workload(SMOL, "qa", 12, 64, 16, 4),
     Workload(FLAN, "summarization", 3, 64, 8, 4),
@@ -56,7 +56,7 @@ WORKLOADS = [
 def planned_requests(workload):
     with Session(task=workload.task, quiet=True) as session:
         task = session.task
-        if workload.instruction_first:
+        if workload.instruction_last:
             task = replace(task, prompt="\n\n".join(reversed(task.prompt.split("\n\n"))))
         records = session.records[:: len(session.records) // workload.inputs][: workload.inputs]
         cases = Planner(session, session.perturbations(), noise_repeats=0).plan(records)
@@ -155,12 +155,12 @@ def measure(workload, lm_eval, peak):
     ours, baseline = seconds / len(requests), baseline_seconds / len(sample)
     theirs = (
         run_lm_eval(lm_eval, folder, requests) / len(requests)
-        if lm_eval and labelled and not workload.instruction_first
+        if lm_eval and labelled and not workload.instruction_last
         else None
     )
     return [
         workload.model.partition("/")[2],
-        workload.task + (", instruction first" if workload.instruction_first else ""),
+        workload.task + (", instruction last" if workload.instruction_last else ""),
         len(requests),
         " / ".join(
             f"{sum(getattr(reply, kind) for reply in replies.values()) / len(replies):.0f}"

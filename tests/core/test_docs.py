@@ -35,10 +35,12 @@ SET_UP = re.compile(r"^(make|pip|source) .*\n", re.MULTILINE)
 
 
 def any_model(prompt, body):
-    """Picks one of the labels that the prompt offers, by a hash of how the input starts."""
+    """Picks one of the labels that the prompt offers, by a hash of how the prompt ends."""
     for labels in LABEL_PAIRS:
         if all(re.search(rf"\b{label}\b", prompt, re.IGNORECASE) for label in labels):
-            first, second = labels[:: 1 if zlib.crc32(prompt[:20].encode()) % 2 else -1]
+            first, second = labels[
+                :: 1 if zlib.crc32(prompt.removesuffix("\nClass:")[-12:].encode()) % 2 else -1
+            ]
             return Completion(first, logprobs={first: -0.2, second: -1.8})
     return "The text reports one event. It gives no further detail."
 
