@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-from metal.attribute import QualityAttribute
-from metal.backend import Backend
+from typing import TYPE_CHECKING
+
 from metal.hookspecs import hookimpl
-from metal.relation import MetamorphicRelation
+
+if TYPE_CHECKING:
+    from metal.attribute import QualityAttribute
+    from metal.backend import Backend
+    from metal.relation import MetamorphicRelation
 
 
 @hookimpl

@@ -6,10 +6,12 @@ import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from random import Random
-from typing import Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from metal.edits import Edit, apply_edits, checked_edits, derive_edits
-from metal.task import Task
+
+if TYPE_CHECKING:
+    from metal.task import Task
 
 Change = str | Iterable[Edit] | None
 

@@ -15,27 +15,23 @@ from typing import Any, NamedTuple
 import click
 import pluggy
 
-from metal import built_in
-from metal.attribute import QualityAttribute
-from metal.backend import Backend
+import metal
+from metal import built_in, toolkit
 from metal.errors import MetalError, suggest
-from metal.hookspecs import Cluster, ExtensionPoint, Hooks
-from metal.perturbation import Persona, Perturbation
-from metal.relation import MetamorphicRelation
-from metal.scheduler import Scheduler
-from metal.task import Task
+from metal.hookspecs import ExtensionPoint, Hooks
 
-_CORE_KINDS: dict[str, type] = {
-    "tasks": Task,
-    "perturbations": Perturbation,
-    "personas": Persona,
-    "relations": MetamorphicRelation,
-    "attributes": QualityAttribute,
-    "backends": Backend,
-    "schedulers": Scheduler,
-    "clusters": Cluster,
-    "commands": click.Command,
-    "extension_points": ExtensionPoint,
+# Each type is imported when its kind is first asked for, since --help needs none of them.
+_CORE_KINDS: dict[str, Callable[[], type]] = {
+    "tasks": lambda: metal.Task,
+    "perturbations": lambda: metal.Perturbation,
+    "personas": lambda: metal.Persona,
+    "relations": lambda: metal.MetamorphicRelation,
+    "attributes": lambda: metal.QualityAttribute,
+    "backends": lambda: metal.Backend,
+    "schedulers": lambda: toolkit.Scheduler,
+    "clusters": lambda: toolkit.Cluster,
+    "commands": lambda: click.Command,
+    "extension_points": lambda: ExtensionPoint,
 }
 
 
@@ -58,7 +54,7 @@ class Registry:
         self._manager.add_hookspecs(Hooks)
         self._offers: dict[str, dict[str, Offer]] = {}
         self.broken: dict[str, str] = {}
-        self.kinds = dict(_CORE_KINDS)
+        self._added_kinds: dict[str, type] = {}
         self._manager.register(built_in, "metal")
         # METAL's own packages come first, so that a stranger's plugin can replace what they offer.
         for point in sorted(entry_points(group="metal"), key=lambda p: (not _is_bundled(p), p.name)):
@@ -66,8 +62,12 @@ class Registry:
                 self._manager.register(point.load(), point.name)
         for file in dict.fromkeys(files):
             self._add_file(file)
-        self.kinds.update({point.name: point.type for point in self.all("extension_points")})
+        self._added_kinds = {point.name: point.type for point in self.all("extension_points")}
         self._report_misspelt_hooks()
+
+    @property
+    def kinds(self) -> list[str]:
+        return list({**_CORE_KINDS, **self._added_kinds})
 
     @property
     def plugins(self) -> list[str]:
@@ -102,16 +102,17 @@ class Registry:
         return item
 
     def _collect(self, plugin: object, kind: str) -> Iterator[Any]:
-        expected = self.kinds[kind]
+        expected = self._added_kinds.get(kind) or _CORE_KINDS[kind]()
+        as_class = kind == "backends"
         hook = getattr(self._manager.hook, f"metal_{kind}", None)
         implementations = [i for i in (hook.get_hookimpls() if hook else ()) if i.plugin is plugin]
         for implementation in implementations:
             for item in implementation.function() or ():
-                if not _is_a(item, expected):
+                if not _is_a(item, expected, as_class):
                     raise TypeError(f"metal_{kind} gave {item!r}, which is not a {expected.__name__}")
                 yield item
         if not implementations and expected is not click.Command:
-            yield from _declared_in(plugin, expected)
+            yield from _declared_in(plugin, expected, as_class)
 
     def _add_file(self, file: Any) -> None:
         if not isinstance(file, str):
@@ -143,13 +144,13 @@ def _is_bundled(point: EntryPoint) -> bool:
     return point.dist is not None and "metal" in point.dist.entry_points.select(group="console_scripts").names
 
 
-def _is_a(item: object, expected: type) -> bool:
-    if expected is Backend:
-        return inspect.isclass(item) and issubclass(item, Backend)
+def _is_a(item: object, expected: type, as_class: bool) -> bool:
+    if as_class:
+        return inspect.isclass(item) and issubclass(item, expected)
     return isinstance(item, expected)
 
 
-def _declared_in(plugin: object, expected: type) -> Iterator[Any]:
+def _declared_in(plugin: object, expected: type, as_class: bool) -> Iterator[Any]:
     """What a module offers without a hook: its instances, and its named subclasses."""
     if not isinstance(plugin, ModuleType):
         return
@@ -158,8 +159,8 @@ def _declared_in(plugin: object, expected: type) -> Iterator[Any]:
         if inspect.isclass(member):
             own = member.__module__.startswith(plugin.__name__) and isinstance(vars(member).get("name"), str)
             if own and expected in member.__mro__ and not any(type(other) is member for other in members):
-                yield member if expected is Backend else member()
-        elif expected is not Backend and isinstance(member, expected):
+                yield member if as_class else member()
+        elif not as_class and isinstance(member, expected):
             yield member
 
 
