@@ -9,10 +9,11 @@ from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 
+from metal.backend import Reply
 from metal.case import Case, Pair
 from metal.edits import Edit
 from metal.evaluation.findings import Marked, Row, Violation
-from metal.evaluation.reading import match_label
+from metal.evaluation.reading import match_label, read_answer
 from metal.evaluation.shrinking import Shrunk
 from metal.evaluation.tally import Tally
 from metal.run_info import RunInfo
@@ -66,6 +67,7 @@ def describe(case: Case, pair: Pair, shrunk: Shrunk | None, info: RunInfo, folde
         confirmation=pair.confirmation,
         shrunk_input=_marked(fields, shrunk.edits, after=True) if shrunk else None,
         shrunk_output=shrunk.output if shrunk else None,
+        shrunk_answer=read_answer(info.task, Reply(shrunk.output)).value if shrunk and pair.answer else None,
         command=_replay_command(case, pair, info, folder),
     )
 

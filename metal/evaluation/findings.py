@@ -92,6 +92,7 @@ class Violation:
     """`confirmed`, `flaky`, or empty if it was not asked again."""
     shrunk_input: Marked | None
     shrunk_output: str | None
+    shrunk_answer: str | None
     command: str
     """A shell command that reproduces it."""
 

@@ -63,7 +63,9 @@ def violation_lines(violation: Violation) -> list[tuple[str, Marked, str]]:
         ("edited", violation.perturbed_input, violation.perturbed_answer or violation.perturbed_output),
     ]
     if violation.shrunk_input:
-        lines.append(("shrunk", violation.shrunk_input, violation.shrunk_output or ""))
+        lines.append(
+            ("shrunk", violation.shrunk_input, violation.shrunk_answer or violation.shrunk_output or "")
+        )
     return lines
 
 

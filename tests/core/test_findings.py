@@ -109,6 +109,18 @@ def test_shrinking_keeps_exactly_the_edits_that_are_needed(example):
     assert (row["edits_before"], row["edits_after"]) == (str(size), str(len(needed)))
 
 
+def test_the_shrunk_form_shows_the_answer_as_it_was_read(cli):
+    metal.run(
+        "toxicity",
+        lambda text: "Toxic, as it shouts." if "SOUP" in text else "Non-toxic",
+        ["the soup was very cold"],
+        perturb=shout,
+        shrink=True,
+        out="run",
+    )
+    assert "shrunk the SOUP was very cold  ->  yes" in cli("report", "run").stdout
+
+
 def test_shrinking_batches_its_rounds_keeps_to_its_budget_and_names_the_cause(cli):
     batches = []
 

@@ -38,6 +38,7 @@ def violation(**changes):
         "confirmation": "confirmed",
         "shrunk_input": None,
         "shrunk_output": None,
+        "shrunk_answer": None,
         "command": "metal run --task sentiment --perturb typo",
     }
     return Violation(**values | changes)
@@ -96,6 +97,7 @@ def full_findings():
                 ],
                 shrunk_input=[("Lovely Café by the s", False), ("3", True), ("a", False)],
                 shrunk_output="neutral",
+                shrunk_answer="neutral",
                 confirmation="flaky",
             ),
             violation(
