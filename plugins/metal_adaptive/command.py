@@ -81,7 +81,7 @@ def _share(context: click.Context, parameter: click.Parameter, value: float) -> 
     "--batch",
     type=click.IntRange(1),
     metavar="N",
-    help="Tests picked and run at once. Default: 1 in a replay, else --concurrency or up to 16.",
+    help="Tests picked and run at once. Default: 1 in a replay, else --concurrency, or 4 growing to 16.",
 )
 def adaptive(session: toolkit.Session, **flags: Any) -> None:
     """Find failures in fewer calls, by choosing each test from those already run."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import unicodedata
 
 import metal
@@ -11,18 +12,28 @@ from metal import toolkit
 # A number stays whole, so 4 is not found in -4 or 4.5. Scripts without spaces go by characters.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _TOKEN = rf"(?:(?<!\w)-)?\d+(?:[.,]\d+)*|[^\W{_UNSPACED}]+|\S"
+_GROUPED_NUMBER = re.compile(r"-?\d{1,3}(?:,\d{3})+(?:\.\d+)?")
+_DECIMAL = re.compile(r"-?\d+\.\d+")
+_UNDERSCORE_EMPHASIS = re.compile(r"(?<!\w)(_+)([^_\n]+)\1(?!\w)")
 _WRAPPING = " \t\r\n.。!*`\"'"
 
 
 def _tokens(text: str) -> list[str]:
     import regex
 
-    text = unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
-    return regex.findall(_TOKEN, text.strip(_WRAPPING) or text)
+    text = unicodedata.normalize("NFKC", text).casefold().replace("’", "'").replace("−", "-")
+    text = _UNDERSCORE_EMPHASIS.sub(r"\2", text)
+    return [_plain_number(token) for token in regex.findall(_TOKEN, text.strip(_WRAPPING) or text)]
+
+
+def _plain_number(token: str) -> str:
+    if _GROUPED_NUMBER.fullmatch(token):
+        token = token.replace(",", "")
+    return token.rstrip("0").rstrip(".") if _DECIMAL.fullmatch(token) else token
 
 
 def same_text(expected: str, answer: str) -> bool:
-    """Equal but for case, spacing, emphasis and a final stop."""
+    """Equal but for case, spacing, emphasis, the format of numbers and a final stop."""
     return _tokens(expected) == _tokens(answer)
 
 

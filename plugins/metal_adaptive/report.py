@@ -85,8 +85,8 @@ def publish(
 
 def _summarise(name: str, run: Run, curve: Sequence[Found], pool: int) -> _Summary:
     total = curve[-1] if curve else Found(0, None, 0)
-    score = apfd([outcome.passed is False for _, outcome in run]) if len(run) == pool else None
-    skipped = sum(outcome.passed is None for _, outcome in run)
+    failed = [not outcome.passed for _, outcome in run if outcome.passed is not None]
+    score, skipped = apfd(failed) if len(run) == pool else None, len(run) - len(failed)
     return _Summary(name, score, len(run), total.failures, skipped, total.words, total.kinds)
 
 
@@ -105,6 +105,8 @@ def _lead(summaries: Sequence[_Summary], pool: int, method: Mapping[str, Any], c
     best = max(summaries, key=lambda summary: (summary.apfd or 0, summary.failures))
     noun = "failure" if best.failures == 1 else "failures"
     lead = f"{best.strategy} found {best.failures:,} {noun} in {best.tests:,} of {pool:,} tests"
+    if best.skipped:
+        lead += f" ({best.skipped:,} could not be judged)"
     if best.apfd is not None:
         lead += f", with an APFD of {best.apfd:.3f}; random order expects 0.500"
     elif method.get("recorded_failures"):

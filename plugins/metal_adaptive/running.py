@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,8 +22,6 @@ from metal_adaptive.search import Case, Oracle, Outcome, Tuning, explore, serial
 from metal_adaptive.strategies import TSDM, strategies_of
 from metal_adaptive.tsdm import check_size
 
-_LARGEST_DEFAULT_BATCH = 16
-_FEWEST_DEFAULT_BATCHES = 8
 # A flag that an oracle would ignore is refused, since its user expects it to act.
 _UNUSED_FLAGS = {
     "replay": ("task", "data", "column", "llm", "oracle", "match", "perturb", "executions", "dry_run"),
@@ -52,7 +51,7 @@ class _Setup(NamedTuple):
     cases: Sequence[Case]
     strategies: Sequence[Strategy]
     oracle: Oracle
-    batch: int
+    batch: int | None
     folder: Path
     facts: dict[str, Any]
 
@@ -74,11 +73,13 @@ def run(session: toolkit.Session, flags: Flags) -> None:
     reasons = {outcome.reason for tests in runs.values() for _, outcome in tests}
     if not stopped and all(outcome.passed is None for tests in runs.values() for _, outcome in tests):
         stopped = metal.IncompleteError(f"No test could be judged: {', '.join(sorted(reasons))}.")
+    if stopped and _was_finished(setup.folder):
+        raise metal.IncompleteError(f"{stopped} The earlier results in {setup.folder} are left as they were.")
     method = {
         "oracle": kind,
         "seed": tuning.seed,
         "budget": flags.budget,
-        "batch": setup.batch,
+        "batch": setup.batch or "growing",
         "k": flags.candidates or "all",
         "tau": None if kind == "relations" else flags.tau,
         **setup.facts,
@@ -163,14 +164,12 @@ def _live(session: toolkit.Session, flags: Flags, kind: str) -> _Setup:
     budget = min(flags.budget or len(cases), len(cases))
     executions = 1 if kind == "relations" else flags.executions or live.default_executions(session)
     facts: dict[str, Any] = {"task": task.name, "executions": executions}
-    calls_a_test = executions
     if kind == "expected":
         expectations = Expectations(session, flags.match)
         facts["match"] = expectations.match
     elif kind == "relations":
         perturbations = session.perturbations(flags.perturb or settings.perturb)
         facts["perturbations"] = [perturbation.name for perturbation in perturbations]
-        calls_a_test += len(perturbations) * settings.variants
     if settings.dry_run:
         # Which tests will be picked is not known yet, so a random draw of as many stands in for them.
         drawn = Random(settings.seed).sample(range(len(cases)), min(budget * len(strategies), len(cases)))
@@ -187,14 +186,9 @@ def _live(session: toolkit.Session, flags: Flags, kind: str) -> _Setup:
         oracle = live.person_oracle(session, Person(folder, task), executions, flags.tau)
     else:
         oracle = live.relations_oracle(session, flags.perturb)
-    batch = flags.batch or _default_batch(session, budget, calls_a_test)
+    batch = flags.batch or settings.concurrency
     return _Setup(cases, strategies, live.remembering(oracle), batch, folder, facts)
 
 
-def _default_batch(session: toolkit.Session, budget: int, calls_a_test: int) -> int:
-    """Enough tests to keep the model busy, and few enough that a small budget still learns."""
-    settings = session.settings
-    batch = settings.concurrency or min(_LARGEST_DEFAULT_BATCH, budget // _FEWEST_DEFAULT_BATCHES)
-    if settings.max_calls is not None:
-        batch = min(batch, settings.max_calls // calls_a_test)
-    return max(1, batch)
+def _was_finished(folder: Path) -> bool:
+    return bool(json.loads((folder / "run.json").read_bytes())["status"] == "complete")

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from metal.toolkit import Encoder
 
 _Result = TypeVar("_Result")
+_GROWING_BATCH = (4, 16)
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,8 +46,12 @@ Oracle = Callable[[Sequence[int]], Iterator[Outcome]]
 class Tuning:
     seed: int = 0
     budget: int | None = None
-    batch: int = 1
+    batch: int | None = 1
+    """None starts small, while there is most to learn, and grows."""
     candidates: int | None = 10
+
+    def batch_after(self, tests: int) -> int:
+        return self.batch or min(max(tests // 4, _GROWING_BATCH[0]), _GROWING_BATCH[1])
 
 
 def serialise(variables: Mapping[str, str]) -> str:
@@ -70,8 +75,10 @@ def explore(
     search = _blaming(strategy.name, strategy.start, pool)
     budget = min(tuning.budget or len(cases), len(cases))
     unpicked = set(range(len(cases)))
-    while (left := budget - (len(cases) - len(unpicked))) > 0:
-        picks = _checked_picks(strategy.name, search, min(tuning.batch, left), unpicked)
+    while (done := len(cases) - len(unpicked)) < budget:
+        # The budget only cuts the order short, so that a larger one continues it.
+        count = min(tuning.batch_after(done), len(unpicked))
+        picks = _checked_picks(strategy.name, search, count, unpicked)[: budget - done]
         for pick, outcome in zip(picks, oracle([shuffled[pick] for pick in picks]), strict=True):
             _blaming(strategy.name, search.learn, pick, outcome.passed)
             yield shuffled[pick], outcome

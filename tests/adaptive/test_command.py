@@ -152,6 +152,31 @@ def test_a_run_out_of_calls_keeps_its_results_and_resumes(live, server):
     assert len(server.requests) == len(rows("order.csv")) == 40
 
 
+def test_a_larger_budget_continues_a_live_run(live, server):
+    live("--budget", 22)
+    first = rows("order.csv")
+    live("--budget", 60)
+    assert rows("order.csv")[:22] == first
+    assert len(server.requests) == 60
+
+
+def test_a_rerun_that_stops_early_leaves_finished_results(live):
+    live("--budget", 30)
+    finished = rows("order.csv")
+    result = live("--budget", 60, "--max-calls", 1)
+    assert (result.exit_code, rows("order.csv")) == (3, finished)
+    assert "left as they were" in result.stderr
+
+
+def test_tests_that_could_not_be_judged_are_left_out_of_apfd(live, server):
+    answer = server.respond
+    server.respond = lambda prompt, body: Failure(400, "No.") if "hotel" in prompt else answer(prompt, body)
+    assert "(8 could not be judged)" in live().stdout
+    judged = [row["passed"] for row in rows("order.csv") if row["passed"]]
+    positions = [place for place, passed in enumerate(judged, 1) if passed == "false"]
+    assert float(rows("apfd.csv")[0]["apfd"]) == pytest.approx(1 - sum(positions) / (72 * 8) + 1 / 144)
+
+
 def test_failed_calls_are_not_failures(live, server):
     server.respond = lambda prompt, body: Failure(400, "maximum context length", "context_length_exceeded")
     result = live("--budget", 3)
@@ -235,6 +260,13 @@ def test_a_reply_cannot_drive_the_persons_terminal(live, server):
         ("New York", "new\nYork City", True),
         ("] ]", "] >", False),
         ("कम", "कमी", False),
+        ("1285", "That makes 1,285.", True),
+        ("12", "1,2", False),
+        ("-2", "−2", True),
+        ("15", "15.0", True),
+        ("10", "100.0", False),
+        ("2", "It is _2_.", True),
+        ("case", "snake_case_name", False),
     ],
 )
 def test_containment_is_of_whole_words(expected, answer, found):

@@ -89,3 +89,15 @@ def test_metal_run_spends_its_budget_on_fragile_inputs(cli):
         assert int(picks[-1]["calls"]) <= 150
         found[name] = sum(pick["verdict"] == "violated" for pick in picks)
     assert found["auto"] > 2 * found["random"] > 0
+
+
+def test_violations_without_a_noise_floor_are_not_called_all_clear(cli, server):
+    server.respond = lambda prompt, body: "negative" if "SOUP" in prompt else "positive"
+    Path("d.txt").write_text("The soup was hot.\nThe soup was fresh.\n")
+    Path("shout.py").write_text(
+        "import metal\nshout = metal.perturbation(lambda t, rng: t.upper(), name='shout')"
+    )
+    options = ("--task", "sentiment", "--data", "d.txt", "--llm", "openai:m", "--base-url", server.url)
+    plan = ("--plugin", "shout.py", "--perturb", "shout", "--qa", "robustness,fairness", "--persona", "age")
+    result = cli("run", *options, *plan, "--strategy", "random", "--max-calls", 50)
+    assert "Noise was not measured" in result.stdout
