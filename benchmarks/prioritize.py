@@ -70,10 +70,13 @@ class Scored:
         even = np.full(len(pool), 1 / len(pool))
         copies = [np.ones(len(pool), int), *np.random.default_rng(0).multinomial(len(pool), even, RESAMPLES)]
 
+        def resampled(order):
+            return (np.repeat(order, each[order]) for each in copies)
+
         def score(rankings):
             return {
-                name: np.array([measure(np.repeat(faults[order], each[order])) for each in copies], float)
-                for name, (order, _) in rankings.items()
+                name: np.array([measure(faults[rows], scores[rows]) for rows in resampled(order)], float)
+                for name, (order, scores) in rankings.items()
             }
 
         self.smoothed = score(outcome.rankings)
@@ -164,7 +167,8 @@ def main():
         outcome = ask(
             task, arguments.llm or llm, records[training:], records[:training], method=["all"], mucs=True
         )
-        results[task] = Scored(outcome, measures.auroc if task == "qa" else measures.mean_trc)
+        measure = measures.auroc if task == "qa" else lambda faults, _: measures.mean_trc(faults)
+        results[task] = Scored(outcome, measure)
     generation = results.pop("qa", None)
     if results:
         print_classification(results)

@@ -12,7 +12,7 @@ from metal_prioritize import measures
 from metal_prioritize.prioritizer import Pool
 
 if TYPE_CHECKING:
-    from metal_prioritize.prioritizer import Flags, Floats, Indices
+    from metal_prioritize.prioritizer import Floats, Indices
     from metal_prioritize.ranking import Ranking
 
 _PARTS = 10
@@ -76,9 +76,10 @@ def evaluate(
     qualities = []
     for mucs, group in ((pool.votes is not None, rankings), (False, unsmoothed)):
         for name, ranking in group.items():
-            ranked = _among(labelled, ranking, is_fault)
-            curve = measures.coverage_curve(ranked)
-            qualities.append(Quality(name, mucs, curve, measures.mean_trc(ranked), measures.auroc(ranked)))
+            order = _among(labelled, ranking)
+            ranked = is_fault[order]
+            curve, auroc = measures.coverage_curve(ranked), measures.auroc(ranked, ranking.scores[order])
+            qualities.append(Quality(name, mucs, curve, measures.mean_trc(ranked), auroc))
 
     # One pool's budgets overlap, so the tests pair disjoint parts of the pool instead.
     parts = np.array_split(labelled, max(1, min(_PARTS, len(labelled) // _LEAST_PART)))
@@ -86,8 +87,8 @@ def evaluate(
         name: [
             (before, after)
             for part in parts
-            if (before := measures.mean_trc(_among(part, unsmoothed[name], is_fault))) is not None
-            and (after := measures.mean_trc(_among(part, rankings[name], is_fault))) is not None
+            if (before := measures.mean_trc(is_fault[_among(part, unsmoothed[name])])) is not None
+            and (after := measures.mean_trc(is_fault[_among(part, rankings[name])])) is not None
         ]
         for name in rankings
         if name in unsmoothed and name != "random"
@@ -111,6 +112,6 @@ def smoothing_tests(paired: Mapping[str, Sequence[tuple[float, float]]]) -> list
     return [test._replace(welch_p=welch[at], wilcoxon_p=wilcoxon[at]) for at, test in enumerate(tests)]
 
 
-def _among(rows: Indices, ranking: Ranking, is_fault: Flags) -> Flags:
-    """Whether each of these rows is a fault, in the ranking's order."""
-    return is_fault[ranking.order[np.isin(ranking.order, rows)]]
+def _among(rows: Indices, ranking: Ranking) -> Indices:
+    """These rows in the ranking's order."""
+    return ranking.order[np.isin(ranking.order, rows)]

@@ -50,11 +50,12 @@ def mean_or_none(values: Sequence[float | None]) -> float | None:
     return fmean(defined) if defined else None
 
 
-def auroc(ranked_faults: Flags) -> float | None:
-    """The chance that a fault is ranked before a right answer."""
-    right = ~ranked_faults
-    pairs = int(ranked_faults.sum()) * int(right.sum())
-    return int(np.cumsum(ranked_faults)[right].sum()) / pairs if pairs else None
+def auroc(ranked_faults: Flags, ranked_scores: Floats) -> float | None:
+    """The chance that a fault is ranked before a right answer. A tie counts half."""
+    ties = np.cumsum(np.r_[False, ranked_scores[1:] != ranked_scores[:-1]])
+    faults, right = (np.bincount(ties, weights=kind) for kind in (ranked_faults, ~ranked_faults))
+    pairs = faults.sum() * right.sum()
+    return float((np.cumsum(faults) - faults / 2) @ right / pairs) if pairs else None
 
 
 def pearson(first: Floats, second: Floats) -> float | None:

@@ -11,20 +11,25 @@ from hashlib import blake2b
 from itertools import count
 from pathlib import Path
 
-from metal import MetalError, Record, Task, toolkit
+from metal import MetalError, Task, toolkit
 from metal_prioritize.dataset import Dataset
 
 _VERDICTS = Task("verdicts", "", labels={"right": ("correct", "ok"), "wrong": ("incorrect", "fault")})
 """What the label column takes when the answers are free text."""
-_UNDECIDED = ("", "?")
+_UNSURE = "?"
+_INPUT_KEY_LENGTH = 13
 _SHEET_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 
 
 @dataclass
 class Feedback:
     labels: dict[int, str] = field(default_factory=dict)
-    """By the pool's row, in the order in which they were handed back."""
+    """By the pool's row, in the order in which they were offered."""
     blank: int = 0
+    unsure: set[int] = field(default_factory=set)
+    """Rows that a person could not decide, and is not asked about again."""
+    outdated: int = 0
+    """Verdicts on an answer that the model no longer gives."""
     strangers: list[str] = field(default_factory=list)
     """The places of labelled rows that match no input."""
 
@@ -38,9 +43,16 @@ def label_choices(task: Task) -> Task:
     return task if task.answer == "label" else _VERDICTS
 
 
-def key_of(record: Record) -> str:
-    """A name for an input that no spreadsheet reads as a number or a date, as it may an id."""
-    return "k" + blake2b(f"{record.id}\0{record.text}".encode(), digest_size=6).hexdigest()
+def key_of(dataset: Dataset, row: int) -> str:
+    """A name for an input that no spreadsheet reads as a number or a date, as it may an id.
+
+    Right and wrong are said of one answer, so for free text the key goes on to name that too.
+    """
+    record = dataset.records[row]
+    key = "k" + blake2b(f"{record.id}\0{record.text}".encode(), digest_size=6).hexdigest()
+    if dataset.pool.classes:
+        return key
+    return key + blake2b(dataset.answers[row].encode(), digest_size=3).hexdigest()
 
 
 def write_sheet(folder: Path, dataset: Dataset, rows: Sequence[int], first_rank: int) -> Path:
@@ -50,7 +62,7 @@ def write_sheet(folder: Path, dataset: Dataset, rows: Sequence[int], first_rank:
     # The byte-order mark makes Excel read the file as UTF-8.
     header = ["\ufeffrank", "id", *fields, "predicted", "label", "key"]
     lines = (
-        [rank, record.id, *record.fields.values(), dataset.answers[row], "", key_of(record)]
+        [rank, record.id, *record.fields.values(), dataset.answers[row], "", key_of(dataset, row)]
         for rank, row in enumerate(rows, first_rank)
         for record in [dataset.records[row]]
     )
@@ -97,14 +109,20 @@ def read_feedback(tables: Sequence[toolkit.Table], dataset: Dataset) -> Feedback
         listed.update(row for row in rows if row is not None)
         at = table.find("label")
         assert at is not None
-        for line, row in enumerate(rows):
-            typed, where = table.rows[line][at].strip(), table.where(line)
-            if typed in _UNDECIDED:
+        for line in _as_offered(table):
+            row, typed, where = rows[line], table.rows[line][at].strip(), table.where(line)
+            if not typed:
+                continue
+            if row is not None and _key_in(table, line) not in ("", key_of(dataset, row)):
+                feedback.outdated += 1
+                continue
+            if typed == _UNSURE:
+                feedback.unsure.update(() if row is None else [row])
                 continue
             label = toolkit.match_label(choices, typed)
             if label is None:
                 hint = toolkit.suggest(typed, choices.labels)
-                raise MetalError(f"{where}: {typed[:50]!r} is not a label. {hint} Leave it empty if unsure.")
+                raise MetalError(f"{where}: {typed[:50]!r} is not a label. {hint} Type ? if unsure.")
             if row is None:
                 feedback.strangers.append(where)
             elif (earlier := feedback.labels.setdefault(row, label)) != label:
@@ -117,14 +135,28 @@ def read_feedback(tables: Sequence[toolkit.Table], dataset: Dataset) -> Feedback
     return feedback
 
 
+def _as_offered(table: toolkit.Table) -> Sequence[int]:
+    """The lines by rank. A sheet that was sorted by its labels would flatter the measures."""
+    at, lines = table.find("rank"), range(len(table.rows))
+    if at is not None:
+        with suppress(ValueError):
+            return sorted(lines, key=lambda line: float(table.rows[line][at].replace(",", "")))
+    return lines
+
+
+def _key_in(table: toolkit.Table, line: int) -> str:
+    at = table.find("key")
+    return "" if at is None else table.rows[line][at].strip().lower()
+
+
 def _pool_rows(table: toolkit.Table, dataset: Dataset) -> Iterator[int | None]:
     """Each line's row in the pool: by its key if it has one, and else by its id."""
-    key_at, id_at = table.find("key"), table.find("id")
+    id_at = table.find("id")
     by_id = {record.id: row for row, record in enumerate(dataset.records)}
-    by_key = {} if key_at is None else {key_of(record): row for row, record in enumerate(dataset.records)}
-    for cells in table.rows:
-        if key_at is not None and (key := cells[key_at].strip().lower()):
-            yield by_key.get(key)
+    by_key = {key_of(dataset, row)[:_INPUT_KEY_LENGTH]: row for row in by_id.values()}
+    for line, cells in enumerate(table.rows):
+        if key := _key_in(table, line):
+            yield by_key.get(key[:_INPUT_KEY_LENGTH])
         else:
             yield None if id_at is None else by_id.get(cells[id_at].strip())
 

@@ -58,7 +58,7 @@ def findings(outcome: Outcome) -> list[str]:
     if feedback.labels or feedback.blank:
         found, blank = (
             len(feedback.faults(dataset)),
-            f", with {feedback.blank:,} left blank" * bool(feedback.blank),
+            f", with {feedback.blank:,} left blank or marked ?" * bool(feedback.blank),
         )
         said.append(f"Handed back: {found:,} faults among {len(feedback.labels):,} labelled inputs{blank}.")
     if len(feedback.labels) == len(pool):
@@ -67,6 +67,8 @@ def findings(outcome: Outcome) -> list[str]:
         said.append(
             f"By the data's labels, {evaluation.faults:,} of {evaluation.labelled:,} answers are wrong."
         )
+        if feedback.labels and len(outcome.rankings) > 1:
+            said.append("The inputs handed back lead every ranking, so the methods differ only after them.")
         if evaluation.faults:
             first = evaluation.qualities[0].curve[0]
             expected = first.budget * evaluation.faults / evaluation.labelled

@@ -59,7 +59,8 @@ def prioritize(session: toolkit.Session, options: Options) -> Outcome:
         evaluation = evaluate(pool, dataset.faults, rankings, unsmoothed)
 
     sheet = None
-    batch = next(iter(rankings.values())).order[len(labelled) :][: options.budget or 0].tolist()
+    unlabelled = next(iter(rankings.values())).order[len(labelled) :].tolist()
+    batch = [row for row in unlabelled if row not in feedback.unsure][: options.budget or 0]
     if batch:
         if forgotten := sheets.not_handed_back(folder, dataset, feedback):
             session.warn(
@@ -79,6 +80,10 @@ def _warn_of_losses(session: toolkit.Session, dataset: Dataset, feedback: sheets
         session.warn(
             f"Labels that name no class count as missing: {tally(strange)}. "
             f"The classes are: {', '.join(dataset.pool.classes)}."
+        )
+    if feedback.outdated:
+        session.warn(
+            f"{feedback.outdated:,} verdicts were on answers that have since changed, and were left out."
         )
     if feedback.strangers:
         session.warn(

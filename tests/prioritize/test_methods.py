@@ -100,14 +100,20 @@ def test_trc_is_relative_to_the_most_that_a_budget_can_hold():
 
 
 def test_auroc_counts_ordered_pairs():
-    assert measures.auroc(np.array([1, 0, 1, 0, 0], dtype=bool)) == pytest.approx(5 / 6)
+    faults = np.array([1, 0, 1, 0, 0], dtype=bool)
+    assert measures.auroc(faults, np.arange(5.0)) == pytest.approx(5 / 6)
+    assert measures.auroc(faults, np.array([0, 1, 1, 1, 2.0])) == pytest.approx(5 / 6)
+    assert measures.auroc(faults, np.array([0, 0, 0, 1, 2.0])) == pytest.approx(5 / 6)
+    assert measures.auroc(faults, np.array([0, 0, 1, 1, 2.0])) == pytest.approx(4 / 6)
+    assert measures.auroc(faults, np.zeros(5)) == 0.5
 
 
 @pytest.mark.filterwarnings("error")
 def test_undefined_figures_are_none():
     right = np.zeros(5, dtype=bool)
     assert measures.mean_trc(right) is None
-    assert measures.auroc(right) is measures.auroc(~right) is None
+    scores = np.arange(len(right), dtype=float)
+    assert measures.auroc(right, scores) is measures.auroc(~right, scores) is None
     assert measures.calibration(np.full(5, 0.9), right).correlation is None
     assert set(measures.difference([0.5, 0.5], [0.5, 0.5])) == set(measures.difference([], [])) == {None}
 

@@ -74,7 +74,31 @@ def test_a_partly_filled_sheet_survives_excel(turn, save):
         row.update(id=row["id"].lstrip("0"), label=label, note="seen")
     facts = json.loads(turn("--labels", save(rows[::-1])).stdout)
     assert facts["handed_back"] == {"labels": 30, "faults": len(expected), "blank": 10}
-    assert [row["id"] for row in read_rows("out/faults.csv")] == expected[::-1]
+    assert [row["id"] for row in read_rows("out/faults.csv")] == expected
+    assert ranked_ids("out")[:30] == [row["id"] for row in filled()[:30]]
+
+
+def test_an_input_marked_unsure_is_not_offered_again_and_a_blank_one_is(turn):
+    rows = read_rows(SHEET)
+    write_rows(SHEET, [{**row, "label": "?" * (number < 10)} for number, row in enumerate(rows)])
+    offered = read_rows(json.loads(turn("--labels", SHEET).stdout)["sheet"])
+    assert [row["id"] for row in offered[:30]] == [row["id"] for row in rows[10:]]
+
+
+def test_a_verdict_on_free_text_counts_only_for_the_answer_that_was_judged(cli, server):
+    Path("questions.txt").write_text("Who wrote this letter?\nWhere does the river rise?\n")
+
+    def ask(answer, *options):
+        server.respond = lambda prompt, body: answer
+        model = ("--llm", f"openai:{answer}", "--base-url", server.url, "--out", answer)
+        return cli("prioritize", "--task", "qa", "--data", "questions.txt", *model, "--budget", 2, *options)
+
+    ask("bananas")
+    write_rows("judged.csv", [{**row, "label": "wrong"} for row in read_rows("bananas/sheet-1.csv")])
+    assert "2 faults among 2" in ask("bananas", "--labels", "judged.csv").stdout
+    assert "2 verdicts were on answers" in ask("apples", "--labels", "judged.csv").stderr
+    assert not Path("apples/faults.csv").exists()
+    assert len(read_rows("apples/sheet-1.csv")) == 2
 
 
 def test_plain_ids_and_labels_will_do(turn):

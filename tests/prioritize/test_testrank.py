@@ -73,7 +73,7 @@ def test_it_finds_faults_that_only_the_texts_reveal():
     training = pool_of(vectors, known=dict(enumerate(truth)), **more)
     vectors, more, truth = topical_pool(200, seed=2)
     order, _ = TestRank().rank(pool_of(vectors, training=training, **more))
-    assert auroc(truth[order] == 1) > 0.9
+    assert auroc(truth[order] == 1, np.arange(len(order), dtype=float)) > 0.9
 
 
 @pytest.mark.parametrize(("known", "reason"), [({}, "--train"), ({0: 0, 1: 0}, "right"), ({0: 1}, "wrong")])
