@@ -49,6 +49,7 @@ class Session:
         self._backends: dict[int | str, Backend] = {}
         self._executors: dict[int, Executor] = {}
         self._folder: RunFolder | None = None
+        self._failures_shown: set[str] = set()
         self._resources = ExitStack()
 
     def __enter__(self) -> Self:
@@ -96,16 +97,21 @@ class Session:
     def ask(self, requests: Sequence[Request]) -> list[Reply]:
         """A reply for each request, cached, retried and within the budget.
 
-        Raises `IncompleteError` if the run has to stop. Under `--dry-run` it ends the command.
+        Raises `IncompleteError` if the run has to stop. Under `--dry-run` it ends the command. If a call
+        fails on every attempt, its reply has an `error`, and the command will end as incomplete.
         """
         executor = self._executor_for(self._only_model)
         replies = executor.ask(requests)
         self._terminal.progress.pause()
         if self.settings.dry_run:
-            self._show_estimate()
+            self._show_estimate(spot_checks=False)
             raise DryRunFinished
         if executor.ledger.stopped:
             raise IncompleteError(f"{executor.ledger.stopped} Replies are saved; the same command resumes.")
+        for reason, message in executor.ledger.first_failures.items():
+            if reason not in self._failures_shown:
+                self._failures_shown.add(reason)
+                self.warn(f"Some calls failed ({reason}): {message}")
         return replies
 
     def check(self, records: Sequence[Record], perturb: Sequence[str] = ()) -> list[list[Pair]]:
@@ -132,9 +138,8 @@ class Session:
         if self._folder is None:
             raise RuntimeError("call folder() before finish()")
         used = [model_facts(executor) for executor in self._executors.values()]
-        self._folder.finish(
-            {"settings": public_settings(self.settings), **(used[0] if used else {}), **facts}, complete
-        )
+        manifest = {"settings": public_settings(self.settings), **(used[0] if used else {}), **facts}
+        self._folder.finish(manifest, complete and not self._left_to_retry)
 
     def say(self, text: str) -> None:
         """Print a result, unless `--quiet` or `--json` is set."""
@@ -159,6 +164,10 @@ class Session:
         from metal.encoder import load_encoder
 
         return load_encoder(self.settings.encoder)
+
+    @property
+    def _left_to_retry(self) -> bool:
+        return any(executor.ledger.left_to_retry for executor in self._executors.values())
 
     @property
     def _only_model(self) -> Any:
@@ -211,5 +220,5 @@ class Session:
     def _amend(self, **settings: Any) -> None:
         self.settings = replace(self.settings, **settings)
 
-    def _show_estimate(self) -> None:
-        show_estimate(self._terminal, list(self._executors.values()), self.settings)
+    def _show_estimate(self, spot_checks: bool = True) -> None:
+        show_estimate(self._terminal, list(self._executors.values()), self.settings, spot_checks)

@@ -11,6 +11,8 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from metal.errors import IncompleteError
+
 _SUGGESTS = {"task": "tasks", "perturb": "perturbations", "qa": "attributes", "strategy": "schedulers"}
 
 
@@ -122,6 +124,8 @@ def session_command(
                     code = function(session, **values)
             except DryRunFinished:
                 code = 0
+            if not code and session._left_to_retry:
+                raise IncompleteError("Some calls failed on every attempt. The same command asks them again.")
             context.exit(code or 0)
 
         built = click.command(name, cls=_Command, **attributes)(callback)

@@ -51,4 +51,7 @@ class CauseTally:
         if flaky := self._statuses["flaky"]:
             yield f"{counted(flaky, 'violation')} did not hold up when asked again."
         if partial := self._statuses["partial"]:
-            yield f"The budget ran out on {counted(partial, 'violation')}; --shrink-calls raises it."
+            yield (
+                f"The budget ran out on {counted(partial, 'violation')}. Raise --shrink-calls, or run again "
+                "if --max-calls or --max-cost was the limit."
+            )

@@ -44,7 +44,7 @@ def headline(rows: Sequence[Row], tally: Tally, info: RunInfo) -> str:
         return f"The model failed none of {counted(judged, 'test')} on {counted(tally.inputs, 'input')}."
     opening = f"The model failed {violated:,} of {counted(judged, 'test')}."
     real = [row for row in rows if row.finding == "above-noise"]
-    if not any(row.noise is not None for row in rows):
+    if not real and any(row.violated and row.noise is None for row in rows):
         return f"{opening} Noise was not measured, so some of these may be chance."
     if not real:
         framed = any(row.noise and info.attributes[row.attribute].control for row in rows)

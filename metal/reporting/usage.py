@@ -75,7 +75,9 @@ def estimate(executors: Sequence[Executor]) -> dict[str, Any]:
     }
 
 
-def show_estimate(terminal: Terminal, executors: Sequence[Executor], settings: Settings) -> None:
+def show_estimate(
+    terminal: Terminal, executors: Sequence[Executor], settings: Settings, spot_checks: bool
+) -> None:
     total = estimate(executors)
     terminal.print_json({"dry_run": True, **total})
     rows = []
@@ -95,7 +97,7 @@ def show_estimate(terminal: Terminal, executors: Sequence[Executor], settings: S
         terminal.say("The price is unknown. Give it as --price INPUT,OUTPUT, in dollars a million tokens.")
     if settings.shrink or settings.confirm:
         terminal.say("Shrinking and confirming add calls for each violation. A budget covers those too.")
-    elif not all(executor.backend.deterministic for executor in executors):
+    elif spot_checks and not all(executor.backend.deterministic for executor in executors):
         terminal.say("A perturbation with only a few violations adds one call, to see that they reproduce.")
     if settings.max_calls is not None and settings.max_calls < total["calls"]:
         terminal.say(f"--max-calls allows {settings.max_calls:,} of these calls.")

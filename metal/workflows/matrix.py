@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +26,10 @@ def plan_runs(session: Session) -> list[Run]:
     targets, generators = session.settings.llm, session.settings.perturb_with
     if not targets:
         raise MetalError("Name a model with --llm.")
+    if session.settings.strategy and generators:
+        raise MetalError(
+            "--strategy does not go with --perturb-with: writing the follow-ups would use up the budget."
+        )
     if len(targets) == 1 and len(generators) <= 1:
         return [Run(session, targets[0], *generators)]
     if session.settings.strategy:
@@ -54,6 +59,7 @@ class Matrix:
         for outcome in self.outcomes:
             failed = [gate for gate in outcome.findings.gates if gate.outcome == "failed"]
             for warning in (
+                *_why_unjudged(outcome),
                 *outcome.findings.warnings,
                 *(f"Gate failed: {g.name}: {g.message}" for g in failed),
             ):
@@ -80,7 +86,8 @@ def cross_examine(session: Session, runs: Sequence[Run]) -> Matrix:
             matrix.outcomes.append(run.carry_out(folder, measured=True))
         finally:
             folder.release()
-        matrix.rows.append(_row(run, matrix.outcomes[-1]))
+    shared = _judged_in_every_run(session, matrix.outcomes)
+    matrix.rows = [_row(run, outcome, shared) for run, outcome in zip(runs, matrix.outcomes, strict=True)]
     table = [list(row.values()) for row in matrix.rows]
     write_csv(top.path / "matrix.csv", _COLUMNS, table)
     lead = "EFM is the violation rate times the quality of the perturbations that caused it."
@@ -94,17 +101,35 @@ def cross_examine(session: Session, runs: Sequence[Run]) -> Matrix:
     return matrix
 
 
-def _row(run: Run, outcome: Outcome) -> dict[str, Any]:
-    """ASR, quality and EFM are means over the perturbations that had a judged pair."""
-    measures = outcome.measures
+def _judged_in_every_run(session: Session, outcomes: Sequence[Outcome]) -> set[str]:
+    """Means over different perturbations cannot be compared. Runs that judged nothing do not count."""
+    judged = [{measure.perturbation for measure in each.measures} for each in outcomes if each.measures]
+    shared = set.intersection(*judged) if judged else set()
+    if left_out := sorted(set().union(*judged) - shared):
+        session.warn(f"Left out of the means, since some runs judged no pair of them: {', '.join(left_out)}.")
+    return shared
+
+
+def _rejections(outcome: Outcome) -> Counter[str]:
+    skipped = sum((Counter(row.skip_reasons) for row in outcome.findings.rows), Counter[str]())
+    return Counter({reason: count for reason, count in skipped.items() if reason.startswith("generator-")})
+
+
+def _why_unjudged(outcome: Outcome) -> list[str]:
+    if any(row.rate is not None for row in outcome.findings.rows):
+        return []
+    rejected = ", ".join(f"{count:,} {reason}" for reason, count in _rejections(outcome).most_common())
+    return [outcome.findings.headline + f" Rejected: {rejected}." * bool(rejected)]
+
+
+def _row(run: Run, outcome: Outcome, perturbations: set[str]) -> dict[str, Any]:
+    measures = [measure for measure in outcome.measures if measure.perturbation in perturbations]
     means = [
         sum(getattr(m, name) for m in measures) / len(measures) if measures else None
         for name in _COLUMNS[4:7]
     ]
-    reasons = [item for row in outcome.findings.rows for item in row.skip_reasons.items()]
     judged = sum(row.held + row.violated for row in outcome.findings.rows)
-    rejected = sum(count for reason, count in reasons if reason.startswith("generator-"))
-    values = (run.generator_name, run.model_name, judged, rejected, *means)
+    values = (run.generator_name, run.model_name, judged, _rejections(outcome).total(), *means)
     return dict(zip(_COLUMNS, (*values, outcome.folder.name), strict=True))
 
 

@@ -290,3 +290,16 @@ def test_max_cost_is_never_passed_and_needs_a_price(cli, server, arguments):
     assert "--price" in cli(*arguments("--max-cost", 1)).stderr
     assert cli(*arguments("--max-cost", 0.2, "--price", "100,100", inputs=100)).exit_code == 3
     assert 0.1 < read_run("run")["cost"] <= 0.2
+
+
+@pytest.mark.parametrize("command", ["adaptive", "prioritize"])
+def test_a_plugins_command_is_incomplete_if_a_call_failed_on_every_attempt(cli, server, command):
+    Path("d.csv").write_text("text,label\n" + "".join(f"Review {n} was fine.,positive\n" for n in range(6)))
+    stated = '{"positive": 0.8, "negative": 0.1, "neutral": 0.1}' if command == "prioritize" else "positive"
+    server.respond = lambda prompt, body: Failure(500, "It broke.") if "Review 3" in prompt else stated
+    options = ("--task", "sentiment", "--data", "d.csv", "--llm", "openai:m", "--base-url", server.url)
+    result = cli(command, *options, "--retries", 0, "--out", "out")
+    assert (result.exit_code, read_run("out")["status"]) == (3, "incomplete")
+    assert "Some calls failed (server-error)" in result.stderr
+    server.respond = lambda prompt, body: stated
+    assert (cli(command, *options, "--out", "out").exit_code, read_run("out")["status"]) == (0, "complete")

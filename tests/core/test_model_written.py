@@ -43,10 +43,34 @@ def test_rejected_rewrites_are_counted_and_never_asked():
     assert result.summary[["held", "violated", "skipped"]].values.tolist() == [[3, 2, 1]]
 
 
-def test_several_models_give_the_matrix_with_the_rules_as_a_row():
-    def alike(texts):
-        return np.ones((len(texts), 2), dtype=np.float32)
+def alike(texts):
+    return np.ones((len(texts), 2), dtype=np.float32)
 
+
+def test_the_matrix_averages_like_with_like_and_explains_an_empty_row(capsys):
+    def refuser(text):
+        return "I cannot help with that."
+
+    texts = ["The parcel came on Monday.", "The parcel came on Friday."]
+    writers = [lambda text: text.upper(), refuser]
+    result = metal.run(
+        "sentiment",
+        lambda text: "positive",
+        texts,
+        perturb="typo,antonym",
+        perturb_with=writers,
+        encoder=alike,
+    )
+    assert [row["asr"] for row in read_rows(result.folder / "matrix.csv")] == ["0", "0", ""]
+    assert "judged no pair of them: antonym." in capsys.readouterr().err
+
+
+def test_a_strategy_would_spend_its_budget_on_the_generator_and_is_refused():
+    with pytest.raises(metal.MetalError, match="does not go with --perturb-with"):
+        metal.run("sentiment", literal, reviews(6), perturb_with=shouter, strategy="auto", max_calls=9)
+
+
+def test_several_models_give_the_matrix_with_the_rules_as_a_row():
     result = metal.run(
         "sentiment", [literal, steady], reviews(6), perturb="insert-word", perturb_with=shouter, encoder=alike
     )
