@@ -38,7 +38,7 @@ SETUPS = {
     "news7": Setup("news7_tagmynews.csv", BASE, 70, 30),
     "clone": Setup("clones_bigclonebench.csv", SMALL, 60, 30),
     "problem": Setup("java5_irplag.csv", SMALL, 70, 25),
-    "qa": Setup("qa_xquad_en.csv", SMALL, 120),
+    "qa": Setup("qa_xquad_en.csv", SMALL, 360),
 }
 
 
