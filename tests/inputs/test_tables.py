@@ -171,7 +171,8 @@ def test_a_workbook_is_read_as_it_is_shown():
 def zipped():
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
-        archive.writestr("data.csv", CLEAN)
+        # A ZipInfo has a fixed date. The clock's would reach the test's id, on which workers must agree.
+        archive.writestr(zipfile.ZipInfo("data.csv"), CLEAN)
     return buffer.getvalue()
 
 
