@@ -8,14 +8,11 @@ planted: 2% of inputs fail at random, and so does every input that has the word 
 
 import argparse
 import json
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 from random import Random
 
+from benchmarks.processes import run_python
 from benchmarks.tables import print_table
 
 STRATEGIES = ("random", "ncd", "ncd-selective", "2gram", "auto")
@@ -36,14 +33,9 @@ def write_pool(data, size, path):
 
 
 def measure(pool, strategy, budget, folder):
-    command = [Path(sys.executable).with_name("metal"), "adaptive", "--replay", pool, "--strategy", strategy]
+    command = ["-m", "metal", "adaptive", "--replay", pool, "--strategy", strategy]
     command += ["--budget", str(budget), "--out", folder / f"{strategy}-{budget}", "--json"]
-    start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-        printed = process.stdout.read()
-        _, _, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - start
-    megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    seconds, megabytes, printed = run_python(*command)
     failures = json.loads(printed)["strategies"][0]["failures"]
     return [strategy, f"{budget:,}", f"{seconds:.1f}", f"{megabytes:.0f}", f"{failures:,}"]
 

@@ -4,14 +4,11 @@ python -m benchmarks.prioritize_scale [--rows 100000] [--classes 3,7,10]
 """
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
-import time
 
 import numpy as np
 
+from benchmarks.processes import run_python
 from benchmarks.tables import print_table
 from metal import toolkit
 
@@ -28,13 +25,8 @@ def write_pool(path, rows, classes):
 
 
 def measure(*arguments):
-    started = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *arguments])
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{arguments} failed")
-    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return f"{time.perf_counter() - started:.1f} s, {megabytes:.0f} MB"
+    seconds, megabytes, _ = run_python(*arguments)
+    return f"{seconds:.1f} s, {megabytes:.0f} MB"
 
 
 def main():

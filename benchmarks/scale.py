@@ -4,12 +4,10 @@ import argparse
 import csv
 import json
 import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
+from benchmarks.processes import run_python
 from benchmarks.tables import print_table
 from metal.toolkit import Session
 
@@ -30,16 +28,8 @@ def measure(pairs, texts):
             rows = ([f"{texts[i % len(texts)]} (order {i})"] for i in range(pairs // PAIRS_AN_INPUT))
             csv.writer(file).writerows([["text"], *rows])
         command = "run --task sentiment --llm python:instant:answer --data inputs.csv --out run --quiet"
-        started = time.perf_counter()
-        process = subprocess.Popen(
-            [sys.executable, "-m", "metal", *command.split()],
-            cwd=folder,
-            env={**os.environ, "METAL_CACHE_DIR": scratch},
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-        if status:
-            sys.exit("The run failed.")
+        environment = {**os.environ, "METAL_CACHE_DIR": scratch}
+        seconds, megabytes, _ = run_python("-m", "metal", *command.split(), cwd=folder, env=environment)
         counts = json.loads((folder / "run/run.json").read_text())["pairs"]
         planned = counts["held"] + counts["violated"] + counts["skipped"]
         report = (folder / "run/report.html").stat().st_size
@@ -47,7 +37,7 @@ def measure(pairs, texts):
         f"{planned:,}",
         f"{seconds:.1f}",
         f"{1e6 * seconds / planned:.0f}",
-        usage.ru_maxrss // 1024,
+        f"{megabytes:.0f}",
         f"{report / 1e6:.1f}",
     )
 
