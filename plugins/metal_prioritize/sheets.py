@@ -11,7 +11,7 @@ from hashlib import blake2b
 from itertools import count
 from pathlib import Path
 
-from metal import MetalError, Task, toolkit
+from metal import MetalError, Record, Task, toolkit
 from metal_prioritize.dataset import Dataset
 
 _VERDICTS = Task("verdicts", "", labels={"right": ("correct", "ok"), "wrong": ("incorrect", "fault")})
@@ -43,13 +43,14 @@ def label_choices(task: Task) -> Task:
     return task if task.answer == "label" else _VERDICTS
 
 
-def key_of(dataset: Dataset, row: int) -> str:
-    """A name for an input that no spreadsheet reads as a number or a date, as it may an id.
+def _input_key(record: Record) -> str:
+    """A name for an input that no spreadsheet reads as a number or a date, as it may an id."""
+    return "k" + blake2b(f"{record.id}\0{record.text}".encode(), digest_size=6).hexdigest()
 
-    Right and wrong are said of one answer, so for free text the key goes on to name that too.
-    """
-    record = dataset.records[row]
-    key = "k" + blake2b(f"{record.id}\0{record.text}".encode(), digest_size=6).hexdigest()
+
+def key_of(dataset: Dataset, row: int) -> str:
+    """Right and wrong are said of one answer, so for free text the input's key goes on to name that too."""
+    key = _input_key(dataset.records[row])
     if dataset.pool.classes:
         return key
     return key + blake2b(dataset.answers[row].encode(), digest_size=3).hexdigest()
@@ -103,7 +104,8 @@ def read_feedback(tables: Sequence[toolkit.Table], dataset: Dataset) -> Feedback
     places: dict[int, str] = {}
     listed: set[int] = set()
     for table in tables:
-        rows = list(_pool_rows(table, dataset))
+        keys = _keys_in(table)
+        rows = list(_pool_rows(table, keys, dataset))
         if all(row is None for row in rows):
             raise MetalError(f"No row of {table.name} is an input of this pool. Was it made for other data?")
         listed.update(row for row in rows if row is not None)
@@ -113,7 +115,7 @@ def read_feedback(tables: Sequence[toolkit.Table], dataset: Dataset) -> Feedback
             row, typed, where = rows[line], table.rows[line][at].strip(), table.where(line)
             if not typed:
                 continue
-            if row is not None and _key_in(table, line) not in ("", key_of(dataset, row)):
+            if row is not None and keys[line] not in ("", key_of(dataset, row)):
                 feedback.outdated += 1
                 continue
             if typed == _UNSURE:
@@ -144,18 +146,18 @@ def _as_offered(table: toolkit.Table) -> Sequence[int]:
     return lines
 
 
-def _key_in(table: toolkit.Table, line: int) -> str:
+def _keys_in(table: toolkit.Table) -> list[str]:
     at = table.find("key")
-    return "" if at is None else table.rows[line][at].strip().lower()
+    return ["" if at is None else cells[at].strip().lower() for cells in table.rows]
 
 
-def _pool_rows(table: toolkit.Table, dataset: Dataset) -> Iterator[int | None]:
+def _pool_rows(table: toolkit.Table, keys: Sequence[str], dataset: Dataset) -> Iterator[int | None]:
     """Each line's row in the pool: by its key if it has one, and else by its id."""
     id_at = table.find("id")
     by_id = {record.id: row for row, record in enumerate(dataset.records)}
-    by_key = {key_of(dataset, row)[:_INPUT_KEY_LENGTH]: row for row in by_id.values()}
-    for line, cells in enumerate(table.rows):
-        if key := _key_in(table, line):
+    by_key = {_input_key(record): row for row, record in enumerate(dataset.records)} if any(keys) else {}
+    for key, cells in zip(keys, table.rows, strict=True):
+        if key:
             yield by_key.get(key[:_INPUT_KEY_LENGTH])
         else:
             yield None if id_at is None else by_id.get(cells[id_at].strip())
