@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -41,6 +42,10 @@ class Row:
     axis: str | None = None
     is_control: bool = False
     skip_reasons: Mapping[str, int] = field(default_factory=dict)
+
+
+def skipped_by_reason(rows: Iterable[Row]) -> Counter[str]:
+    return sum((Counter(row.skip_reasons) for row in rows), Counter[str]())
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from metal.evaluation.findings import Row
+from metal.evaluation.findings import Row, skipped_by_reason
 from metal.evaluation.statistics import wilson
 from metal.evaluation.tally import Tally
 from metal.evaluation.weighing import NO_BETTER_THAN_CHANCE, is_noise_free, self_agreement
@@ -125,7 +125,7 @@ def notes(rows: Sequence[Row], tally: Tally, info: RunInfo) -> Iterator[str]:
     if tally.labelled:
         accuracy = percent(tally.right / tally.labelled)
         yield f"Accuracy on the {counted(tally.labelled, 'labelled input')} is {accuracy}."
-    skipped = sum((Counter(row.skip_reasons) for row in rows), Counter[str]())
+    skipped = skipped_by_reason(rows)
     if skipped.pop("no-bound", 0):
         yield "Efficiency gets a verdict only against a bound: --threshold latency=SECONDS or tokens=N."
     if skipped:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from metal.errors import MetalError
+from metal.evaluation.findings import skipped_by_reason
 from metal.reporting.csv_file import write_csv
 from metal.reporting.run_files import REPORT, file_names
 from metal.reporting.run_folder import RunFolder, fingerprint, slug
@@ -111,7 +112,7 @@ def _judged_in_every_run(session: Session, outcomes: Sequence[Outcome]) -> set[s
 
 
 def _rejections(outcome: Outcome) -> Counter[str]:
-    skipped = sum((Counter(row.skip_reasons) for row in outcome.findings.rows), Counter[str]())
+    skipped = skipped_by_reason(outcome.findings.rows)
     return Counter({reason: count for reason, count in skipped.items() if reason.startswith("generator-")})
 
 
