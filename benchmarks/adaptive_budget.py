@@ -17,10 +17,10 @@ import numpy as np
 
 from benchmarks.adaptive import with_interval
 from benchmarks.tables import print_table
-from metal import toolkit
-from metal.evaluation.judging import Judge
-from metal.execution.plan import Planner, fill_replies
+from metal.execution.asking import fill_replies
+from metal.plugin_host.selection import select_perturbations
 from metal.workflows.scheduled import spend_budget
+from metal.workflows.workspace import Workspace
 
 POOLS = (
     ("sentiment", "sentiment3_dynasent_r1.csv"),
@@ -34,25 +34,25 @@ def unasked(plan):
     return [replace(c, pairs=[replace(p, follow_up=copy(p.follow_up)) for p in c.pairs]) for c in plan]
 
 
-def violated_perturbations(session, plan, strategy, seed, budget):
-    session.settings = replace(session.settings, strategy=strategy, seed=seed, max_calls=budget)
-    model = session._executor_for(session.settings.llm[0])
+def violated_perturbations(workspace, plan, strategy, seed, budget):
+    workspace.settings = replace(workspace.settings, strategy=strategy, seed=seed, max_calls=budget)
+    model = workspace.executor(workspace.settings.llm[0])
     with tempfile.TemporaryDirectory() as folder:
-        spend_budget(session, unasked(plan), Judge(session), model, Path(folder))
+        spend_budget(workspace, unasked(plan), workspace.evaluator(), model, Path(folder))
         with Path(folder, "picks.csv").open(encoding="utf-8", newline="") as file:
             return [row["perturbation"] for row in csv.DictReader(file) if row["verdict"] == "violated"]
 
 
-def compare(session, plan, seeds):
+def compare(workspace, plan, seeds):
     """The calls and violations of the full run, then the violations that each order finds."""
     full = unasked(plan)
-    fill_replies(full, session.task, session.ask)
-    Judge(session).judge(full)
+    fill_replies(full, workspace.task, workspace.executor(workspace.only_model).ask)
+    workspace.evaluator().judge(full)
     asked = [[pair for pair in case.pairs if pair.reply and pair.follow_up.relation] for case in full]
     calls = sum(len(pairs) + 1 for pairs in asked if pairs)
     total = sum(pair.verdict == "violated" for pairs in asked for pair in pairs)
     random, auto = (
-        [violated_perturbations(session, plan, name, seed, int(SHARE * calls)) for seed in range(seeds)]
+        [violated_perturbations(workspace, plan, name, seed, int(SHARE * calls)) for seed in range(seeds)]
         for name in ("random", "auto")
     )
     found = [np.mean([len(names) for names in runs]) for runs in (random, auto)]
@@ -70,12 +70,15 @@ def main():
     arguments = parser.parse_args()
     rows = []
     for task, name in POOLS:
-        with toolkit.Session(task=task, data=arguments.data / name, llm=arguments.llm, quiet=True) as session:
-            plan = Planner(session, session.perturbations(), 0).plan(session.records[: arguments.limit])
-            rows.append([name, "default", *compare(session, plan, arguments.seeds)])
-            if session.task.reversible:
+        given = {"task": task, "data": arguments.data / name, "llm": (arguments.llm,), "quiet": True}
+        with Workspace(given) as workspace:
+            plan = workspace.planner(select_perturbations((), workspace.task, workspace.registry)).plan(
+                workspace.records[: arguments.limit]
+            )
+            rows.append([name, "default", *compare(workspace, plan, arguments.seeds)])
+            if workspace.task.reversible:
                 plan = [replace(c, pairs=[p for p in c.pairs if p.perturbation != "antonym"]) for c in plan]
-                rows.append([name, "without antonym", *compare(session, plan, arguments.seeds)])
+                rows.append([name, "without antonym", *compare(workspace, plan, arguments.seeds)])
     print(f"{arguments.limit} inputs a pool, {arguments.seeds} seeds. In brackets: violations by antonym.\n")
     print_table(["Pool", "Perturbations", "Calls", "Violations", "random", "auto", "Ratio"], rows)
 

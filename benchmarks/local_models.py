@@ -23,8 +23,8 @@ from metal.backends.hf import TransformersBackend
 from metal.backends.hf.hub import ModelFiles
 from metal.backends.hf.linear import speed_up_linears
 from metal.backends.hf.quiet import quietly
-from metal.execution.plan import Planner
-from metal.toolkit import Session
+from metal.plugin_host.selection import select_perturbations
+from metal.workflows.workspace import Workspace
 
 FLAN, SMOL = "google/flan-t5-base", "HuggingFaceTB/SmolLM2-135M-Instruct"
 LM_EVAL_BATCH = 16
@@ -54,12 +54,12 @@ WORKLOADS = [
 
 
 def planned_requests(workload):
-    with Session(task=workload.task, quiet=True) as session:
-        task = session.task
+    with Workspace({"task": workload.task, "quiet": True}) as workspace:
+        task = workspace.task
         if workload.instruction_last:
             task = replace(task, prompt="\n\n".join(reversed(task.prompt.split("\n\n"))))
-        records = session.records[:: len(session.records) // workload.inputs][: workload.inputs]
-        cases = Planner(session, session.perturbations(), noise_repeats=0).plan(records)
+        records = workspace.records[:: len(workspace.records) // workload.inputs][: workload.inputs]
+        cases = workspace.planner(select_perturbations((), task, workspace.registry)).plan(records)
         inputs = [
             fields
             for case in cases

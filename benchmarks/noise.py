@@ -10,7 +10,7 @@ from statistics import median
 import metal
 from benchmarks.tables import print_table
 from metal.evaluation.statistics import wilson
-from metal.reporting.csv_file import read_own_csv
+from metal.storage.csv_file import read_own_csv
 from tests.support.models import flipped, has_leet, noisy, reviews, steady
 
 INPUTS = reviews(100)

@@ -7,7 +7,7 @@ import time
 from typing import NamedTuple
 
 # ru_maxrss counts bytes on macOS, and kilobytes elsewhere.
-RSS_UNITS_A_MEGABYTE = 2**20 if sys.platform == "darwin" else 2**10
+RSS_UNITS_PER_MEGABYTE = 2**20 if sys.platform == "darwin" else 2**10
 
 
 class Finished(NamedTuple):
@@ -24,4 +24,4 @@ def run_python(*arguments, cwd=None, env=None):
     seconds = time.perf_counter() - started
     if status:
         sys.exit(f"This command failed: python {' '.join(map(str, arguments))}")
-    return Finished(seconds, usage.ru_maxrss / RSS_UNITS_A_MEGABYTE, printed)
+    return Finished(seconds, usage.ru_maxrss / RSS_UNITS_PER_MEGABYTE, printed)

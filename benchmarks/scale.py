@@ -17,7 +17,7 @@ import zlib
 def answer(text):
     return "negative" if zlib.crc32(text[:12].encode()) % 2 else "positive"
 """
-PAIRS_AN_INPUT = 10
+PAIRS_PER_INPUT = 10
 
 
 def measure(pairs, texts):
@@ -25,7 +25,7 @@ def measure(pairs, texts):
         folder = Path(scratch)
         (folder / "instant.py").write_text(MODEL)
         with (folder / "inputs.csv").open("w", encoding="utf-8", newline="") as file:
-            rows = ([f"{texts[i % len(texts)]} (order {i})"] for i in range(pairs // PAIRS_AN_INPUT))
+            rows = ([f"{texts[i % len(texts)]} (order {i})"] for i in range(pairs // PAIRS_PER_INPUT))
             csv.writer(file).writerows([["text"], *rows])
         command = "run --task sentiment --llm python:instant:answer --data inputs.csv --out run --quiet"
         environment = {**os.environ, "METAL_CACHE_DIR": scratch}

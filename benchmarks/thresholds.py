@@ -15,10 +15,10 @@ from pathlib import Path
 
 from benchmarks.tables import print_table
 from metal import Answer, Context, Judging, Reply, Task
-from metal.encoder import load_encoder
-from metal.relations import THRESHOLDS
+from metal.answers.similarity import sts
+from metal.backends.encoder import load_encoder
+from metal.core.thresholds import THRESHOLDS
 from metal.relations.agreement import Discrepancy, Distance
-from metal.relations.measures import sts
 from metal.toolkit import Session, apply_edits, read_answer, sentence_spans
 
 FALSE_VIOLATIONS = 0.05

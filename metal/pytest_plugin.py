@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from metal.api import Result
+    from metal.workflows.api import Result
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -36,19 +36,19 @@ class Checks:
         self._made = 0
 
     def assert_robust(self, llm: Any, inputs: Any, task: Any, **settings: Any) -> Result:
-        from metal.assertions import assert_robust
+        from metal.workflows.assertions import assert_robust
 
         __tracebackhide__ = True
         return assert_robust(llm, inputs, task, **{**self._settings(), **settings})
 
     def assert_fair(self, llm: Any, inputs: Any, task: Any, **settings: Any) -> Result:
-        from metal.assertions import assert_fair
+        from metal.workflows.assertions import assert_fair
 
         __tracebackhide__ = True
         return assert_fair(llm, inputs, task, **{**self._settings(), **settings})
 
     def _settings(self) -> dict[str, Any]:
-        from metal.reporting.run_folder import fingerprint, slug
+        from metal.storage.run_folder import fingerprint, slug
 
         config, node = self._request.config, self._request.node
         settings = {"seed": config.getoption("metal_seed")}

@@ -8,11 +8,11 @@ import unicodedata
 from collections.abc import Iterable
 from itertools import accumulate, product
 
-from metal.assertions import assert_fair, assert_robust
-from metal.edits import Edit, apply_edits
-from metal.perturbation import Context, Perturbation
-from metal.task import Task
-from metal.text import graphemes
+from metal.core.edits import Edit, apply_edits
+from metal.core.perturbation import Context, Perturbation
+from metal.core.task import Task
+from metal.support.text import graphemes
+from metal.workflows.assertions import assert_fair, assert_robust
 
 __all__ = ["assert_fair", "assert_robust", "check_perturbation"]
 

@@ -6,8 +6,8 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from metal.errors import MetalError
-from metal.secrets import public_url, remember
+from metal.support.errors import MetalError
+from metal.support.secrets import public_url, remember
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from metal.backend import CallError
-from metal.secrets import redact
+from metal.core.backend import CallError
+from metal.support.secrets import redact
 
 _LONGEST_MESSAGE = 300
 _QUOTA = (

@@ -8,10 +8,10 @@ import time
 from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from metal.backend import BatchBackend, CallError, ModelOptions, Reply, Request
 from metal.backends.user_code import code_fingerprint, import_function, source_fingerprint
-from metal.errors import MetalError
-from metal.secrets import redact
+from metal.core.backend import BatchBackend, CallError, ModelOptions, Reply, Request
+from metal.support.errors import MetalError
+from metal.support.secrets import redact
 
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
@@ -47,9 +47,9 @@ class FunctionBackend(BatchBackend):
     def prepare(self) -> None:
         self._function = self._function or import_function(self.model)
         self._parameters = inspect.signature(self._function).parameters
-        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in self._parameters.values()):
-            for name in sorted(self.options.params.keys() - self._parameters):
-                raise MetalError(f"{self.model} has no parameter '{name}' for --param to set.")
+        takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in self._parameters.values())
+        if not takes_any and (unknown := sorted(self.options.params.keys() - self._parameters)):
+            raise MetalError(f"{self.model} has no parameter '{unknown[0]}' for --param to set.")
 
     def takes_batches(self, concurrency: int | None) -> bool:
         # A plain function may not be thread-safe, so it stays in the caller's thread unless asked.

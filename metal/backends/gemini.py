@@ -9,9 +9,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from metal.backend import CallError, ModelOptions, Reply, Request
 from metal.backends.hosted import ErrorResponse, HostedBackend, collector_paused, token_count
-from metal.errors import MetalError, require, suggest
+from metal.core.backend import CallError, ModelOptions, Reply, Request
+from metal.support.errors import MetalError, require, suggest
 
 if TYPE_CHECKING:
     from google.genai import Client

@@ -10,9 +10,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, ClassVar
 
-from metal.backend import Backend, CallError, ModelOptions, Reply, Request
-from metal.errors import MetalError
-from metal.secrets import hide_known, public_url, redact
+from metal.core.backend import Backend, CallError, ModelOptions, Reply, Request
+from metal.support.errors import MetalError
+from metal.support.secrets import hide_known, public_url, redact
 
 REASONING_HEADROOM = 4096
 """Tokens added to the limit of a model that thinks, since its thinking counts against it."""

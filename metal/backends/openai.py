@@ -7,8 +7,8 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from metal.backend import CallError, ModelOptions, Reply, Request
 from metal.backends.hosted import ErrorResponse, HostedBackend, collector_paused, token_count
+from metal.core.backend import CallError, ModelOptions, Reply, Request
 
 if TYPE_CHECKING:
     from metal.backends.openai_transport import Transport

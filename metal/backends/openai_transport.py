@@ -1,4 +1,9 @@
-"""The openai SDK at its lowest level: its credentials, headers and aiohttp client."""
+"""The openai SDK at its lowest level: its credentials, headers, proxy settings and aiohttp client.
+
+`chat.completions.create` is not used. It builds the URL and headers and walks the typed parameters for
+every call, which doubles a call's CPU time, and it hides the pages and odd bodies that compatible servers
+send with status 200.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +18,7 @@ _CONNECT_SECONDS = 10
 
 
 class Transport:
-    """Builds the URL and headers once. The SDK's own methods do so for each call, at twice the cost."""
+    """Builds the URL and headers once."""
 
     def __init__(self, endpoint: Endpoint, key: str | None) -> None:
         self._http = openai.DefaultAioHttpClient()

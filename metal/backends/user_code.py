@@ -14,7 +14,7 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
-from metal.errors import MetalError, suggest
+from metal.support.errors import MetalError, suggest
 
 
 def import_function(target: str) -> Callable[..., Any]:

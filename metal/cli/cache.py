@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from metal.cli.options import session_command
-from metal.errors import MetalError
+from metal.cli.options import workspace_command
+from metal.support.errors import MetalError
 
 if TYPE_CHECKING:
-    from metal.session import Session
+    from metal.workflows.workspace import Workspace
 
 
-@session_command(
+@workspace_command(
     ("json", "quiet"),
     "cache",
     epilog="metal cache\nmetal cache clear --model openai:gpt-6-luna\nmetal cache clear --yes",
@@ -21,12 +21,12 @@ if TYPE_CHECKING:
     "--model", metavar="NAME", help="Clear only this model's replies, named as metal cache shows it."
 )
 @click.option("--yes", is_flag=True, help="Clear without asking.")
-def command(session: Session, action: str, model: str | None, yes: bool) -> None:
+def command(workspace: Workspace, action: str, model: str | None, yes: bool) -> None:
     """Show or clear the reply cache. METAL_CACHE_DIR moves it."""
     from contextlib import closing
 
-    from metal.errors import suggest
-    from metal.execution.cache import ReplyCache, shared_cache_file
+    from metal.storage.cache import ReplyCache, shared_cache_file
+    from metal.support.errors import suggest
 
     path = shared_cache_file()
     with closing(ReplyCache(path)) as cache:
@@ -41,9 +41,11 @@ def command(session: Session, action: str, model: str | None, yes: bool) -> None
             counts = dict(cache.counts())
     size = path.stat().st_size
     if counts:
-        session.table(("model", "replies"), [(name, f"{count:,}") for name, count in counts.items()])
-    session.say(f"{sum(counts.values()):,} replies, {size / 1e6:.1f} MB, in {path}")
-    session.print_json({"path": str(path), "bytes": size, "replies": counts})
+        workspace.terminal.table(
+            ("model", "replies"), [(name, f"{count:,}") for name, count in counts.items()]
+        )
+    workspace.terminal.say(f"{sum(counts.values()):,} replies, {size / 1e6:.1f} MB, in {path}")
+    workspace.terminal.print_json({"path": str(path), "bytes": size, "replies": counts})
 
 
 def _agrees(question: str) -> bool:

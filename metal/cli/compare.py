@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from metal.cli.options import BASICS, OUTPUT, session_command
-from metal.errors import MetalError
+from metal.cli.options import workspace_command
+from metal.support.errors import MetalError
 
 if TYPE_CHECKING:
-    from metal.session import Session
+    from metal.workflows.workspace import Workspace
 
 
-@session_command(
-    (*OUTPUT, *BASICS),
+@workspace_command(
+    ("output", "basics"),
     "compare",
     epilog="""
     metal compare outputs/last-week outputs/today
@@ -26,25 +26,26 @@ if TYPE_CHECKING:
     metavar="RISE",
     help="Exit 1 if a rate rises by more than this, beyond noise; 0 for any rise.",
 )
-def command(session: Session, folders: tuple[Path, ...], fail_above: str | None) -> int:
+def command(workspace: Workspace, folders: tuple[Path, ...], fail_above: str | None) -> int:
     """Set runs side by side, pair by pair. The first is the baseline."""
-    from metal.reporting.comparison import FILES, comparison_as_json, show_comparison, write_comparison
-    from metal.reporting.run_folder import read_manifest
-    from metal.settings import checked_settings
+    from metal.core.settings import checked_settings
+    from metal.reporting.comparison_report import FILES, comparison_as_json, show_comparison, write_comparison
+    from metal.storage.run_folder import read_manifest
     from metal.workflows.compare import compare_runs
 
     if len(folders) < 2:
         raise MetalError("Name at least two run folders: the baseline, then the runs to set against it.")
-    if session.settings.out and Path(session.settings.out).resolve() in map(Path.resolve, folders):
+    if workspace.settings.out and Path(workspace.settings.out).resolve() in map(Path.resolve, folders):
         raise MetalError("--out cannot be one of the runs that are compared.")
     limit = checked_settings({"fail_above": fail_above}).get("fail_above")
-    out = session.folder("compare", [read_manifest(folder).get("identity") for folder in folders], FILES)
+    identities = [read_manifest(folder).get("identity") for folder in folders]
+    out = workspace.claim("compare", "compare", identities, FILES).path
     runs = compare_runs(folders, out / "changes.csv", limit)
     write_comparison(out, folders[0], runs)
     facts = {"baseline": str(folders[0]), "runs": comparison_as_json(runs)}
-    session.finish(facts)
-    show_comparison(session._terminal, out, folders[0], runs)
+    workspace.finish(facts)
+    show_comparison(workspace.terminal, out, folders[0], runs)
     failed = any(gate.outcome == "failed" for run in runs for gate in run.gates)
     code = 3 if limit is not None and any(run.info.stopped for run in runs) else int(failed)
-    session.print_json({"folder": str(out), "exit_code": code, **facts})
+    workspace.terminal.print_json({"folder": str(out), "exit_code": code, **facts})
     return code

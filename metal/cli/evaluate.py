@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from metal.cli.options import BASICS, OUTPUT, session_command
+from metal.cli.options import workspace_command
 
 if TYPE_CHECKING:
-    from metal.session import Session
+    from metal.workflows.workspace import Workspace
 
 
-@session_command(
-    ("task", "encoder", "threshold", "fail_above", *OUTPUT, *BASICS),
+@workspace_command(
+    ("task", "judging", "output", "basics"),
     "evaluate",
     ignored_in_config=("task",),
     epilog="""
@@ -25,13 +25,13 @@ if TYPE_CHECKING:
 @click.option(
     "--no-measures", is_flag=True, help="Leave out quality, EFM and Shapley, which need the encoder."
 )
-def command(session: Session, source: Path, no_measures: bool) -> int:
+def command(workspace: Workspace, source: Path, no_measures: bool) -> int:
     """Judge saved replies again, for free, and compute METAL's measures.
 
     A run's folder is updated in place. With another task or threshold, the result gets a new one.
     """
-    from metal.workflows.stored import evaluate
+    from metal.workflows.evaluate import evaluate
 
-    outcome = evaluate(session, source, measured=not no_measures)
-    outcome.show(session)
+    outcome = evaluate(workspace, source, measured=not no_measures)
+    outcome.show(workspace)
     return outcome.exit_code

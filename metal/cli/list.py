@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from metal.cli.options import BASICS, session_command
-from metal.errors import MetalError, suggest
+from metal.cli.options import workspace_command
+from metal.support.errors import MetalError, suggest
 
 if TYPE_CHECKING:
-    from metal.session import Session
+    from metal.workflows.workspace import Workspace
 
 _PLUMBING = ("commands", "extension_points")
 _DETAILS = {
@@ -18,30 +18,36 @@ _DETAILS = {
 }
 
 
-@session_command(
-    BASICS, "list", epilog="metal list\nmetal list perturbations --plugin shout.py\nmetal list plugins"
+@workspace_command(
+    ("basics",), "list", epilog="metal list\nmetal list perturbations --plugin shout.py\nmetal list plugins"
 )
 @click.argument("kind", required=False)
-def command(session: Session, kind: str | None) -> None:
+def command(workspace: Workspace, kind: str | None) -> None:
     """Show what is available.
 
-    KIND is tasks, perturbations, personas, relations, attributes, backends, prioritizers, plugins, or
+    RUN is tasks, perturbations, personas, relations, attributes, backends, prioritizers, plugins, or
     another kind that a plugin adds.
     """
-    kinds = [name for name in session._registry.kinds if name not in _PLUMBING]
+    kinds = [name for name in workspace.registry.kinds if name not in _PLUMBING]
     if kind is None:
-        names = {name: [item.name for item in session.all(name)] for name in kinds}
-        names["plugins"] = session._registry.plugins
-        session.table(("kind", "names"), [(name, ", ".join(found)) for name, found in names.items()])
-        session.print_json(names)
+        names = {name: [item.name for item in workspace.registry.all(name)] for name in kinds}
+        names["plugins"] = workspace.registry.plugins
+        workspace.terminal.table(
+            ("kind", "names"), [(name, ", ".join(found)) for name, found in names.items()]
+        )
+        workspace.terminal.print_json(names)
         return
     if kind not in (*kinds, "plugins"):
         raise MetalError(f"Cannot list '{kind}'. {suggest(kind, [*kinds, 'plugins'])}")
-    rows = _plugins(session) if kind == "plugins" else [_entry(kind, item) for item in session.all(kind)]
+    rows = (
+        _plugins(workspace)
+        if kind == "plugins"
+        else [_entry(kind, item) for item in workspace.registry.all(kind)]
+    )
     if rows:
         cells = [[", ".join(v) if isinstance(v, list) else v for v in row.values()] for row in rows]
-        session.table(list(rows[0]), cells)
-    session.print_json(rows)
+        workspace.terminal.table(list(rows[0]), cells)
+    workspace.terminal.print_json(rows)
 
 
 def _entry(kind: str, item: Any) -> dict[str, Any]:
@@ -53,8 +59,8 @@ def _entry(kind: str, item: Any) -> dict[str, Any]:
     return {"name": item.name, **listed, "description": description}
 
 
-def _plugins(session: Session) -> list[dict[str, Any]]:
-    registry = session._registry
+def _plugins(workspace: Workspace) -> list[dict[str, Any]]:
+    registry = workspace.registry
     offered = {kind: [offer.plugin for offer in registry.offers(kind)] for kind in registry.kinds}
     return [
         {

@@ -11,8 +11,8 @@ from typing import Any, NoReturn
 
 import click
 
-import metal
-from metal.errors import IncompleteError, MetalError, suggest
+from metal.support.errors import IncompleteError, MetalError, suggest
+from metal.support.version import __version__
 
 _BUILT_IN = ("run", "evaluate", "report", "compare", "suite", "replay", "perturb", "list", "new", "cache")
 
@@ -50,7 +50,7 @@ class _Commands(click.Group):
 
 def _fail(ctx: click.Context, error: MetalError) -> NoReturn:
     from metal.reporting.console import visible
-    from metal.secrets import redact
+    from metal.support.secrets import redact
 
     if os.environ.get("METAL_DEBUG"):
         raise error
@@ -59,7 +59,7 @@ def _fail(ctx: click.Context, error: MetalError) -> NoReturn:
 
 
 def _plugin_commands(ctx: click.Context) -> dict[str, click.Command]:
-    from metal.registry import Registry
+    from metal.plugin_host.registry import Registry
 
     if "metal.commands" not in ctx.meta:
         registry = Registry(warn=lambda text: click.echo(f"Warning: {text}", err=True))
@@ -73,7 +73,7 @@ def _plugin_commands(ctx: click.Context) -> dict[str, click.Command]:
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     epilog="\b\nExamples:\n  metal run --task sentiment\n  metal run --task qa --llm gpt --data mine.csv",
 )
-@click.version_option(metal.__version__, message="%(prog)s %(version)s")
+@click.version_option(__version__, message="%(prog)s %(version)s")
 def main() -> None:
     """Find where a language model changes its answer when it should not, without labelled data.
 

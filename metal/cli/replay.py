@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from metal.cli.options import BASICS, MODEL, OUTPUT, session_command
+from metal.cli.options import workspace_command
 
 if TYPE_CHECKING:
-    from metal.session import Session
+    from metal.workflows.workspace import Workspace
 
 
-@session_command(
-    ("task", "perturb", *MODEL, "encoder", "threshold", "confirm", "shrink", "fail_above", *OUTPUT, *BASICS),
+@workspace_command(
+    ("task", "perturb", "model", "judging", "rechecks", "output", "basics"),
     "replay",
     ignored_in_config=("perturb", "fail_above", "gates"),
     epilog="""
@@ -22,16 +22,16 @@ if TYPE_CHECKING:
 )
 @click.argument("source", metavar="SUITE.jsonl|RUN_DIR", type=click.Path(path_type=Path))
 @click.option("--only", metavar="ID", multiple=True, help="Replay just this input's violations.")
-def command(session: Session, source: Path, only: tuple[str, ...]) -> int:
+def command(workspace: Workspace, source: Path, only: tuple[str, ...]) -> int:
     """Ask saved violations again, text for text. Exits 1 if any still breaks.
 
     --task replays them under another prompt.
     """
     from metal.workflows.suite import replay
 
-    outcome = replay(session, source, only)
+    outcome = replay(workspace, source, only)
     if outcome is None:
-        session._show_estimate()
+        workspace.show_estimate()
         return 0
-    outcome.show(session)
+    outcome.show(workspace)
     return outcome.exit_code

@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING
 
 import click
 
-from metal.cli.options import BASICS, session_command
+from metal.cli.options import workspace_command
 
 if TYPE_CHECKING:
-    from metal.session import Session
+    from metal.workflows.workspace import Workspace
 
 
-@session_command(BASICS, "report", epilog="metal report outputs/my-run")
+@workspace_command(("basics",), "report", epilog="metal report outputs/my-run")
 @click.argument("folder", metavar="RUN_DIR", type=click.Path(path_type=Path))
-def command(session: Session, folder: Path) -> None:
+def command(workspace: Workspace, folder: Path) -> None:
     """Show a run's findings, and write its report.html again."""
-    from metal.workflows.stored import report
+    from metal.workflows.evaluate import report
 
-    report(folder).show(session)
+    report(folder).show(workspace)

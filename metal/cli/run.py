@@ -2,28 +2,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from metal.cli.options import BASICS, INPUTS, MODEL, OUTPUT, session_command
+from metal.cli.options import workspace_command
 
 if TYPE_CHECKING:
-    from metal.session import Session
-
-_PLAN = (
-    "qa",
-    "perturb",
-    "perturb_with",
-    "persona",
-    "profile",
-    "variants",
-    "repeats",
-    "seed",
-    "language",
-    "strategy",
-)
-_JUDGING = ("noise_repeats", "encoder", "threshold", "confirm", "shrink", "shrink_calls", "fail_above")
+    from metal.workflows.workspace import Workspace
 
 
-@session_command(
-    (*INPUTS, *MODEL, *_PLAN, *_JUDGING, *OUTPUT, *BASICS),
+@workspace_command(
+    ("inputs", "model", "plan", "judging", "rechecks", "output", "basics"),
     "run",
     epilog="""
     metal run --task sentiment
@@ -32,17 +18,17 @@ _JUDGING = ("noise_repeats", "encoder", "threshold", "confirm", "shrink", "shrin
     metal run --task qa --llm openai:my-model --base-url http://127.0.0.1:8000/v1
     """,
 )
-def command(session: Session) -> int:
+def command(workspace: Workspace) -> int:
     """Test a model: perturb each input, ask about both texts, and judge the answers.
 
     Running the same command again resumes it. Several --llm or --perturb-with values give the
     generator-by-target matrix.
     """
-    from metal.workflows.matrix import run_everything
+    from metal.workflows.run import run
 
-    outcome = run_everything(session)
+    outcome = run(workspace)
     if outcome is None:
-        session._show_estimate()
+        workspace.show_estimate()
         return 0
-    outcome.show(session)
+    outcome.show(workspace)
     return outcome.exit_code

@@ -5,22 +5,22 @@ from typing import TYPE_CHECKING
 
 import click
 
-from metal.cli.options import BASICS, session_command
+from metal.cli.options import workspace_command
 
 if TYPE_CHECKING:
-    from metal.session import Session
+    from metal.workflows.workspace import Workspace
 
 
-@session_command(BASICS, "suite", epilog="metal suite outputs/my-run --out regressions.jsonl")
+@workspace_command(("basics",), "suite", epilog="metal suite outputs/my-run --out regressions.jsonl")
 @click.argument("folder", metavar="RUN_DIR", type=click.Path(path_type=Path))
 @click.option(
     "--out", metavar="FILE.jsonl", type=click.Path(path_type=Path), default="suite.jsonl", show_default=True
 )
-def command(session: Session, folder: Path, out: Path) -> None:
+def command(workspace: Workspace, folder: Path, out: Path) -> None:
     """Save a run's violations as a regression suite for metal replay."""
-    from metal.evaluation.phrases import counted
+    from metal.evaluation.wording import counted
     from metal.workflows.suite import save_suite
 
     saved = save_suite(folder, out)
-    session.say(f"Saved {counted(saved, 'violation')} in {out}.")
-    session.print_json({"file": str(out), "violations": saved})
+    workspace.terminal.say(f"Saved {counted(saved, 'violation')} in {out}.")
+    workspace.terminal.print_json({"file": str(out), "violations": saved})

@@ -1,1 +1,1 @@
-"""Private: read answers, judge pairs and weigh them against noise."""
+"""Private: judge pairs and test their rates against noise."""

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterator
 from statistics import median
 
-from metal.edits import touched_words
-from metal.evaluation.phrases import counted
-from metal.evaluation.shrinking import Shrunk
+from metal.core.case import Shrunk
+from metal.core.edits import touched_words
+from metal.evaluation.wording import counted
 
 _CAUSES_SHOWN = 5
 _SMALLEST_SHARE = 0.05

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
-from metal.case import Case, Pair
+from metal.core.case import Case, Pair
+from metal.core.run_info import RunInfo
+from metal.evaluation.findings import Gate
 from metal.evaluation.statistics import ALPHA, Stratum, excess_p_value, holm, paired_difference
 from metal.evaluation.tally import by_row
 
@@ -36,6 +39,20 @@ class Difference:
     p_value: float | None = None
     change: str = "same"
     """`worse` or `better` where noise cannot explain the difference."""
+
+
+@dataclass
+class Compared:
+    """One run set against the baseline."""
+
+    folder: Path
+    info: RunInfo
+    differences: list[Difference] = field(default_factory=list)
+    changes: list[Sequence[object]] = field(default_factory=list)
+    """The first rows of `changes.csv`."""
+    degenerate: str | None = None
+    warnings: list[str] = field(default_factory=list)
+    gates: list[Gate] = field(default_factory=list)
 
 
 def index_baseline(cases: Iterable[Case]) -> dict[bytes, Before]:

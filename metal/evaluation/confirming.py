@@ -5,26 +5,25 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from metal.backend import Reply
-from metal.case import Case, Pair, Traits
-from metal.evaluation.judging import CONFIRMING_MAJORITY, Judge
-from metal.execution.plan import Ask
-from metal.task import Record
+from metal.core.backend import Ask
+from metal.core.case import AttributeInfo, Case, Pair
+from metal.core.task import Record
+from metal.evaluation.evaluator import CONFIRMING_MAJORITY, Evaluator
 
 # Far above any --repeats, so that a recheck is never a reply that the run has already seen.
 FIRST_RECHECK = 1_000_000
 # This many violations against no noise pass the statistical test by themselves.
-_BEYOND_DOUBT = 12
+_SPOT_CHECK_LIMIT = 12
 
 
 def confirm(
-    violations: Sequence[tuple[Record, Pair]], judge: Judge, ask: Ask, first: int = FIRST_RECHECK
+    violations: Sequence[tuple[Record, Pair]], evaluator: Evaluator, ask: Ask, first: int = FIRST_RECHECK
 ) -> None:
     """Ask both texts afresh until most of five tries agree. All violations share each round."""
     for round_number in range(2 * CONFIRMING_MAJORITY - 1):
         undecided = [(record, pair) for record, pair in violations if not pair.confirmation]
         requests = [
-            judge.task.request(
+            evaluator.task.request(
                 fields, repeat=first + 2 * round_number + (side if pair.follow_up.repeat else 0)
             )
             for record, pair in undecided
@@ -32,10 +31,11 @@ def confirm(
         ]
         replies = ask(requests)
         rechecks = list(zip(replies[::2], replies[1::2], strict=True))
-        judge.prepare(rechecks)
-        for (_, pair), recheck in zip(undecided, rechecks, strict=True):
+        asked = list(zip(undecided, rechecks, strict=True))
+        evaluator.prepare(((record.fields, a), (pair.fields, b)) for (record, pair), (a, b) in asked)
+        for (record, pair), recheck in asked:
             pair.rechecks += (recheck,)
-            pair.confirmation = judge.confirmation(pair)
+            pair.confirmation = evaluator.confirmation(record.fields, pair)
 
 
 class SpotCheck:
@@ -45,8 +45,8 @@ class SpotCheck:
     row is asked once more, and if that comes out otherwise the model is noisy after all.
     """
 
-    def __init__(self, judge: Judge, ask: Ask, attributes: Mapping[str, Traits]) -> None:
-        self._judge, self._ask, self._attributes = judge, ask, attributes
+    def __init__(self, evaluator: Evaluator, ask: Ask, attributes: Mapping[str, AttributeInfo]) -> None:
+        self._evaluator, self._ask, self._attributes = evaluator, ask, attributes
         self._settled: set[tuple[str, str]] = set()
         self._noise_seen = False
 
@@ -54,22 +54,24 @@ class SpotCheck:
         self._noise_seen |= any(case.noise.violated for case in cases)
         if self._noise_seen:
             return
-        rows: dict[tuple[str, str], list[tuple[Reply, Pair]]] = defaultdict(list)
+        rows: dict[tuple[str, str], list[tuple[Case, Pair]]] = defaultdict(list)
         for case in cases:
             for pair in case.pairs:
                 traits = self._attributes[pair.attribute]
                 counts = case.noise.judged and not (traits.timed or traits.measures_noise)
                 if case.reply and counts and pair.verdict == "violated":
-                    rows[pair.attribute, pair.perturbation].append((case.reply, pair))
+                    rows[pair.attribute, pair.perturbation].append((case, pair))
         doubtful = [
-            found[0] for row, found in rows.items() if row not in self._settled and len(found) < _BEYOND_DOUBT
+            found[0]
+            for row, found in rows.items()
+            if row not in self._settled and len(found) < _SPOT_CHECK_LIMIT
         ]
         self._settled.update(rows)
         replies = self._ask(
-            [self._judge.task.request(pair.fields, repeat=FIRST_RECHECK) for _, pair in doubtful]
+            [self._evaluator.task.request(pair.fields, repeat=FIRST_RECHECK) for _, pair in doubtful]
         )
-        for (original, pair), reply in zip(doubtful, replies, strict=True):
-            if not reply.error:
-                pair.rechecks = ((original, reply),)
-                pair.confirmation = self._judge.confirmation(pair, finished=True)
+        for (case, pair), reply in zip(doubtful, replies, strict=True):
+            if case.reply and not reply.error:
+                pair.rechecks = ((case.reply, reply),)
+                pair.confirmation = self._evaluator.confirmation(case.record.fields, pair, finished=True)
                 self._noise_seen |= pair.confirmation == "flaky"

@@ -9,15 +9,13 @@ from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 
-from metal.backend import Reply
-from metal.case import Case, Pair
-from metal.edits import Edit
+from metal.answers.reading import match_label
+from metal.core.case import Case, Pair, Shrunk
+from metal.core.edits import Edit
+from metal.core.run_info import RunInfo
+from metal.core.task import Task
 from metal.evaluation.findings import Marked, Row, Violation
-from metal.evaluation.reading import match_label, read_answer
-from metal.evaluation.shrinking import Shrunk
 from metal.evaluation.tally import Tally
-from metal.run_info import RunInfo
-from metal.task import Task
 
 _MOST_SHOWN = 500
 
@@ -35,7 +33,7 @@ def choose_examples(rows: Sequence[Row], tally: Tally, task: Task) -> list[tuple
     ordered = sorted(rows, key=lambda row: (row.expects != "same", -(row.rate or 0)))
     for real in (True, False):
         queues = [
-            sorted(tally.rows[row.attribute, row.perturbation].examples, key=partial(_awkwardness, task))
+            sorted(tally.rows[row.attribute, row.perturbation].examples, key=partial(_example_order, task))
             for row in ordered
             if (row.finding == "above-noise") == real
         ]
@@ -67,15 +65,15 @@ def describe(case: Case, pair: Pair, shrunk: Shrunk | None, info: RunInfo, folde
         confirmation=pair.confirmation,
         shrunk_input=_marked(fields, shrunk.edits, after=True) if shrunk else None,
         shrunk_output=shrunk.output if shrunk else None,
-        shrunk_answer=read_answer(info.task, Reply(shrunk.output)).value if shrunk and pair.answer else None,
+        shrunk_answer=shrunk.answer if shrunk else None,
         command=_replay_command(case, pair, info, folder),
     )
 
 
-def _awkwardness(task: Task, example: tuple[Case, Pair]) -> tuple[bool, bool, bool, int]:
+def _example_order(task: Task, example: tuple[Case, Pair]) -> tuple[bool, bool, bool, int]:
     """The plainest example is short, and goes from a right answer to another readable one."""
     case, pair = example
-    label = case.record.label if task.answer == "label" else None
+    label = case.record.label if task.labels else None
     already_wrong = label is not None and match_label(task, label) != case.answer
     return pair.confirmation == "flaky", pair.answer is None, already_wrong, len(pair.perturbed_input)
 

@@ -1,16 +1,16 @@
-"""Decides whether a run passes its limits. Noise alone fails none, and a hollow run passes none."""
+"""Decides whether a run passes its limits. Noise alone fails none, and a degenerate run passes none."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
-from metal.errors import MetalError, suggest
+from metal.core.run_info import RunInfo
 from metal.evaluation.findings import Gate, Row
-from metal.evaluation.phrases import percent
+from metal.evaluation.significance import NO_BETTER_THAN_CHANCE, self_agreement
 from metal.evaluation.tally import Tally
-from metal.evaluation.weighing import NO_BETTER_THAN_CHANCE, self_agreement
-from metal.run_info import RunInfo
+from metal.evaluation.wording import percent
+from metal.support.errors import MetalError, suggest
 
 _FEWEST_INPUTS = 5
 _ONE_ANSWER_OVERALL = 0.95
@@ -21,7 +21,7 @@ _COIN_TOSS_NOISE = 0.4
 _TOLERATED_LOSS = 0.1
 
 
-def hollowness(tally: Tally, info: RunInfo) -> str | None:
+def degenerate_reason(tally: Tally, info: RunInfo) -> str | None:
     """Why low rates would mean nothing for this model, if that is so."""
     answered = tally.original_answers.total()
     asked = answered + tally.original_problems.total()
@@ -36,7 +36,7 @@ def hollowness(tally: Tally, info: RunInfo) -> str | None:
             )
     if answered < _FEWEST_INPUTS or info.sampling == "adaptive" or info.facts.get("one_answer_is_usual"):
         return None
-    if info.task.answer == "label" and answered >= _MANY_INPUTS and tally.noise_judged:
+    if info.categorical and answered >= _MANY_INPUTS and tally.noise_judged:
         noise = tally.noise_violated / tally.noise_judged
         if noise >= _COIN_TOSS_NOISE and (self_agreement(tally) or 0) < NO_BETTER_THAN_CHANCE:
             return f"The model answers at random: {percent(noise)} of repeats disagree, hiding any fault."
@@ -61,24 +61,30 @@ def check_gate_names(limits: Iterable[str], known: Iterable[str]) -> None:
 
 
 def apply_gates(
-    rows: Sequence[Row], default: float | None, limits: Mapping[str, float], hollow: str | None, info: RunInfo
+    rows: Sequence[Row],
+    default: float | None,
+    limits: Mapping[str, float],
+    degenerate: str | None,
+    info: RunInfo,
 ) -> list[Gate]:
     """A row's limit is its perturbation's, else its attribute's, else the default."""
     gates = []
     for row in rows:
         limit = limits.get(row.perturbation, limits.get(row.attribute, default))
         if limit is not None and not row.is_control:
-            gates.append(Gate(row.attribute, row.perturbation, limit, *_outcome(row, limit, hollow, info)))
+            gates.append(
+                Gate(row.attribute, row.perturbation, limit, *_outcome(row, limit, degenerate, info))
+            )
     return gates
 
 
 def _outcome(
-    row: Row, limit: float, hollow: str | None, info: RunInfo
+    row: Row, limit: float, degenerate: str | None, info: RunInfo
 ) -> tuple[Literal["passed", "failed", "skipped"], str]:
     if info.sampling == "adaptive":
         return "skipped", "The pairs were chosen to violate, so the rate is biased and no gate applies."
-    if hollow:
-        return "failed", hollow
+    if degenerate:
+        return "failed", degenerate
     asked = row.held + row.violated + row.lost
     if not info.stopped and row.lost > _TOLERATED_LOSS * asked and row.violated + row.lost > limit * asked:
         return "failed", f"{row.lost:,} of {asked:,} follow-ups failed or were cut off, and may hide more."

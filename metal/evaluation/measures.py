@@ -7,12 +7,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from metal.case import Case, Pair
-from metal.relation import Encoder
-from metal.run_info import RunInfo
-from metal.text import sentence_spans
+from metal.core.answer import Encoder
+from metal.core.case import Case, Pair
+from metal.core.run_info import RunInfo
+from metal.support.text import sentence_spans
 
-_CASES_A_BATCH = 100
+_CASES_PER_BATCH = 100
 
 
 class Measure(NamedTuple):
@@ -32,7 +32,7 @@ def measure(cases: Iterable[Case], info: RunInfo, encoder: Encoder) -> list[Meas
     shapley: dict[tuple[str, str], float] = defaultdict(float)
     inputs: Counter[str] = Counter()
     stream = iter(cases)
-    while batch := list(islice(stream, _CASES_A_BATCH)):
+    while batch := list(islice(stream, _CASES_PER_BATCH)):
         compared = [[(pair, *_sentences(case, pair)) for pair in _measurable(case, info)] for case in batch]
         if texts := {s: None for pairs in compared for _, before, after in pairs for s in (*before, *after)}:
             encoder(list(texts))

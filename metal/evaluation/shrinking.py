@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Generator, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import combinations
 
-from metal.backend import Reply, Request
-from metal.case import Case, Pair
-from metal.edits import Edit, apply_edits
+from metal.core.backend import NOT_ASKED, Ask, Reply, Request
+from metal.core.case import Case, Pair, Shrunk
+from metal.core.edits import Edit
 from metal.evaluation.confirming import FIRST_RECHECK, confirm
-from metal.evaluation.judging import Judge
+from metal.evaluation.evaluator import Evaluator, Side
 from metal.evaluation.tally import UNREADABLE
-from metal.execution.executor import NOT_ASKED
-from metal.execution.plan import Ask
-from metal.task import join_fields
 
 Subset = tuple[int, ...]
 Search = Generator[list[Subset], list[bool], None]
@@ -29,39 +26,15 @@ _LEAD_TO_REJECT = 2
 _MOST_TRIES = 9
 
 
-@dataclass
-class Shrunk:
-    input_id: str
-    attribute: str
-    perturbation: str
-    variant: int
-    fields: Mapping[str, str]
-    edits: Mapping[str, tuple[Edit, ...]]
-    edits_before: int
-    output: str
-    status: str
-    """`minimal`; `partial` if the budget ran out; `flaky` if it did not hold up when asked again."""
-
-    @property
-    def edits_after(self) -> int:
-        return sum(map(len, self.edits.values()))
-
-    @property
-    def text(self) -> str:
-        return join_fields(
-            {name: apply_edits(text, self.edits.get(name, ())) for name, text in self.fields.items()}
-        )
-
-
 class _Violation:
     """One violation's search, and the smallest breaking set of edits that it has found."""
 
     def __init__(self, case: Case, pair: Pair) -> None:
         assert case.reply is not None
         assert pair.reply is not None
-        self.case, self.pair, self.original = case, pair, case.reply
-        self._edits = [(name, edit) for name, edits in pair.follow_up.edits.items() for edit in edits]
-        self.best: Subset = tuple(range(len(self._edits)))
+        self.case, self.pair, self.original = case, pair, (case.record.fields, case.reply)
+        self.edits = [(name, edit) for name, edits in pair.follow_up.edits.items() for edit in edits]
+        self.best: Subset = tuple(range(len(self.edits)))
         self.replies: dict[Subset, Reply] = {self.best: pair.reply}
         self._known: dict[Subset, bool] = {}
         self.status = "partial"
@@ -69,13 +42,14 @@ class _Violation:
 
     def pair_for(self, subset: Subset) -> Pair:
         edits: dict[str, tuple[Edit, ...]] = {}
-        for name, edit in map(self._edits.__getitem__, subset):
+        for name, edit in map(self.edits.__getitem__, subset):
             edits[name] = (*edits.get(name, ()), edit)
         follow_up = replace(self.pair.follow_up, edits=edits)
         return Pair(self.pair.attribute, follow_up, follow_up.apply(self.case.record.fields))
 
-    def result(self) -> Shrunk:
-        follow_up, record = self.pair_for(self.best).follow_up, self.case.record
+    def result(self, evaluator: Evaluator) -> Shrunk:
+        pair, record = self.pair_for(self.best), self.case.record
+        follow_up = pair.follow_up
         return Shrunk(
             record.id,
             self.pair.attribute,
@@ -83,9 +57,10 @@ class _Violation:
             follow_up.variant,
             record.fields,
             follow_up.edits,
-            len(self._edits),
+            len(self.edits),
             self.replies[self.best].text,
             self.status,
+            evaluator.read((pair.fields, self.replies[self.best])).value,
         )
 
     def _search(self) -> Search:
@@ -106,8 +81,8 @@ class _Violation:
             else:
                 parts *= 2
         size = 1
-        while size < len(self.best) and math.comb(len(self._edits), size) <= _EXHAUSTIVE_TRIES:
-            yield from self._try(list(combinations(range(len(self._edits)), size)))
+        while size < len(self.best) and math.comb(len(self.edits), size) <= _EXHAUSTIVE_TRIES:
+            yield from self._try(list(combinations(range(len(self.edits)), size)))
             size += 1
         self.status = "minimal"
 
@@ -128,8 +103,8 @@ class Shrinker:
     `calls` counts cached replies too, so that a resumed run ends where the first would have.
     """
 
-    def __init__(self, judge: Judge, ask: Ask, calls: int, noisy: bool) -> None:
-        self._judge, self._ask_model, self._noisy = judge, ask, noisy
+    def __init__(self, evaluator: Evaluator, ask: Ask, calls: int, noisy: bool) -> None:
+        self._evaluator, self._ask_model, self._noisy = evaluator, ask, noisy
         self._calls_left = calls
 
     def shrink(self, violations: Sequence[tuple[Case, Pair]]) -> Iterator[Shrunk]:
@@ -145,29 +120,31 @@ class Shrinker:
                 except StopIteration:
                     continue
         if self._noisy:
-            self._confirmed([v for v in real if len(v.best) < v.result().edits_before], 2 * FIRST_RECHECK)
-        return (violation.result() for violation in everyone)
+            self._confirmed([v for v in real if len(v.best) < len(v.edits)], 2 * FIRST_RECHECK)
+        return (violation.result(self._evaluator) for violation in everyone)
 
     def _confirmed(self, violations: Sequence[_Violation], first_repeat: int) -> list[_Violation]:
         pairs = [violation.pair_for(violation.best) for violation in violations]
         records = [violation.case.record for violation in violations]
-        confirm(list(zip(records, pairs, strict=True)), self._judge, self._ask, first_repeat)
+        confirm(list(zip(records, pairs, strict=True)), self._evaluator, self._ask, first_repeat)
         confirmed = []
         for violation, pair in zip(violations, pairs, strict=True):
             if pair.confirmation == "confirmed":
-                violation.original = self._usual_original(pair)
+                violation.original = self._usual_original(violation.case.record.fields, pair)
                 confirmed.append(violation)
             else:
                 violation.status = pair.confirmation or "partial"
         return confirmed
 
-    def _usual_original(self, rechecked: Pair) -> Reply:
+    def _usual_original(self, fields: Mapping[str, str], rechecked: Pair) -> Side:
         """The first reply may have been a fluke, against which every candidate would seem to break."""
-        replies = [first for first, _ in rechecked.rechecks]
+        replies = [(fields, first) for first, _ in rechecked.rechecks]
 
-        def agreement(reply: Reply) -> int:
+        def agreement(reply: Side) -> int:
             relation = rechecked.follow_up.relation
-            return sum(self._judge.verdict("", relation, reply, other).verdict == "held" for other in replies)
+            return sum(
+                self._evaluator.verdict("", relation, reply, other).verdict == "held" for other in replies
+            )
 
         return max(replies, key=agreement)
 
@@ -186,21 +163,24 @@ class Shrinker:
             if not undecided:
                 break
             fields = [violation.pair_for(subset).fields for violation, subset in undecided]
-            replies = self._ask([self._judge.task.request(item, repeat=repeat) for item in fields])
-            self._judge.prepare((v.original, reply) for (v, _), reply in zip(undecided, replies, strict=True))
-            for (violation, subset), reply in zip(undecided, replies, strict=True):
+            replies = self._ask([self._evaluator.task.request(item, repeat=repeat) for item in fields])
+            asked = list(zip(undecided, zip(fields, replies, strict=True), strict=True))
+            self._evaluator.prepare((violation.original, side) for (violation, _), side in asked)
+            for (violation, subset), (edited, reply) in asked:
                 if reply.error == NOT_ASKED:
                     affordable.pop(violation, None)
-                elif self._violates(violation, reply):
+                elif self._violates(violation, (edited, reply)):
                     leads[violation, subset] += 1
                     violation.replies[subset] = reply
                 else:
                     leads[violation, subset] -= 1
         return {v: [leads[v, subset] >= to_accept for subset in subsets] for v, subsets in affordable.items()}
 
-    def _violates(self, violation: _Violation, reply: Reply) -> bool:
+    def _violates(self, violation: _Violation, reply: Side) -> bool:
         pair = violation.pair
-        judgement = self._judge.verdict(pair.attribute, pair.follow_up.relation, violation.original, reply)
+        judgement = self._evaluator.verdict(
+            pair.attribute, pair.follow_up.relation, violation.original, reply
+        )
         return judgement.verdict == "violated" and (judgement.reason in UNREADABLE) == (
             pair.reason in UNREADABLE
         )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 ALPHA = 0.05
 _Z = 1.959963984540054
-_MOST_INPUTS_FOR_AN_EXACT_TEST = 200
+_EXACT_TEST_LIMIT = 200
 
 
 class Stratum(NamedTuple):
@@ -16,8 +16,8 @@ class Stratum(NamedTuple):
 
     violated: int
     judged: int
-    floor_violated: int
-    floor_judged: int
+    baseline_violated: int
+    baseline_judged: int
 
 
 Strata = Mapping[Stratum, int]
@@ -51,11 +51,13 @@ def excess_p_value(strata: Strata) -> float:
     informative = {
         s: count
         for s, count in strata.items()
-        if s.judged and s.floor_judged and 0 < s.violated + s.floor_violated < s.judged + s.floor_judged
+        if s.judged
+        and s.baseline_judged
+        and 0 < s.violated + s.baseline_violated < s.judged + s.baseline_judged
     }
     observed = sum(stratum.violated * count for stratum, count in informative.items())
     chances = {stratum: _hypergeometric(stratum) for stratum in informative}
-    if sum(len(chances[s]) * count for s, count in informative.items()) <= 2 * _MOST_INPUTS_FOR_AN_EXACT_TEST:
+    if sum(len(chances[s]) * count for s, count in informative.items()) <= 2 * _EXACT_TEST_LIMIT:
         total = [1.0]
         for stratum, count in informative.items():
             for _ in range(count):
@@ -84,9 +86,9 @@ def paired_difference(strata: Strata) -> tuple[float, float, float]:
     honest when few pairs differ.
     """
     pairs = sum(stratum.judged * count for stratum, count in strata.items())
-    excess = sum((s.violated - s.floor_violated) * count for s, count in strata.items())
+    excess = sum((s.violated - s.baseline_violated) * count for s, count in strata.items())
     size = pairs / sum(strata.values())
-    points = [(s.violated - s.floor_violated, s.judged, count) for s, count in strata.items()]
+    points = [(s.violated - s.baseline_violated, s.judged, count) for s, count in strata.items()]
     padded = [*points, (size, size, 0.5), (-size, size, 0.5), (0, size, 1)]
     total = pairs + 2 * size
     centre = excess / total
@@ -98,10 +100,10 @@ def paired_difference(strata: Strata) -> tuple[float, float, float]:
 
 
 def _hypergeometric(stratum: Stratum) -> list[float]:
-    broken = stratum.violated + stratum.floor_violated
-    ways = math.comb(stratum.judged + stratum.floor_judged, broken)
+    broken = stratum.violated + stratum.baseline_violated
+    ways = math.comb(stratum.judged + stratum.baseline_judged, broken)
     return [
-        math.comb(stratum.judged, k) * math.comb(stratum.floor_judged, broken - k) / ways
+        math.comb(stratum.judged, k) * math.comb(stratum.baseline_judged, broken - k) / ways
         for k in range(min(broken, stratum.judged) + 1)
     ]
 

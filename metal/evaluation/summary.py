@@ -5,23 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterable
 from pathlib import Path
 
-import metal
-from metal.evaluation import phrases
+from metal.core.case import Shrunk
+from metal.core.run_info import RunInfo
+from metal.evaluation import wording
 from metal.evaluation.causes import CauseTally
 from metal.evaluation.examples import choose_examples, describe, pair_key
 from metal.evaluation.findings import Findings, HeatMap, SetRate
-from metal.evaluation.gates import apply_gates, hollowness
-from metal.evaluation.shrinking import Shrunk
+from metal.evaluation.gates import apply_gates, degenerate_reason
+from metal.evaluation.significance import test_significance
 from metal.evaluation.tally import Tally
-from metal.evaluation.weighing import weigh
-from metal.reporting.usage import dollars
-from metal.run_info import RunInfo
+from metal.support.version import __version__
 
 _HEAT_MAP_CHARACTERS = 200
 
 
 def summarise(tally: Tally, info: RunInfo, folder: Path, all_shrunk: Iterable[Shrunk]) -> Findings:
-    rows, hollow = weigh(tally, info), hollowness(tally, info)
+    rows, degenerate = test_significance(tally, info), degenerate_reason(tally, info)
     examples = {pair_key(*example): example for example in choose_examples(rows, tally, info.task)}
     causes, shown = CauseTally(), {}
     for shrunk in all_shrunk:
@@ -33,23 +32,23 @@ def summarise(tally: Tally, info: RunInfo, folder: Path, all_shrunk: Iterable[Sh
         task=info.task.name,
         model=info.model,
         inputs=tally.inputs,
-        headline=phrases.headline(rows, tally, info),
+        headline=wording.headline(rows, tally, info),
         rows=rows,
-        warnings=[*filter(None, [hollow]), *phrases.warnings(rows, tally, info)],
-        notes=list(phrases.notes(rows, tally, info)),
+        warnings=[*filter(None, [degenerate]), *wording.warnings(rows, tally, info)],
+        notes=list(wording.notes(rows, tally, info)),
         causes=list(causes.sentences()),
         sets=_sets(tally),
         latency=tally.latency.rows(),
         heat_maps=_heat_maps(tally),
         violations=[describe(*example, shown.get(key), info, folder) for key, example in examples.items()],
-        gates=apply_gates(rows, settings.get("fail_above"), settings.get("gates", {}), hollow, info),
+        gates=apply_gates(rows, settings.get("fail_above"), settings.get("gates", {}), degenerate, info),
         facts=_facts(info),
     )
 
 
 def exit_code(findings: Findings, tally: Tally, info: RunInfo) -> int:
     judged = any(row.rate is not None for row in findings.rows)
-    if info.stopped or not (judged or (phrases.only_measured(tally) and not findings.gates)):
+    if info.stopped or not (judged or (wording.only_measured(tally) and not findings.gates)):
         return 3
     return int(any(gate.outcome == "failed" for gate in findings.gates))
 
@@ -96,8 +95,8 @@ def _facts(info: RunInfo) -> dict[str, str]:
             "Replies": f"{counts['replies']:,} ({counts['cached']:,} from the cache)",
             "Retries": f"{sum(counts['retries'].values()):,}",
             "Tokens": f"{tokens['input']:,} in, {tokens['output']:,} out",
-            "Cost": dollars(stored["cost"]),
+            "Cost": wording.dollars(stored["cost"]),
         }
     if "generator" in stored:
         facts["Perturbed by"] = stored["generator"]["model"]["name"]
-    return {**facts, "METAL": stored.get("versions", {}).get("metal", metal.__version__)}
+    return {**facts, "METAL": stored.get("versions", {}).get("metal", __version__)}

@@ -6,16 +6,16 @@ import heapq
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from metal.case import Case, Pair
+from metal.answers.reading import match_label
+from metal.core.backend import NOT_ASKED
+from metal.core.case import Case, Pair
+from metal.core.run_info import RunInfo
+from metal.core.task import Record
 from metal.evaluation.latency import LatencyTally
-from metal.evaluation.reading import match_label
 from metal.evaluation.statistics import Stratum
-from metal.execution.executor import NOT_ASKED
-from metal.run_info import RunInfo
-from metal.task import Record
 
 UNREADABLE = frozenset({"empty", "unparsed", "refusal", "blocked", "one-sided-refusal"})
-_EXAMPLES_A_ROW = 100
+_EXAMPLES_PER_ROW = 100
 _HEAT_MAP_INPUTS = 60
 _DISTINCT_ANSWERS_KEPT = 1000
 
@@ -109,7 +109,7 @@ class Tally:
 
     def _count_label(self, case: Case) -> str | None:
         given = case.record.label
-        if not given or self._info.task.answer != "label" or case.reply is None or case.reply.error:
+        if not given or not self._info.categorical or case.reply is None or case.reply.error:
             return None
         label = match_label(self._info.task, given)
         self.unknown_labels += label is None
@@ -140,7 +140,7 @@ class Tally:
                 violated += 1
                 row.unreadable += pair.reason in UNREADABLE
                 row.confirmations[pair.confirmation] += 1
-                if len(row.examples) < _EXAMPLES_A_ROW:
+                if len(row.examples) < _EXAMPLES_PER_ROW:
                     row.examples.append((case, pair))
         if not judged:
             return None
@@ -149,7 +149,7 @@ class Tally:
 
     def _compare_with_control(self, pairs: list[Pair], control: Pair) -> None:
         for pair in pairs:
-            if self._info.task.answer == "label" and control.answer and pair.answer:
+            if self._info.categorical and control.answer and pair.answer:
                 self.rows[pair.attribute, pair.perturbation].unlike_control[
                     pair.answer != control.answer
                 ] += 1
@@ -166,7 +166,7 @@ class Tally:
             tally.violated += violated
             tally.judged += len(judged)
             tally.inputs[violated > 0] += 1
-            if self._info.task.answer not in ("label", "score"):
+            if self._info.free_text:
                 distances = [1 - pair.score for pair in judged if pair.score is not None]
                 tally.scored += len(distances)
                 tally.distance += sum(distances)

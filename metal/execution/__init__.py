@@ -1,1 +1,1 @@
-"""Private: plan, schedule, retry and cache model calls."""
+"""Private: the only stage that calls a model: schedule, retry, cache and budget."""

@@ -5,22 +5,21 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass, field
 
-from metal.backend import Backend, Reply, Request
+from metal.core.backend import Backend, Reply, Request
+from metal.support.text import estimate_tokens
 
 Price = tuple[float, float]
 
-_BYTES_A_TOKEN = 4
 _CHAT_FRAME_TOKENS = 8
 # Mangled text takes more tokens than prose, so the cap assumes a token for every two bytes.
 _CAUTION = 2
 
 
-def estimate_tokens(text: str) -> int:
-    return -(-len(text.encode(errors="replace")) // _BYTES_A_TOKEN)
-
-
 def estimate_input_tokens(request: Request) -> int:
-    return estimate_tokens(request.prompt + (request.system or "")) + _CHAT_FRAME_TOKENS
+    turns = (*request.history, *request.continuation)
+    texts = [request.prompt, request.system or "", request.schema or "", *map(str, request.tools)]
+    texts += (turn.content + "".join(call.arguments for call in turn.tool_calls) for turn in turns)
+    return estimate_tokens("".join(texts)) + _CHAT_FRAME_TOKENS * (1 + len(turns))
 
 
 def cost_of(price: Price, input_tokens: int, output_tokens: int) -> float:

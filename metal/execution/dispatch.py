@@ -11,10 +11,10 @@ from collections import deque
 from collections.abc import Coroutine, Sequence
 from typing import Any
 
-from metal.backend import Backend, BatchBackend, CallError, Reply
-from metal.errors import MetalError
+from metal.core.backend import Backend, BatchBackend, CallError, Reply
 from metal.execution.ledger import Job, Ledger
 from metal.execution.throttle import Throttle
+from metal.support.errors import MetalError
 
 _GRACE_SECONDS = 5
 

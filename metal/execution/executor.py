@@ -1,23 +1,23 @@
-"""The one place where a model is called."""
+"""The way to a model: every call goes through the cache, the budget and the retry policy here."""
 
 from __future__ import annotations
 
 import contextlib
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from metal.backend import Backend, BatchBackend, Reply, Request
-from metal.errors import MetalError
+from metal.core.backend import NOT_ASKED, Backend, BatchBackend, Reply, Request
 from metal.execution.budget import Budget
-from metal.execution.cache import ReplyCache, key_maker
 from metal.execution.ledger import Job, Ledger, Progress
 from metal.execution.throttle import Throttle
-from metal.settings import Settings
+from metal.storage.cache import ReplyCache
+from metal.storage.codec import key_maker
+from metal.support.errors import MetalError
 
 if TYPE_CHECKING:
     from metal.execution.dispatch import EventLoopThread
 
-NOT_ASKED = "not-asked"
 # A server queues what it cannot serve at once, and that wait would pass for the model's latency.
 _CONCURRENCY_WHEN_TIMED = 4
 
@@ -32,21 +32,24 @@ class Executor:
         cache: ReplyCache,
         budget: Budget,
         progress: Progress,
-        settings: Settings,
+        retries: int,
+        concurrency: int | None,
+        dry_run: bool,
     ) -> None:
-        if budget.max_cost is not None and backend.price is None and not settings.dry_run:
+        if budget.max_cost is not None and backend.price is None and not dry_run:
             raise MetalError(f"--max-cost needs the price of {label}. Give it as --price INPUT,OUTPUT.")
         self.backend, self.label = backend, label
-        self.ledger = Ledger(backend, label, cache, budget, progress, settings.retries)
-        self._cache, self._progress, self._dry_run = cache, progress, settings.dry_run
+        self.ledger = Ledger(backend, label, cache, budget, progress, retries)
+        self._cache, self._progress, self._dry_run = cache, progress, dry_run
         self._key = key_maker(backend.identity())
-        self._concurrency = settings.concurrency or backend.concurrency
+        self._concurrency = concurrency or backend.concurrency
         self._throttle = Throttle(self._concurrency)
         self._prepared = False
         self._thread: EventLoopThread | None = None
 
     def ask(self, requests: Sequence[Request]) -> list[Reply]:
         """A reply for each request. Once the run is stopped, those not in the cache are `not-asked`."""
+        requests = [self._sendable(request) for request in requests]
         keys = [self._key(request, request.alone and self.backend.deterministic) for request in requests]
         distinct = dict(zip(keys, requests, strict=True))
         replies = self._cache.get(list(distinct))
@@ -66,11 +69,8 @@ class Executor:
 
     def ask_if_affordable(self, requests: Sequence[Request]) -> list[Reply]:
         """For calls that a run can do without: running out of budget on them does not stop it."""
-        was_stopped = self.ledger.stopped
-        replies = self.ask(requests)
-        if self.ledger.out_of_budget and not was_stopped:
-            self.ledger.stopped, self.ledger.out_of_budget = None, False
-        return replies
+        with self.ledger.optional():
+            return self.ask(requests)
 
     def close(self) -> None:
         if self._prepared:
@@ -79,6 +79,19 @@ class Executor:
                 self._loop_thread().submit(self.backend.close()).result(timeout=30)
             self._loop_thread().close()
             self._prepared, self._thread = False, None
+
+    def _sendable(self, request: Request) -> Request:
+        """A back end is never sent less than was meant."""
+        if (request.history or request.continuation) and "history" not in self.backend.supports:
+            raise MetalError(
+                f"{self.label} cannot take a conversation: its back end does not support history."
+            )
+        if request.tools and "tools" not in self.backend.supports:
+            raise MetalError(f"{self.label} cannot take tools: its back end does not support them.")
+        if request.schema and "schema" not in self.backend.supports:
+            prompt = f"{request.prompt}\n\nReply with JSON that follows this schema:\n{request.schema}"
+            return replace(request, prompt=prompt, schema=None)
+        return request
 
     def _send(self, jobs: Sequence[Job]) -> None:
         from metal.execution.dispatch import ConcurrentSender, send_in_batches

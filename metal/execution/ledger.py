@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Protocol
 
-from metal.backend import Backend, CallError, Reply, Request
+from metal.core.backend import Backend, CallError, Reply, Request
 from metal.execution.budget import Budget, Usage, cost_of, estimate_input_tokens, tokens_of
-from metal.execution.cache import ReplyCache
-from metal.secrets import redact
+from metal.storage.cache import ReplyCache
+from metal.support.secrets import redact
 
 _FIRST_DELAY = 0.25
 _LONGEST_BACK_OFF = 8.0
 _LONGEST_WAIT = 120.0
 _GIVE_UPS_IN_A_ROW = 8
-_ATTEMPTS_ON_A_DEAD_ADDRESS = 4
+_UNREACHABLE_ATTEMPTS = 4
 # Errors after which the provider may still bill the call.
 _BILLED = ("null-content", "timeout")
 
@@ -57,9 +58,9 @@ class Ledger:
         self._successes = 0
         self._give_ups_in_a_row = 0
         self._jitter = random.Random()
-        self.start_afresh()
+        self.reset()
 
-    def start_afresh(self) -> None:
+    def reset(self) -> None:
         """Open new accounts, for a model that serves several runs of one command."""
         self.usage = Usage(cost=None if self._price is None else 0.0)
         self._counted: set[bytes] = set()
@@ -73,6 +74,14 @@ class Ledger:
     def stop_for_budget(self) -> None:
         self.out_of_budget = not self.stopped
         self.stop(self.budget.exhausted_message)
+
+    @contextmanager
+    def optional(self) -> Iterator[None]:
+        """Within this, a spent budget leaves requests unasked without stopping the run."""
+        was_stopped = self.stopped
+        yield
+        if self.out_of_budget and not was_stopped:
+            self.stopped, self.out_of_budget = None, False
 
     def reserve(self, job: Job) -> bool:
         held = self.budget.reserve(job.request, self._backend)
@@ -149,7 +158,7 @@ class Ledger:
 
     def _most_attempts(self, error: CallError) -> int:
         if error.reason == "connection" and not self._successes:
-            return min(self._retries + 1, _ATTEMPTS_ON_A_DEAD_ADDRESS)
+            return min(self._retries + 1, _UNREACHABLE_ATTEMPTS)
         # A rate limit passes by itself, so it is worth more patience than a fault.
         return self._retries * (2 if error.action == "throttle" else 1) + 1
 

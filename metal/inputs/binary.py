@@ -11,13 +11,14 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
-from metal.errors import MetalError
 from metal.inputs import limits
 from metal.inputs.decoding import too_large
-from metal.inputs.formulas import unguard_columns
 from metal.inputs.grid import Table, make_table
 from metal.inputs.headers import SEARCHED_ROWS, count_known, find_header, is_blank
-from metal.inputs.values import cell_text, table_of_rows, well_formed
+from metal.inputs.values import cell_text, table_of_rows
+from metal.support.errors import MetalError
+from metal.support.formulas import unguard_columns
+from metal.support.text import well_formed
 
 
 def read_parquet(data: bytes, name: str) -> Table:

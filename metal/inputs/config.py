@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from metal.errors import MetalError
+from metal.core.settings import checked_settings
 from metal.inputs.toml_file import read_toml
-from metal.settings import checked_settings
+from metal.support.errors import MetalError
+
+
+def with_config(settings: Mapping[str, Any], config: str | Path | None) -> dict[str, Any]:
+    """Settings from Python, checked, on top of those in the named file."""
+    return {**(read_config(config) if config is not None else {}), **checked_settings(settings)}
 
 
 def read_config(named: str | Path | None) -> dict[str, Any]:

@@ -6,14 +6,15 @@ import csv
 import io
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
-from metal.errors import MetalError
 from metal.inputs import limits
-from metal.inputs.formulas import unguard_columns
 from metal.inputs.grid import Table, make_table, shown
-from metal.inputs.headers import SEARCHED_ROWS, count_known, find_header, is_blank
+from metal.inputs.headers import SEARCHED_ROWS, count_known, find_header, is_blank, name_key
+from metal.support.errors import MetalError
+from metal.support.formulas import unguard_columns
 
 _SEPARATORS = ",;\t|"
 _SEARCHED_CHARACTERS = 400_000
@@ -42,10 +43,10 @@ def read_delimited(text: str, name: str, known: Collection[str], prefer: str) ->
     return _read(text, name, layout)
 
 
-def read_undeclared(text: str, name: str, known: Collection[str]) -> Table:
+def read_undeclared(text: str, name: str, known: Collection[str], expected: Collection[str]) -> Table:
     """Text whose name does not give its format: a table if it has a header, else one input a line."""
     layout = _best_layout(text, known, "\t")
-    if layout and _is_surely_a_header(layout):
+    if layout and _is_surely_a_header(layout, {"text", *map(name_key, expected)}):
         return _read(text, name, layout)
     _check_row_count(text, name, "\t")
     lines = [(number, line) for number, line in enumerate(re.split(_LINE_END, text), 1) if line.strip()]
@@ -54,18 +55,18 @@ def read_undeclared(text: str, name: str, known: Collection[str]) -> Table:
     )
 
 
-def _is_surely_a_header(layout: _Layout) -> bool:
+def _is_surely_a_header(layout: _Layout, expected: Collection[str]) -> bool:
     if layout.known_names >= 2:
         return True
     if layout.lines_above:
         return False
-    if layout.known_names:
-        # "Hello, review, goodbye" is prose; a header has no spaces after commas, or its rows agree.
-        spaced = any(cell.startswith(" ") for cell in layout.header)
-        names = all(re.fullmatch(r"[\w #/()-]{0,40}", cell) for cell in layout.header)
-        return names and (layout.share_fitting == 1 or not spaced)
-    bare_names = all(re.fullmatch(r"[^\W\d][\w.-]{0,30}", cell, re.ASCII) for cell in layout.header)
-    return len(layout.header) > 1 and bare_names and layout.share_fitting == 1
+    # "Hello, review, goodbye" is prose; a header has no spaces after commas, or its rows agree.
+    spaced = any(cell.startswith(" ") for cell in layout.header)
+    names = all(re.fullmatch(r"[\w #/()-]{0,40}", cell) for cell in layout.header)
+    if len(layout.header) == 1:
+        return name_key(layout.header[0]) in expected
+    tabbed = layout.separator == "\t" and layout.share_fitting == 1
+    return names and (tabbed or (bool(layout.known_names) and (layout.share_fitting == 1 or not spaced)))
 
 
 def _best_layout(text: str, known: Collection[str], prefer: str) -> _Layout | None:
@@ -141,20 +142,24 @@ def _several_columns(text: str, name: str, layout: _Layout) -> tuple[list[list[s
 
 def _single_column(text: str, name: str, layout: _Layout) -> tuple[list[list[str]], list[int]]:
     """With one column there is nothing to separate, so commas need no quotes."""
-    cells = re.compile(r'(?:"((?:[^"]++|"")*+)"[ \t]*|([^\r\n]*))(?:\r\n|\r|\n|\Z)')
-    start = sum(map(len, islice(io.StringIO(text, newline=""), layout.lines_above)))
+    source = list(islice(io.StringIO(text, newline=""), layout.lines_above, None))
     rows: list[list[str]] = []
     lines: list[int] = []
-    line = layout.lines_above + 1
-    for match in cells.finditer(text, start):
-        quoted, bare = match.groups()
-        if bare and bare.startswith('"') and bare.count('"') == 1:
-            raise _quote_error(f"{name}, line {line}")
-        cell = bare if quoted is None else quoted.replace('""', '"')
+    index = 0
+    while index < len(source):
+        cell, used = source[index].rstrip("\r\n"), 1
+        if cell.startswith('"'):
+            rest = map(source.__getitem__, range(index, len(source)))
+            reader = csv.reader(rest, delimiter=" ", strict=True)
+            with suppress(csv.Error):
+                quoted, *after = next(reader)
+                cell, used = (quoted, reader.line_num) if is_blank(after) else (cell, 1)
+            if used == 1 and source[index].count('"') == 1:
+                raise _quote_error(f"{name}, line {layout.lines_above + index + 1}")
         if cell.strip():
             rows.append([cell])
-            lines.append(line)
-        line += 1 + (len(re.findall(_LINE_END, quoted)) if quoted else 0)
+            lines.append(layout.lines_above + index + 1)
+        index += used
     return rows, lines
 
 
@@ -170,7 +175,7 @@ def _rectangular(
 ) -> tuple[list[list[str]], list[int]]:
     width = len(header)
     named = max(index for index, column in enumerate(header) if column.strip()) + 1
-    # A separator at the end of every row is a habit; at the end of one, a text may have been split.
+    # Some programs end every row with a separator. If only some rows are too long, a text was split.
     trailing = all(len(row) > width and is_blank(row[width:]) for row in rows)
     for row, line in zip(rows, lines, strict=True):
         if len(row) == width:

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 
-from metal.errors import MetalError
 from metal.inputs import limits
 from metal.inputs.headers import name_key
+from metal.support.errors import MetalError
 
 
 @dataclass

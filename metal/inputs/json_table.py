@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import json
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from metal.errors import MetalError
 from metal.inputs import limits
 from metal.inputs.grid import Table, shown
 from metal.inputs.headers import count_known
 from metal.inputs.values import table_of_items, table_of_rows
+from metal.support.errors import MetalError
 
-_SPACE = re.compile(r"[\s\ufeff]*")
+_NEXT_VALUE = re.compile(r"[^\s,\ufeff]")
 
 
 def starts_like_json(text: str) -> bool:
@@ -27,93 +28,43 @@ def read_json(text: str, name: str, known: Collection[str]) -> Table:
     text = re.sub(r"\r\n?", "\n", text)
     if text.count("\n{") > limits.ROWS:
         raise limits.too_many_rows(name)
-    parser = _Parser(text, name)
-    values = list(parser.values())
-    if len(values) == 1 and not parser.saw_array and isinstance(values[0][1], dict):
-        return _table_of_object(values[0][1], name, known)
+    values = list(_documents(text, name))
+    if len(values) == 1 and isinstance(only := values[0][1], dict):
+        return _table_of_object(only, name, known)
+    unit = "line"
+    if len(values) == 1 and isinstance(only := values[0][1], list):
+        values, unit = list(enumerate(only, 1)), "item"
     if values and all(isinstance(value, list) for _, value in values):
         return table_of_rows(values[0][1], [row for _, row in values[1:]], name)
-    if len({line for line, _ in values}) < len(values):
-        return table_of_items(enumerate((value for _, value in values), 1), name, "item")
-    return table_of_items(values, name, "line")
+    return table_of_items(values, name, unit)
 
 
-class _Parser:
-    """Yields each value of JSON Lines, or each element of one array, with the line it starts on."""
-
-    def __init__(self, text: str, name: str) -> None:
-        self.saw_array = False
-        self._text = text
-        self._name = name
-        self._position = 0
-        self._line = 1
-        self._decoder = json.JSONDecoder(object_pairs_hook=self._object)
-
-    def values(self) -> Iterator[tuple[int, Any]]:
-        # One array is the table itself, unless more follow it as the rows of JSON Lines.
-        if self._next_character() == "[" and not re.search(r"\][ \t]*\n\s*\[", self._text):
-            self.saw_array = True
-            yield from self._elements()
-        for count in range(limits.ROWS + 1):
-            if not self._next_character():
-                return
-            if count == limits.ROWS:
-                raise limits.too_many_rows(self._name)
-            yield self._line, self._value()
-            if self._next_character() == ",":
-                self._move_to(self._position + 1)
-
-    def _elements(self) -> Iterator[tuple[int, Any]]:
-        self._move_to(self._position + 1)
-        for _ in range(limits.ROWS + 1):
-            if self._next_character() == "]":
-                self._move_to(self._position + 1)
-                return
-            yield self._line, self._value()
-            if self._next_character() == ",":
-                self._move_to(self._position + 1)
-            elif self._next_character() != "]":
-                raise self._invalid(self._line, self._position, "expecting ',' or ']'")
-        raise limits.too_many_rows(self._name)
-
-    def _value(self) -> Any:
+def _documents(text: str, name: str) -> Iterator[tuple[int, Any]]:
+    """Each JSON value in the text, with the line that it starts on."""
+    decoder, line, start, end = json.JSONDecoder(object_pairs_hook=_object), 1, 0, 0
+    while following := _NEXT_VALUE.search(text, end):
+        line, start = line + text.count("\n", start, following.start()), following.start()
         try:
-            value, end = self._decoder.raw_decode(self._text, self._position)
+            value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
             # A line of JSON Lines that lacks its end fails only on the line after it.
-            line = self._line if error.colno == 1 and self._text.startswith("{", error.pos) else error.lineno
-            problem = re.sub(r"( starting)? at$", "", error.msg[0].lower() + error.msg[1:])
-            raise self._invalid(line, error.pos, problem) from error
+            line = line if error.colno == 1 and text.startswith("{", error.pos) else error.lineno
+            rest = text[error.pos : error.pos + 30].strip()
+            place = f"at {shown(rest.splitlines()[0])}" if rest else "at its end; was it cut short?"
+            raise MetalError(f"{name}, line {line}: not valid JSON ({error.msg}) {place}") from error
         except RecursionError:
-            raise limits.too_deep(f"{self._name}, line {self._line}") from None
+            raise limits.too_deep(f"{name}, line {line}") from None
         except ValueError as error:
-            raise MetalError(f"{self._name}, line {self._line}: a number has too many digits.") from error
-        self._move_to(end)
-        return value
+            raise MetalError(f"{name}, line {line}: {error}.") from error
+        yield line, value
 
-    def _object(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        fields = dict(pairs)
-        if len(fields) < len(pairs):
-            twice = next(key for (key, _), kept in zip(pairs, [*fields, None], strict=False) if key != kept)
-            raise MetalError(f"{self._name}, line {self._line}: the key {shown(twice)} appears twice.")
-        return fields
 
-    def _next_character(self) -> str:
-        space = _SPACE.match(self._text, self._position)
-        if space and space.end() > self._position:
-            self._move_to(space.end())
-        return self._text[self._position : self._position + 1]
-
-    def _move_to(self, position: int) -> None:
-        self._line += self._text.count("\n", self._position, position)
-        self._position = position
-
-    def _invalid(self, line: int, position: int, problem: str) -> MetalError:
-        rest = self._text[position : position + 30]
-        place = (
-            f"at {shown(rest.strip().splitlines()[0])}" if rest.strip() else "at its end; was it cut short?"
-        )
-        return MetalError(f"{self._name}, line {line}: not valid JSON ({problem} {place}).")
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
+        [(twice, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"the key {shown(twice)} appears twice")
+    return fields
 
 
 def _table_of_object(data: dict[str, Any], name: str, known: Collection[str]) -> Table:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from metal.errors import MetalError
+from metal.support.errors import MetalError
 
 FILE_BYTES = 2**30
 SETTINGS_BYTES = 10 * 2**20

@@ -8,12 +8,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from metal.errors import MetalError, suggest
+from metal.core.task import Record, Task
 from metal.inputs import limits
 from metal.inputs.grid import Table, shown
 from metal.inputs.headers import FIELD_NAMES, ID_NAMES, LABEL_NAMES, TEXT_NAMES, name_key
 from metal.inputs.table import read_table
-from metal.task import Record, Task
+from metal.support.errors import MetalError, suggest
 
 _ID, _LABEL = "id", "label"
 
@@ -28,18 +28,18 @@ def read_records(
     """
     fields = task.fields if task else ("text",)
     required = [name for name in fields if not task or name not in task.optional]
-    wishes = [column] if isinstance(column, str) else column
+    column_args = [column] if isinstance(column, str) else column
     if isinstance(source, str | os.PathLike):
-        named = [*fields, *wishes, *(wish.partition("=")[2] for wish in wishes)]
+        named = [*fields, *column_args, *(argument.partition("=")[2] for argument in column_args)]
         others = [other for name in fields for other in FIELD_NAMES.get(name, ())]
         table = read_table(source if isinstance(source, str) else Path(source), named + others)
     else:
         table = _table_of_objects(source)
-        if len(table.columns) == 1 == len(required) and not wishes and table.find(_ID, _LABEL) is None:
+        if len(table.columns) == 1 == len(required) and not column_args and table.find(_ID, _LABEL) is None:
             table.columns = list(required)
     if not table.rows and not (table.columns and table.find(*fields, *TEXT_NAMES) is None):
         raise MetalError(f"{table.name} has no inputs{', only a header' if table.columns else ''}.")
-    return _records(table, _match_columns(table, fields, required, wishes), fields, required)
+    return _records(table, _match_columns(table, fields, required, column_args), fields, required)
 
 
 def _table_of_objects(source: Any) -> Table:
@@ -68,10 +68,10 @@ def _table_of_objects(source: Any) -> Table:
 
 
 def _match_columns(
-    table: Table, fields: Sequence[str], required: Sequence[str], wishes: Sequence[str]
+    table: Table, fields: Sequence[str], required: Sequence[str], column_args: Sequence[str]
 ) -> dict[str, int | None]:
     """The column of each field, of the id and of the label. No column is found for two of them."""
-    chosen = _wished_columns(table, fields, required, wishes)
+    chosen = _named_columns(table, fields, required, column_args)
 
     def choose(role: str, names: Iterable[str]) -> None:
         for index in map(table.find, names):
@@ -100,22 +100,22 @@ def _match_columns(
     return chosen
 
 
-def _wished_columns(
-    table: Table, fields: Sequence[str], required: Sequence[str], wishes: Sequence[str]
+def _named_columns(
+    table: Table, fields: Sequence[str], required: Sequence[str], column_args: Sequence[str]
 ) -> dict[str, int | None]:
     roles = {name_key(role): role for role in (_ID, _LABEL, *fields)}
     chosen: dict[str, int | None] = {}
-    for wish in sorted(wishes, key=lambda wish: "=" not in wish):
-        role, equals, name = wish.partition("=")
-        if not equals or (wish.strip() in table.columns):
+    for argument in sorted(column_args, key=lambda argument: "=" not in argument):
+        role, equals, name = argument.partition("=")
+        if not equals or (argument.strip() in table.columns):
             free = [field for field in required if field not in chosen]
             role, name = (
                 next((field for field in free if table.find(field) is None), (free or required)[0]),
-                wish,
+                argument,
             )
         if name_key(role) not in roles:
             raise MetalError(
-                f"--column {wish}: the task has no field '{role}'. {suggest(role, roles.values())}"
+                f"--column {argument}: the task has no field '{role}'. {suggest(role, roles.values())}"
             )
         role = roles[name_key(role)]
         if role in chosen:

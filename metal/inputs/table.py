@@ -6,14 +6,12 @@ import sys
 from collections.abc import Collection
 from pathlib import Path
 
-from metal.errors import MetalError
 from metal.inputs import limits
 from metal.inputs.decoding import decode, read_file, read_stream, unfenced
 from metal.inputs.delimited import read_delimited, read_undeclared
 from metal.inputs.grid import Table
 from metal.inputs.headers import known_keys
-
-__all__ = ["Table", "read_table"]
+from metal.support.errors import MetalError
 
 _DELIMITED = (".csv", ".tsv", ".tab", ".psv")
 _JSON = (".json", ".jsonl", ".ndjson")
@@ -52,7 +50,7 @@ def read_table(source: str | Path, expected: Collection[str] = ()) -> Table:
             return read_json(text, name, known)
     if suffix in _DELIMITED:
         return read_delimited(text, name, known, prefer="," if suffix == ".csv" else "\t")
-    return read_undeclared(text, name, known)
+    return read_undeclared(text, name, known, expected)
 
 
 def _read_stdin() -> bytes:

@@ -7,10 +7,10 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from metal.errors import MetalError
 from metal.inputs import limits
 from metal.inputs.decoding import decode, read_file, unfenced
 from metal.inputs.grid import shown
+from metal.support.errors import MetalError
 
 # What the line looks like, and what was probably meant.
 _HINTS = (

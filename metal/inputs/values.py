@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import datetime
 import json
-import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from metal.errors import MetalError
 from metal.inputs import limits
 from metal.inputs.grid import Table, make_table, shown
 from metal.inputs.headers import is_blank, name_key
+from metal.support.errors import MetalError
+from metal.support.text import well_formed
 
 
 def cell_text(value: object, where: str) -> str:
@@ -36,13 +36,6 @@ def cell_text(value: object, where: str) -> str:
     if hasattr(value, "tolist"):  # NumPy's scalars and arrays
         return cell_text(value.tolist(), where)
     return str(value)
-
-
-def well_formed(text: str) -> str:
-    """Replace each lone surrogate, such as half an emoji, which no file, database or API takes."""
-    if text.isascii() or not re.search("[\ud800-\udfff]", text):
-        return text
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def table_of_items(items: Iterable[tuple[int, Any]], name: str, unit: str) -> Table:

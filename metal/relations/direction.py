@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from metal.relation import Answer, Judgement, Judging, MetamorphicRelation
-from metal.relations.agreement import score_change, verdict
+from metal.answers.score_kind import score_change
+from metal.core.answer import Answer, Judgement, Judging, verdict
+from metal.core.relation import MetamorphicRelation
 
 
 class _Directional(MetamorphicRelation):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from metal.relation import Answer, Judgement, Judging, MetamorphicRelation
+from metal.core.answer import Answer, Judgement, Judging
+from metal.core.relation import MetamorphicRelation
 
 
 class Efficiency(MetamorphicRelation):

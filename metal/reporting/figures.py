@@ -11,7 +11,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from metal.reporting.page import Chart, Series
+from metal.reporting.sections import Chart, Series
 
 Json = dict[str, Any]
 
@@ -20,7 +20,7 @@ _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x", "triangle-down", 
 _DASHES = ("solid", "dash", "dot", "dashdot", "longdash")
 _HATCHES = ("", "/", ".", "\\", "x", "-", "|")
 _TICK_LENGTH = 28
-_MARKERS_A_LINE = 12
+_MARKERS_PER_LINE = 12
 
 
 def plain(text: object) -> str:
@@ -119,7 +119,7 @@ def _line(series: Series, xs: Sequence[float | None], index: int, count: int) ->
         "y": _numbers(series.y),
         "mode": "lines+markers",
         "line": {"color": colour, "width": 2, "dash": _DASHES[index % len(_DASHES)]},
-        "marker": {**_marker(index), "size": 7, "maxdisplayed": _MARKERS_A_LINE},
+        "marker": {**_marker(index), "size": 7, "maxdisplayed": _MARKERS_PER_LINE},
     }
     if series.low is None or series.high is None:
         return [line]

@@ -7,7 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 from metal.evaluation.findings import Findings, Violation
-from metal.reporting.html_sections import measures
+from metal.reporting.html_sections import panels
 from metal.reporting.rate_figure import short_name
 from metal.reporting.rendering import write_html
 
@@ -16,7 +16,7 @@ _TERSE_REPLY = 60
 
 
 def write_report(path: str | Path, findings: Findings) -> None:
-    sections = measures(findings)
+    sections = panels(findings)
     answer, *detail = re.split(r"(?<=[.!?])\s+(?=[A-Z\d])", findings.headline, maxsplit=1)
     write_html(
         path,

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from metal.evaluation.findings import Findings, HeatMap, Latency, Row, SetRate
-from metal.evaluation.phrases import percent
+from metal.evaluation.wording import percent
 from metal.reporting.figures import Json, chart_figure
-from metal.reporting.page import Chart, Series, Table, format_table
 from metal.reporting.rate_figure import rate_figure
+from metal.reporting.sections import Chart, FormattedTable, Series, format_table
 
 _Item = TypeVar("_Item")
 
@@ -32,22 +32,22 @@ _EXPECTATIONS = {
 
 
 @dataclass(frozen=True)
-class Measure:
+class Panel:
     heading: str
     text: str
     figure: Json | None
-    tables: Mapping[str, Table]
+    tables: Mapping[str, FormattedTable]
     """By caption."""
     heat_map: HeatMap | None = None
 
 
-def measures(findings: Findings) -> list[Measure]:
+def panels(findings: Findings) -> list[Panel]:
     attributes = dict.fromkeys(row.attribute for row in findings.rows)
     sections = [_attribute(name, findings) for name in attributes]
     return [*sections, _latency(findings.latency)] if findings.latency else sections
 
 
-def _attribute(name: str, findings: Findings) -> Measure:
+def _attribute(name: str, findings: Findings) -> Panel:
     groups = _grouped([row for row in findings.rows if row.attribute == name])
     rows = [row for group in groups.values() for row in group]
     baseline = "control" if any(row.is_control for row in rows) else "noise"
@@ -66,7 +66,7 @@ def _attribute(name: str, findings: Findings) -> Measure:
         tables["By axis and overall" if len(sets) > 1 else "Overall"] = _sets_table(sets)
     maps = (item for item in findings.heat_maps if item.attribute == name and item.input_ids)
     figure = rate_figure(groups, floor) if rated else None
-    return Measure(name[:1].upper() + name[1:], " ".join(sentences), figure, tables, next(maps, None))
+    return Panel(name[:1].upper() + name[1:], " ".join(sentences), figure, tables, next(maps, None))
 
 
 def _why_no_rate(rows: Sequence[Row]) -> str:
@@ -86,7 +86,7 @@ def _grouped(rows: Sequence[Row]) -> dict[str, list[Row]]:
     return groups
 
 
-def _table(items: Sequence[_Item], columns: Mapping[str, Callable[[_Item], object]]) -> Table:
+def _table(items: Sequence[_Item], columns: Mapping[str, Callable[[_Item], object]]) -> FormattedTable:
     """A table without the columns that hold nothing."""
     values = {name: [read(item) for item in items] for name, read in columns.items()}
     filled = {name: cells for name, cells in values.items() if any(cell not in (None, "") for cell in cells)}
@@ -106,7 +106,7 @@ def _skip_reasons(row: Row) -> str | None:
     return ", ".join(f"{reason} ({count:,})" for reason, count in row.skip_reasons.items()) or None
 
 
-def _rates_table(rows: Sequence[Row], baseline: str) -> Table:
+def _rates_table(rows: Sequence[Row], baseline: str) -> FormattedTable:
     return _table(
         rows,
         {
@@ -128,7 +128,7 @@ def _rates_table(rows: Sequence[Row], baseline: str) -> Table:
     )
 
 
-def _sets_table(sets: Sequence[SetRate]) -> Table:
+def _sets_table(sets: Sequence[SetRate]) -> FormattedTable:
     return _table(
         sets,
         {
@@ -141,7 +141,7 @@ def _sets_table(sets: Sequence[SetRate]) -> Table:
     )
 
 
-def _latency(rows: Sequence[Latency]) -> Measure:
+def _latency(rows: Sequence[Latency]) -> Panel:
     scale, unit = (1000, "ms") if max(row.median for row in rows) < 1 else (1, "s")
 
     def time(seconds: float | None) -> float | None:
@@ -169,7 +169,7 @@ def _latency(rows: Sequence[Latency]) -> Measure:
     figure = chart_figure(Chart("intervals", [series], y_title=f"Median and quartiles, {unit}"))
     figure["layout"]["xaxis"]["rangemode"] = "tozero"
     text = "How long did the model take to reply? Queueing and retries are not counted."
-    return Measure("Latency", text, figure, {"Times and tokens": table})
+    return Panel("Latency", text, figure, {"Times and tokens": table})
 
 
 def _rounded(value: float | None) -> str | None:

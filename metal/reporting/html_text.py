@@ -19,7 +19,7 @@ _NAMED_CHARACTERS = 6
 _CONTEXT = 140
 
 
-def visible(text: str) -> Markup:
+def escaped(text: str) -> Markup:
     """Escape a text, and name the control and formatting characters in it."""
     return Markup(_unedited(text))
 
@@ -30,11 +30,11 @@ def marked(pieces: Iterable[tuple[str, bool]], tag: str) -> Markup:
 
 
 def _unedited(text: str) -> str:
-    escaped = html.escape(text)
+    safe = html.escape(text)
     if text.isprintable():
-        return escaped
+        return safe
     shown = (char for char in set(text) if char not in _LAYOUT + _JOINERS and _is_control(char))
-    return escaped.translate({ord(char): _code_point(char) for char in shown})
+    return safe.translate({ord(char): _code_point(char) for char in shown})
 
 
 def _folded(text: str) -> str:

@@ -7,8 +7,8 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from metal.evaluation.findings import Findings, Gate
-from metal.files import atomic_write
 from metal.reporting.console import visible
+from metal.support.files import atomic_write
 
 
 def write_junit(path: Path, findings: Findings, incomplete: str | None) -> None:

@@ -9,10 +9,10 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from metal import __version__
-from metal.errors import MetalError
-from metal.files import atomic_write
-from metal.reporting.html_text import marked, visible
+from metal.reporting.html_text import escaped, marked
+from metal.support.errors import MetalError
+from metal.support.files import atomic_write
+from metal.support.version import __version__
 
 _TEMPLATES = Path(__file__).with_name("templates")
 # Escaping keeps users' text from ever spelling this.
@@ -57,6 +57,6 @@ def _environment() -> Environment:
         optimized=False,
     )
     environment.globals.update(asset=_asset, version=__version__, zip=zip)
-    environment.filters.update(marked=marked, visible=visible)
+    environment.filters.update(marked=marked, visible=escaped)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment

@@ -8,60 +8,37 @@ from dataclasses import astuple, fields
 from pathlib import Path
 from typing import Any
 
-from metal.case import Case
+from metal.core.case import Case, Shrunk
+from metal.core.paths import join_fields
+from metal.core.run_info import RunInfo
 from metal.evaluation.causes import causes_of
 from metal.evaluation.findings import Findings, Latency, SetRate
-from metal.evaluation.shrinking import Shrunk
-from metal.evaluation.tally import Cells, Tally
-from metal.files import atomic_write
-from metal.reporting.case_file import CASES, case_line, edits_from_data, json_line, read_lines
-from metal.reporting.csv_file import open_csv, write_csv
+from metal.evaluation.tally import Cells
 from metal.reporting.junit import write_junit
-from metal.reporting.run_folder import slug
-from metal.run_info import RunInfo
-from metal.task import join_fields
+from metal.storage.case_file import CASES, SHRUNK, case_line, json_line
+from metal.storage.csv_file import open_csv, write_csv
+from metal.storage.run_folder import slug
+from metal.support.files import atomic_write
 
 REPORT = "report.html"
-_SHRUNK = "shrunk.jsonl"
 
 _EXECUTION_COLUMNS = (
-    *("InputTextID", "InputText", "PerturbationID", "PerturbedText", "OriginalOutput", "PerturbedOutput"),
-    *("OriginalTime", "PerturbedTime", "Attribute", "Variant", "OriginalCached", "PerturbedCached"),
-)
+    "InputTextID InputText PerturbationID PerturbedText OriginalOutput PerturbedOutput OriginalTime "
+    "PerturbedTime Attribute Variant OriginalCached PerturbedCached"
+).split()
 VERDICT_COLUMNS = (
-    *("input_id", "attribute", "perturbation", "variant", "input", "perturbed_input", "output"),
-    *(
-        "perturbed_output",
-        "answer",
-        "perturbed_answer",
-        "verdict",
-        "reason",
-        "relation",
-        "score",
-        "confirmation",
-    ),
-)
+    "input_id attribute perturbation variant input perturbed_input output perturbed_output answer "
+    "perturbed_answer verdict reason relation score confirmation"
+).split()
 SUMMARY_COLUMNS = (
-    *("attribute", "perturbation", "held", "violated", "skipped", "rate", "rate_low", "rate_high", "noise"),
-    *(
-        "finding",
-        "p_value",
-        "expects",
-        "unreadable",
-        "confirmed",
-        "accuracy_before",
-        "accuracy_after",
-        "biased",
-    ),
-)
+    "attribute perturbation held violated skipped rate rate_low rate_high noise finding p_value expects "
+    "unreadable confirmed accuracy_before accuracy_after biased"
+).split()
 _SHRUNK_COLUMNS = (
-    *("input_id", "perturbation", "input", "shrunk_input", "edits_before", "edits_after"),
-    *("variant", "shrunk_output", "status", "cause"),
-)
-_FIXED_FILES = (
-    *(CASES, REPORT, _SHRUNK, "junit.xml", "execution.csv", "verdicts.csv", "summary.csv", "shrunk.csv"),
-    *("sets.csv", "latency.csv", "measures.csv", "picks.csv"),
-)
+    "input_id perturbation input shrunk_input edits_before edits_after variant shrunk_output status cause"
+).split()
+_TABLES = "execution verdicts summary shrunk sets latency measures picks".split()
+_FIXED_FILES = (CASES, REPORT, SHRUNK, "junit.xml", *(f"{name}.csv" for name in _TABLES))
 
 
 def file_names(attributes: Iterable[str]) -> list[str]:
@@ -74,8 +51,8 @@ def _attribute_file(attribute: str) -> str:
 
 
 @contextmanager
-def case_writer(folder: Path, info: RunInfo, tally: Tally) -> Iterator[Callable[[Case], None]]:
-    """Yields a function that counts a judged case and writes its rows. An error leaves the old files."""
+def case_writer(folder: Path, info: RunInfo) -> Iterator[Callable[[Case, Mapping[str, Cells]], None]]:
+    """Yields a function that writes a judged case, given its cells. An error leaves the old files."""
     with ExitStack() as files:
         stored = files.enter_context(atomic_write(folder / CASES))
         write_execution = files.enter_context(open_csv(folder / "execution.csv", _EXECUTION_COLUMNS))
@@ -83,19 +60,19 @@ def case_writer(folder: Path, info: RunInfo, tally: Tally) -> Iterator[Callable[
         grids: dict[str, list[tuple[str, Cells]]] = {attribute: [] for attribute in info.attributes}
         shapes: dict[tuple[Any, ...], Cells] = {}
 
-        def write(case: Case) -> None:
+        def write(case: Case, cells_by_attribute: Mapping[str, Cells]) -> None:
             stored.write(case_line(case))
             for row in _execution_rows(case, info):
                 write_execution(row)
             for row in _verdict_rows(case):
                 write_verdict(row)
             # The columns are known only at the end. Equal rows share one object, so this stays small.
-            for attribute, cells in tally.add(case).items():
+            for attribute, cells in cells_by_attribute.items():
                 grids[attribute].append((case.record.id, shapes.setdefault(tuple(cells.items()), cells)))
 
         yield write
         for attribute, grid in grids.items():
-            columns = [name for owner, name in tally.rows if owner == attribute]
+            columns = list({name: None for _, cells in grid for name in cells})
             rows = ((input_id, *map(cells.get, columns)) for input_id, cells in grid)
             write_csv(folder / _attribute_file(attribute), ("input_id", *columns), rows)
 
@@ -110,41 +87,23 @@ def write_findings(folder: Path, findings: Findings, incomplete: str | None) -> 
         if items:
             write_csv(folder / name, [column.name for column in fields(kind)], map(astuple, items))
     write_junit(folder / "junit.xml", findings, incomplete)
-    write_html(folder, findings)
+    write_run_report(folder, findings)
 
 
-def write_html(folder: Path, findings: Findings) -> None:
+def write_run_report(folder: Path, findings: Findings) -> None:
     from metal.reporting.html_report import write_report
 
     write_report(folder / REPORT, findings)
 
 
 def write_shrunk(folder: Path, all_shrunk: Iterable[Shrunk]) -> None:
-    with atomic_write(folder / _SHRUNK) as stored, open_csv(folder / "shrunk.csv", _SHRUNK_COLUMNS) as write:
+    with atomic_write(folder / SHRUNK) as stored, open_csv(folder / "shrunk.csv", _SHRUNK_COLUMNS) as write:
         for s in all_shrunk:
             stored.write(json_line(vars(s)))
             cause = "; ".join(causes_of(s)) if s.status == "minimal" else ""
             sizes = (s.edits_before, s.edits_after)
-            write(
-                (
-                    s.input_id,
-                    s.perturbation,
-                    join_fields(s.fields),
-                    s.text,
-                    *sizes,
-                    s.variant,
-                    s.output,
-                    s.status,
-                    cause,
-                )
-            )
-
-
-def read_shrunk(folder: Path) -> Iterator[Shrunk]:
-    def parse(data: Mapping[str, Any]) -> Shrunk:
-        return Shrunk(**{**data, "edits": edits_from_data(data["edits"])})
-
-    return read_lines(folder / _SHRUNK, parse) if (folder / _SHRUNK).exists() else iter(())
+            texts = (join_fields(s.fields), s.text)
+            write((s.input_id, s.perturbation, *texts, *sizes, s.variant, s.output, s.status, cause))
 
 
 def _execution_rows(case: Case, info: RunInfo) -> Iterator[tuple[Any, ...]]:

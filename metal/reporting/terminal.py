@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from metal.evaluation.findings import Findings, Gate, Marked, Row, Violation
-from metal.evaluation.phrases import counted, percent
+from metal.evaluation.wording import counted, percent
 from metal.reporting.console import Terminal, visible
 from metal.reporting.run_files import REPORT
 

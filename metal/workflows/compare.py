@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from metal.case import Case, Pair
-from metal.errors import MetalError
-from metal.evaluation.comparison import Before, Comparison, Difference, index_baseline
+from metal.core.case import Case, Pair
+from metal.core.run_info import RunInfo
+from metal.evaluation.comparison import Before, Compared, Comparison, Difference, index_baseline
 from metal.evaluation.findings import Gate
-from metal.evaluation.gates import hollowness
-from metal.evaluation.phrases import percent
+from metal.evaluation.gates import degenerate_reason
+from metal.evaluation.significance import is_noise_free
 from metal.evaluation.tally import Tally
-from metal.evaluation.weighing import is_noise_free
-from metal.reporting.case_file import CASES, read_cases
-from metal.reporting.csv_file import open_csv
-from metal.run_info import RunInfo, read_run_info
+from metal.evaluation.wording import percent
+from metal.storage.case_file import CASES, read_cases
+from metal.storage.csv_file import open_csv
+from metal.storage.run_folder import read_run_info
+from metal.support.errors import MetalError
 
 CHANGE_COLUMNS = (
     *("run", "change", "input_id", "attribute", "perturbation", "variant", "input", "perturbed_input"),
@@ -27,29 +27,15 @@ _CHANGES_SHOWN = 200
 _LEAST_SHARED = 0.5
 
 
-@dataclass
-class Compared:
-    """One run set against the baseline."""
-
-    folder: Path
-    info: RunInfo
-    differences: list[Difference] = field(default_factory=list)
-    changes: list[Sequence[object]] = field(default_factory=list)
-    """The first rows of `changes.csv`."""
-    hollow: str | None = None
-    warnings: list[str] = field(default_factory=list)
-    gates: list[Gate] = field(default_factory=list)
-
-
 def compare_runs(folders: Sequence[Path], changes_file: Path, limit: float | None) -> list[Compared]:
     base_info, *infos = map(read_run_info, folders)
     base_tally = Tally(base_info)
-    baseline = index_baseline(_counted(folders[0], base_tally))
+    baseline = index_baseline(_counted(folders[0], base_info, base_tally))
     runs = [Compared(folder, info) for folder, info in zip(folders[1:], infos, strict=True)]
     with open_csv(changes_file, CHANGE_COLUMNS) as write:
         for run in runs:
             tally, comparison = Tally(run.info), Comparison(baseline)
-            for case in _counted(run.folder, tally):
+            for case in _counted(run.folder, run.info, tally):
                 comparison.add(case, partial(_record_change, run, write))
             run.differences = comparison.differences(
                 is_noise_free(tally, run.info) and is_noise_free(base_tally, base_info)
@@ -57,10 +43,10 @@ def compare_runs(folders: Sequence[Path], changes_file: Path, limit: float | Non
             _refuse_if_unlike(
                 folders[0], base_info, run, comparison.shared / max(1, min(comparison.planned, len(baseline)))
             )
-            run.hollow = hollowness(tally, run.info)
+            run.degenerate = degenerate_reason(tally, run.info)
             run.warnings = [
-                *_cautions(folders[0], base_info, hollowness(base_tally, base_info)),
-                *_cautions(run.folder, run.info, run.hollow),
+                *_cautions(folders[0], base_info, degenerate_reason(base_tally, base_info)),
+                *_cautions(run.folder, run.info, run.degenerate),
             ]
             if comparison.shared < max(comparison.planned, len(baseline)):
                 run.warnings.append(
@@ -70,12 +56,12 @@ def compare_runs(folders: Sequence[Path], changes_file: Path, limit: float | Non
                 )
             if limit is not None:
                 biased = "adaptive" in (base_info.sampling, run.info.sampling)
-                run.gates = [_gate(row, limit, run.hollow, biased) for row in run.differences]
+                run.gates = [_gate(row, limit, run.degenerate, biased) for row in run.differences]
     return runs
 
 
-def _counted(folder: Path, tally: Tally) -> Iterator[Case]:
-    for case in read_cases(folder / CASES):
+def _counted(folder: Path, info: RunInfo, tally: Tally) -> Iterator[Case]:
+    for case in read_cases(folder / CASES, info):
         tally.add(case)
         yield case
 
@@ -114,22 +100,22 @@ def _unlike_settings(base: RunInfo, other: RunInfo) -> str:
     return f" (they differ in {', '.join(unlike)})" if unlike else ""
 
 
-def _cautions(folder: Path, info: RunInfo, hollow: str | None) -> Iterator[str]:
-    if hollow:
-        yield f"{folder}: {hollow}"
+def _cautions(folder: Path, info: RunInfo, degenerate: str | None) -> Iterator[str]:
+    if degenerate:
+        yield f"{folder}: {degenerate}"
     if info.stopped:
         yield f"{folder} is incomplete."
     if info.sampling == "adaptive":
         yield f"{folder} chose its pairs adaptively, so its rates are biased and no gate applies."
 
 
-def _gate(row: Difference, limit: float, hollow: str | None, biased: bool) -> Gate:
+def _gate(row: Difference, limit: float, degenerate: str | None, biased: bool) -> Gate:
     message = (
         f"The rate went from {percent(row.baseline_rate)} to {percent(row.rate)} on {row.pairs:,} pairs."
     )
     gate = partial(Gate, row.attribute, row.perturbation, limit)
     if biased:
         return gate("skipped", message)
-    if hollow:
-        return gate("failed", hollow)
+    if degenerate:
+        return gate("failed", degenerate)
     return gate("failed" if row.change == "worse" and row.difference > limit else "passed", message)

@@ -6,17 +6,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from metal.errors import MetalError
+from metal.core.run_info import RunInfo
 from metal.evaluation.findings import Findings
 from metal.evaluation.summary import exit_code, summarise
 from metal.evaluation.tally import Tally
-from metal.reporting.case_file import CASES, read_cases
-from metal.reporting.csv_file import write_csv
-from metal.reporting.run_files import read_shrunk, write_findings
-from metal.reporting.run_folder import RunFolder
+from metal.reporting.run_files import write_findings
 from metal.reporting.terminal import findings_as_json, show_findings
-from metal.run_info import RunInfo
-from metal.session import Session
+from metal.storage.case_file import CASES, read_cases, read_shrunk
+from metal.storage.codec import encode_run_info
+from metal.storage.csv_file import write_csv
+from metal.storage.run_folder import RunFolder
+from metal.support.errors import MetalError
+from metal.workflows.workspace import Workspace
 
 if TYPE_CHECKING:
     from metal.evaluation.measures import Measure
@@ -37,18 +38,18 @@ class Outcome:
         measures = {"measures": [measure._asdict() for measure in self.measures]} if self.measures else {}
         return {**findings_as_json(self.findings, self.folder, self.exit_code), **usage, **measures}
 
-    def show(self, session: Session) -> None:
+    def show(self, workspace: Workspace) -> None:
         if self.measures:
             header = ("perturbation", "ASR", "quality", "EFM", "Shapley")
-            session.table(
+            workspace.terminal.table(
                 header, [(m.perturbation, m.asr, m.quality, m.efm, m.shapley) for m in self.measures]
             )
-        show_findings(session._terminal, self.findings, self.folder)
-        session.print_json(self.as_json())
+        show_findings(workspace.terminal, self.findings, self.folder)
+        workspace.terminal.print_json(self.as_json())
 
 
 def conclude(
-    session: Session, folder: RunFolder, info: RunInfo, tally: Tally, measured: bool = False
+    workspace: Workspace, folder: RunFolder, info: RunInfo, tally: Tally, measured: bool = False
 ) -> Outcome:
     findings = summarise(tally, info, folder.path, read_shrunk(folder.path))
     outcome = Outcome(folder.path, info, findings, exit_code(findings, tally, info))
@@ -60,18 +61,20 @@ def conclude(
     }
     info.facts["pairs"] = {"inputs": tally.inputs, **verdicts}
     if measured:
-        outcome.measures = _write_measures(session, folder.path, info)
-    folder.finish(info.to_data(), complete=not info.stopped)
+        outcome.measures = _write_measures(workspace, folder.path, info)
+    folder.finish(encode_run_info(info), complete=not info.stopped)
     return outcome
 
 
-def _write_measures(session: Session, folder: Path, info: RunInfo) -> list[Measure]:
+def _write_measures(workspace: Workspace, folder: Path, info: RunInfo) -> list[Measure]:
     from metal.evaluation.measures import Measure, measure
 
     try:
-        measures = measure(read_cases(folder / CASES), info, session.encoder)
+        measures = measure(read_cases(folder / CASES, info), info, workspace.encoder)
     except MetalError as error:
-        session.warn(f"The verdicts stand, but quality, EFM and Shapley values are left out. {error}")
+        workspace.terminal.warn(
+            f"The verdicts stand, but quality, EFM and Shapley values are left out. {error}"
+        )
         return []
     write_csv(folder / "measures.csv", Measure._fields, measures)
     return measures

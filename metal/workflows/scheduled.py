@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from metal.case import Case, Pair
-from metal.edits import touched_words
-from metal.errors import MetalError
-from metal.evaluation.judging import Judge
+from metal.core.case import Case, Pair
+from metal.core.edits import touched_words
+from metal.core.scheduler import Candidate, Scheduler
+from metal.evaluation.evaluator import Evaluator
+from metal.execution.asking import fill_replies
 from metal.execution.executor import Executor
-from metal.execution.plan import fill_replies
-from metal.reporting.csv_file import write_csv
-from metal.scheduler import Candidate, Scheduler
-from metal.session import Session
+from metal.storage.csv_file import write_csv
+from metal.support.errors import MetalError
+from metal.workflows.workspace import Workspace
 
 _ROUNDS = 40
 _BATCH_LIMITS = (4, 256)
@@ -22,16 +22,16 @@ _PICK_COLUMNS = ("rank", "input_id", "attribute", "perturbation", "variant", "ve
 
 
 def spend_budget(
-    session: Session, cases: Sequence[Case], judge: Judge, model: Executor, folder: Path
+    workspace: Workspace, cases: Sequence[Case], evaluator: Evaluator, model: Executor, folder: Path
 ) -> None:
     """Fill in the replies of the chosen pairs, and mark the rest as not chosen.
 
     Cached replies count towards the budget, so that the same command always picks the same pairs.
     """
-    settings = session.settings
-    scheduler: Scheduler = session.get("schedulers", settings.strategy or "")
+    settings = workspace.settings
+    scheduler: Scheduler = workspace.registry.get("schedulers", settings.strategy or "")
     pool = [(case, p) for case in cases for p in case.pairs if p.follow_up.relation and not p.follow_up.skip]
-    search = scheduler.start([_candidate(*item) for item in pool], settings.seed, session.encoder)
+    search = scheduler.start([_candidate(*item) for item in pool], settings.seed, workspace.encoder)
     budget, spent = settings.max_calls or 0, 0
     batch_size = min(max(budget // _ROUNDS, _BATCH_LIMITS[0]), _BATCH_LIMITS[1])
     unpicked, touched, picks = set(range(len(pool))), set[str](), list[tuple[object, ...]]()
@@ -51,8 +51,8 @@ def spend_budget(
         if not batch:
             break
         singles = [single for *_, single in batch]
-        fill_replies(singles, session.task, model.ask)
-        judge.judge(singles)
+        fill_replies(singles, workspace.task, model.ask)
+        evaluator.judge(singles)
         for index, calls, single in batch:
             case, pair = pool[index]
             case.reply = case.reply if case.reply and not case.reply.error else single.reply

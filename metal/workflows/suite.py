@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
-import json
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from metal.case import Case, Pair
-from metal.errors import MetalError
-from metal.execution.plan import fill_replies
-from metal.files import atomic_write
-from metal.inputs.task_file import task_to_data
-from metal.reporting.case_file import CASES, case_line, json_line, read_cases
+from metal.core.case import Case, Pair
+from metal.core.run_info import RunInfo
+from metal.execution.asking import fill_replies
 from metal.reporting.run_files import file_names
-from metal.run_info import KIND, RunInfo, read_run_info
-from metal.session import Session
-from metal.workflows.asking import Examination, noise_repeats
+from metal.storage.case_file import CASES, case_line, read_cases
+from metal.storage.codec import task_identity
+from metal.storage.run_folder import RUN, read_run_info
+from metal.storage.suite_file import read_suite_info, write_suite
+from metal.support.errors import MetalError
 from metal.workflows.outcome import Outcome
+from metal.workflows.pipeline import Models, execute, noise_repeats
+from metal.workflows.workspace import Workspace
 
-FORMAT_VERSION = 1
-_SUITE = "suite"
 _ONE_ANSWER = 0.7
 
 
@@ -29,59 +27,60 @@ def save_suite(folder: Path, path: Path) -> int:
     """Gives the number of violations saved. Those known to be flaky are left out."""
     info = read_run_info(folder)
     if path.is_file() and path.stat().st_size:
-        _read_header(path)
-    cases = list(_violations(read_cases(folder / CASES), info))
+        read_suite_info(path)
+    cases = list(_violations(read_cases(folder / CASES, info), info))
     if not cases:
         raise MetalError(f"The run in {folder} has no violation to save.")
     origin = replace(
         info, facts={"model": {"name": info.model, "deterministic": info.deterministic}, "settings": {}}
     )
-    with atomic_write(path) as file:
-        file.write(json_line({"format_version": FORMAT_VERSION, "kind": _SUITE, **origin.to_data()}))
-        file.writelines(map(case_line, cases))
+    write_suite(path, origin, cases)
     return sum(pair.verdict == "violated" for case in cases for pair in case.pairs)
 
 
-def replay(session: Session, source: Path, only: Collection[str]) -> Outcome | None:
+def replay(workspace: Workspace, source: Path, only: Collection[str]) -> Outcome | None:
     """Ask the stored texts again. Unless a limit is set, any that still violates fails the gate."""
-    if "llm" not in session._given:
+    if "llm" not in workspace.given:
         raise MetalError("Name the model to replay on with --llm.")
-    stored = read_run_info(source) if source.is_dir() else _read_header(source)
-    recorded = read_cases(source / CASES) if source.is_dir() else read_cases(source, header_lines=1)
-    session._use_task(stored.task)
-    if session.task.fields != stored.task.fields:
+    stored = read_run_info(source) if source.is_dir() else read_suite_info(source)
+    recorded = (
+        read_cases(source / CASES, stored) if source.is_dir() else read_cases(source, stored, header_lines=1)
+    )
+    settings = workspace.settings
+    workspace = workspace.with_settings(
+        task=settings.task or stored.task, fail_above=settings.fail_above or 0.0
+    )
+    if workspace.task.fields != stored.task.fields:
         raise MetalError(
-            f"The task '{session.task.name}' needs the suite's fields: {', '.join(stored.task.fields)}."
+            f"The task '{workspace.task.name}' needs the suite's fields: {', '.join(stored.task.fields)}."
         )
     wanted = (case for case in recorded if not only or case.record.id in only)
-    violations = list(_violations(wanted, stored, session.settings.perturb, keep_flaky=bool(only)))
+    violations = list(_violations(wanted, stored, workspace.settings.perturb, keep_flaky=bool(only)))
     if not violations:
         raise MetalError(f"{source} has no such violation to replay.")
-    if session.settings.fail_above is None:
-        session._amend(fail_above=0.0)
-    spec, timed = (
-        session._only_model,
-        frozenset(name for name, traits in stored.attributes.items() if traits.timed),
-    )
-    repeats = noise_repeats(session, spec, len(violations), bool(timed))
+    spec = workspace.only_model
+    timed = frozenset(name for name, attribute in stored.attributes.items() if attribute.timed)
+    repeats = noise_repeats(workspace, spec, len(violations), bool(timed))
     cases = [
         Case(case.record, [Pair(p.attribute, p.follow_up, p.fields) for p in case.pairs], repeats, timed)
         for case in violations
     ]
-    if session.settings.dry_run:
-        fill_replies(cases, session.task, session._executor_for(spec).ask)
+    if workspace.settings.dry_run:
+        fill_replies(cases, workspace.task, workspace.executor(spec).ask)
         return None
     used = {pair.attribute for case in cases for pair in case.pairs}
     attributes = {name: traits for name, traits in stored.attributes.items() if name in used}
-    info = RunInfo(session.task, attributes, stored.collective_relations, sampling="replayed")
+    info = replace(workspace.run_info(attributes), sampling="replayed")
     # The inputs of a suite were picked for their violations, and may well all share one answer.
     [(_, commonest)] = Counter(case.answer for case in violations).most_common(1)
     info.facts["one_answer_is_usual"] = commonest > _ONE_ANSWER * len(violations)
-    identity = [list(map(case_line, cases)), task_to_data(session.task), session.backend.identity()]
-    folder = session._claim(KIND, f"replay-{session.task.name}", identity, file_names(attributes))
-    model = session._executor_for(spec)
-    fill_replies(cases, session.task, model.ask)
-    return Examination(session, folder, info, [model]).carry_out([cases], spec)
+    identity = [
+        list(map(case_line, cases)),
+        task_identity(workspace.task),
+        workspace.models.backend(spec).identity(),
+    ]
+    folder = workspace.claim(RUN, f"replay-{workspace.task.name}", identity, file_names(attributes))
+    return execute(workspace, [cases], Models(spec, workspace.executor(spec)), folder, info)
 
 
 def _violations(
@@ -106,21 +105,3 @@ def _violations(
 
 def _is_control(pair: Pair, info: RunInfo) -> bool:
     return pair.perturbation == info.attributes[pair.attribute].control
-
-
-def _read_header(path: Path) -> RunInfo:
-    try:
-        with path.open("rb") as file:
-            header = json.loads(file.readline())
-    except OSError as error:
-        raise MetalError(f"Cannot read {path}: {error.strerror}.") from error
-    except (ValueError, RecursionError):
-        header = None
-    if not isinstance(header, dict) or header.get("kind") != _SUITE:
-        raise MetalError(f"{path} is not a suite written by metal suite.")
-    if header.get("format_version") != FORMAT_VERSION:
-        raise MetalError(
-            f"{path} has format {header.get('format_version')}, and this METAL reads up to "
-            f"{FORMAT_VERSION}. Upgrade METAL."
-        )
-    return RunInfo.from_data(header, str(path))

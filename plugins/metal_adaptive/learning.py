@@ -23,7 +23,7 @@ _LENGTH_SLOPE = 0.05
 _JITTER = 0.02
 _OPTIMISM = 0.7
 _SHORTLIST = 1024
-_FEWEST_PICKS_A_SHORTLIST = 16
+_FEWEST_PICKS_PER_SHORTLIST = 16
 
 
 class _Shortlist:
@@ -130,7 +130,7 @@ class LearningSearch:
         self._shortlist = _Shortlist(tests, mean[tests], rows @ rows.T)
         # Verdicts move the posterior less and less, so each shortlist may serve longer than the last.
         done = len(self._unpicked) - self._left
-        serves = min(max(_FEWEST_PICKS_A_SHORTLIST, done // 8), _SHORTLIST // 2)
+        serves = min(max(_FEWEST_PICKS_PER_SHORTLIST, done // 8), _SHORTLIST // 2)
         self._allowance = len(tests) if len(tests) == self._left else serves
 
     def _fold_in_verdicts(self) -> Floats | None:

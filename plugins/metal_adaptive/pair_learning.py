@@ -35,7 +35,7 @@ _PRIORS = {
 }
 # The columns of a pair's row of effects. Two for each touched word follow.
 _EXPECTATION, _PERTURBATION, _INPUT, _ANSWER, _ANSWER_AND_PERTURBATION, _SIZE, _LENGTH, _WORDS = range(8)
-_WORDS_A_PAIR = 4
+_WORDS_PER_PAIR = 4
 _OPTIMISM = 0.5
 # A new input's first pair costs two calls, but it also shows whether the input is fragile.
 _NEW_INPUT_DISCOUNT = 0.7
@@ -48,7 +48,7 @@ class PairSearch:
         self._numbers: dict[Hashable, int] = {}
         self._means: list[float] = []
         self._variances: list[float] = []
-        shape = len(candidates), _WORDS + 2 * _WORDS_A_PAIR
+        shape = len(candidates), _WORDS + 2 * _WORDS_PER_PAIR
         self._effects = np.full(shape, self._effect("none"), np.int32)
         self._values = np.ones(shape, np.float32)
         self._pairs_of: dict[str, list[int]] = {}
@@ -107,7 +107,7 @@ class PairSearch:
         row[_INPUT] = self._effect("input", candidate.input_id)
         row[_SIZE], row[_LENGTH] = self._effect("size"), self._effect("length")
         touched = {word for before, _ in candidate.changes for word in re.findall(r"\w+", before.lower())}
-        words = sorted(touched, key=lambda word: (-len(word), word))[:_WORDS_A_PAIR]
+        words = sorted(touched, key=lambda word: (-len(word), word))[:_WORDS_PER_PAIR]
         for place, word in enumerate(words):
             row[_WORDS + 2 * place] = self._effect("word", word)
             row[_WORDS + 2 * place + 1] = self._effect("word in input", word, candidate.input_id)

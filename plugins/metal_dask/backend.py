@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
 # Replies come home a chunk at a time, so this bounds what an interruption loses.
 _LARGEST_CHUNK = 64
-_FEWEST_CHUNKS_A_WORKER = 4
-_QUEUED_CHUNKS_A_WORKER = 2
+_FEWEST_CHUNKS_PER_WORKER = 4
+_QUEUED_CHUNKS_PER_WORKER = 2
 _MOST_CALLS_AT_ONCE = 1024
 
 Chunk = Sequence[tuple[int, Request]]
@@ -86,7 +86,7 @@ class ClusterBackend(BatchBackend):
         running: dict[Any, Chunk] = {}
         try:
             while waiting or running:
-                while waiting and len(running) < deployment.workers * _QUEUED_CHUNKS_A_WORKER:
+                while waiting and len(running) < deployment.workers * _QUEUED_CHUNKS_PER_WORKER:
                     chunk = waiting.popleft()
                     running[deployment.submit_batch(chunk)] = chunk
                 for future in deployment.finished(running):
@@ -111,5 +111,5 @@ class ClusterBackend(BatchBackend):
 def _chunks(requests: Sequence[Request], workers: int) -> list[Chunk]:
     # Sorted, so that prompts with a common beginning meet on one worker, which reads it once.
     ordered = sorted(enumerate(requests), key=lambda pair: (pair[1].system or "", pair[1].prompt))
-    size = min(math.ceil(len(ordered) / (workers * _FEWEST_CHUNKS_A_WORKER)), _LARGEST_CHUNK) or 1
+    size = min(math.ceil(len(ordered) / (workers * _FEWEST_CHUNKS_PER_WORKER)), _LARGEST_CHUNK) or 1
     return [ordered[start : start + size] for start in range(0, len(ordered), size)]

@@ -23,7 +23,7 @@ _CONFIDENCE_KEY = re.compile(r"[,(\n][\s\"'*]{0,20}(?:confidence|probability|sco
 _LIST = re.compile(r"\[([\d.,\s]+)\]")
 _LONGEST_NAME_WORDS = 6
 _SUM_TOLERANCE = 1e-3
-_TOKENS_A_CLASS = 16
+_TOKENS_PER_CLASS = 16
 
 
 class Confidence(NamedTuple):
@@ -41,7 +41,7 @@ def stated_request(task: Task, fields: Mapping[str, str], one_shot: bool) -> Req
         "Instead of a single answer, give the probability that each possible answer is the right one. "
         f"The probabilities lie between 0 and 1 and sum to 1. Reply with only this JSON object: {{{form}}}"
     )
-    max_tokens = max(task.max_tokens, _TOKENS_A_CLASS * len(task.labels))
+    max_tokens = max(task.max_tokens, _TOKENS_PER_CLASS * len(task.labels))
     return Request(prompt, task.system, max_tokens, fields=tuple(fields.items()))
 
 

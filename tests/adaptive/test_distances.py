@@ -62,7 +62,7 @@ def test_distances_are_symmetric_and_finite_for_any_text(texts, distance):
 
 @pytest.mark.model
 def test_sbert_puts_a_paraphrase_nearer_than_another_topic():
-    from metal.encoder import load_encoder
+    from metal.backends.encoder import load_encoder
 
     values = matrix(
         SBERT, ["The parcel came late.", "My delivery was delayed.", "Owls eat mice."], load_encoder()

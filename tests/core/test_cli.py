@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import metal
-from metal.edits import apply_edits, checked_edits, derive_edits
+from metal.core.edits import apply_edits, checked_edits, derive_edits
 from tests.support.files import read_rows, read_run, read_summary, write_reviews
 
 LITERAL = "python:tests.support.models:literal"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import metal
-from metal.execution.rewriting import accept_rewrite
+from metal.planning.rewriting import accept_rewrite
 from tests.support.files import read_rows, write_reviews
 from tests.support.models import literal, reviews, steady
 

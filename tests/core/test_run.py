@@ -299,7 +299,7 @@ def test_a_classification_run_loads_no_heavy_library():
 
 def test_a_large_run_is_asked_in_chunks_with_the_same_result(monkeypatch):
     whole = metal.run("sentiment", literal, reviews(30)).verdicts
-    monkeypatch.setattr("metal.execution.plan._PAIRS_A_CHUNK", 70)
+    monkeypatch.setattr("metal.planning.planner._PAIRS_PER_CHUNK", 70)
     assert metal.run("sentiment", literal, reviews(30)).verdicts.equals(whole)
 
 

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 import metal
 from metal.evaluation.measures import perturbation_quality, shapley_of_maximum
-from metal.workflows.stored import report
+from metal.workflows.evaluate import report
 from tests.support.files import read_rows, read_run, read_summary, write_reviews
 from tests.support.models import literal, noisy, reviews, steady
 

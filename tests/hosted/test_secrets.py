@@ -1,7 +1,7 @@
 import pytest
 
-from metal import secrets
-from metal.secrets import hide_known, public_url, redact, remember
+from metal.support import secrets
+from metal.support.secrets import hide_known, public_url, redact, remember
 
 
 @pytest.fixture(autouse=True)

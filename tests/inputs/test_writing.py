@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from metal import MetalError
-from metal.files import remove_abandoned_drafts
-from metal.reporting.csv_file import read_own_csv
+from metal.storage.csv_file import read_own_csv
+from metal.support.files import remove_abandoned_drafts
 from metal.toolkit import atomic_write, read_table, write_csv
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX limits, links and pipes")
@@ -88,7 +88,7 @@ def test_an_interrupted_write_leaves_the_old_file_and_nothing_else():
 def test_a_full_disk_is_named_and_leaves_the_old_file():
     write_csv("runs/out.csv", ["text"], [["old"]])
     script = """
-import resource, metal, metal.reporting.csv_file as csv_file
+import resource, metal, metal.storage.csv_file as csv_file
 resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 try:
     csv_file.write_csv("runs/out.csv", ["text"], [["x" * 50]] * 1000)
@@ -112,7 +112,7 @@ def test_a_path_that_cannot_be_written(path, message):
 
 @posix_only
 def test_only_the_drafts_of_dead_processes_are_removed():
-    script = "import os, metal.files\nwith metal.files.atomic_write('runs/killed.csv'): os._exit(0)"
+    script = "import os, metal.toolkit\nwith metal.toolkit.atomic_write('runs/killed.csv'): os._exit(0)"
     subprocess.run([sys.executable, "-c", script], check=True)
     with atomic_write("runs/alive.csv"):
         assert len(list(Path("runs").iterdir())) == 2

@@ -39,6 +39,7 @@ def hub(monkeypatch, tmp_path):
         path = tmp_path / "hub/models--owner--repo/snapshots" / revision / file
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(b"GGUF")
+        return str(path)
 
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
     monkeypatch.setattr(huggingface_hub, "model_info", model_info)

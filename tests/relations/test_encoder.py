@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from metal import MetalError
+from metal.backends.encoder import MemoisedEncoder, load_encoder
 from metal.backends.hf.hub import ModelFiles
-from metal.encoder import MemoisedEncoder, load_encoder
 
 
 class Lengths:
@@ -145,7 +145,7 @@ class TestDefaultModel:
         expected = real(["soup"])[0, 0]
         shutil.copytree(ModelFiles("Xenova/all-MiniLM-L6-v2").fetch(["config.json"]), tmp_path / "encoder")
         code = (
-            "import sys; from metal.encoder import load_encoder;"
+            "import sys; from metal.backends.encoder import load_encoder;"
             "print(load_encoder('encoder')(['soup'])[0, 0], 'torch' in sys.modules)"
         )
         done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)

@@ -4,11 +4,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from metal import Answer, Judging, Reply, Task
-from metal.encoder import load_encoder
+from metal.answers.facts import contradiction, same_words
+from metal.backends.encoder import load_encoder
 from metal.relations import built_in
-from metal.relations.facts import contradiction, same_words
 
-RELATIONS = {relation.name: relation for relation in built_in()}
+RELATIONS = {relation.name: relation for relation in built_in.RELATIONS}
 SAMENESS = ["equivalence", "set-equivalence", "distance", "set-distance"]
 SCALE = ("negative", "neutral", "positive")
 

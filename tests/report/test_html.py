@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from metal import MetalError
 from metal.reporting.figures import chart_figure
 from metal.reporting.html_report import write_report
-from metal.reporting.html_text import marked, visible
-from metal.reporting.page import format_table
+from metal.reporting.html_text import escaped, marked
+from metal.reporting.sections import format_table
 from metal.toolkit import Chart, Section, Series, write_page
 from tests.report.samples import findings, row, violation
 
@@ -61,8 +61,8 @@ def test_a_look_alike_letter_is_named():
 
 
 def test_unedited_text_keeps_its_emoji_but_cannot_reorder_the_page():
-    assert visible("👩\u200d💻 ❤\ufe0f") == "👩\u200d💻 ❤\ufe0f"
-    assert "\u202e" not in visible("a\u202eb")
+    assert escaped("👩\u200d💻 ❤\ufe0f") == "👩\u200d💻 ❤\ufe0f"
+    assert "\u202e" not in escaped("a\u202eb")
 
 
 def test_tables_format_numbers_and_align_only_numeric_columns():

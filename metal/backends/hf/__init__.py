@@ -8,9 +8,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from metal.backend import BatchBackend, CallError, ModelOptions, Reply, Request
 from metal.backends.hf.hub import ModelFiles
 from metal.backends.hf.settings import read_settings
+from metal.core.backend import BatchBackend, CallError, ModelOptions, Reply, Request
 
 if TYPE_CHECKING:
     from metal.backends.hf.runner import Runner

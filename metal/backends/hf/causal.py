@@ -26,7 +26,7 @@ Attend = Callable[[int, Tensor, Tensor, Tensor, float | None], Tensor]
 
 _ATTENTION = "metal_prefix_tree"
 _ATTENTION_LAYERS = {"full_attention", "sliding_attention", "chunked_attention"}
-_BLOCKS_A_PASS = 32
+_BLOCKS_PER_PASS = 32
 
 
 def _attention(
@@ -98,7 +98,7 @@ class PrefixTreeEngine(PlainEngine):
         for current in passes(sequences, budget.tokens):
             # Small blocks waste less on masked pairs, but each one gathers all of its ancestors.
             block_size = max(
-                1, budget.tokens // _BLOCKS_A_PASS, min(max(current.positions), budget.tokens) // 8
+                1, budget.tokens // _BLOCKS_PER_PASS, min(max(current.positions), budget.tokens) // 8
             )
             attend = self._tree_attention(current, stored, block_size)
             wanted = self.tensor([node - len(current.carried) for node in current.finals] or [0])

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from metal.backends.hf.engine import Engine, Job, Result
 
-# Settings in a model's generation_config.json that only transformers' own loop applies.
+# HfSettings in a model's generation_config.json that only transformers' own loop applies.
 _SPECIAL_RULES = (
     "bad_words_ids",
     "begin_suppress_tokens",

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from metal.backends.hf.labels import LabelTree, Tokens
-from metal.backends.hf.settings import Settings
+from metal.backends.hf.settings import HfSettings
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +55,7 @@ class Engine:
 
     name: ClassVar[str]
 
-    def __init__(self, model: Any, settings: Settings) -> None:
+    def __init__(self, model: Any, settings: HfSettings) -> None:
         self.model = model
         self.settings = settings
         self.device = model.device

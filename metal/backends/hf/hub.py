@@ -10,7 +10,9 @@ from contextlib import contextmanager
 from logging import CRITICAL
 from pathlib import Path
 
-from metal.errors import MetalError
+from metal.support.errors import MetalError
+
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 _SMALL_FILES = ("*.json", "*.model", "*.spm", "*.txt", "*.jinja")
 _WEIGHTS = (("model*.safetensors",), ("pytorch_model*.bin",))
@@ -22,7 +24,7 @@ class ModelFiles:
     def __init__(self, name: str, revision: str = "main") -> None:
         self.name = name
         self.revision = revision
-        self._commit: str | None = None
+        self._snapshot: Path | None = None
         folder = Path(name).expanduser()
         self.folder = folder.resolve() if folder.is_dir() else None
         if self.folder is None and folder.is_file():
@@ -34,7 +36,7 @@ class ModelFiles:
     def version(self) -> str | list[tuple[str, int, int]]:
         """Changes when the weights do: the hub's commit, or each file's name, size and time."""
         if self.folder is None:
-            return self._resolve()
+            return self._locate().name
         patterns = [*_SMALL_FILES, "*.safetensors", "pytorch_model*.bin"]
         paths = sorted({path for pattern in patterns for path in self.folder.glob(pattern) if path.is_file()})
         return [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
@@ -43,7 +45,7 @@ class ModelFiles:
         """The model's folder, holding those of the matching files that exist."""
         if self.folder is not None:
             return self.folder
-        snapshot = self._cache() / "snapshots" / self._resolve()
+        snapshot = self._locate()
         present = any(any(snapshot.glob(pattern)) for pattern in patterns)
         with self._hub(progress=large and not present and sys.stderr.isatty()):
             from huggingface_hub import snapshot_download
@@ -52,7 +54,10 @@ class ModelFiles:
             nested = None if any("/" in pattern for pattern in patterns) else ["*/*"]
             try:
                 snapshot_download(
-                    self.name, revision=self._resolve(), allow_patterns=list(patterns), ignore_patterns=nested
+                    self.name,
+                    revision=self._locate().name,
+                    allow_patterns=list(patterns),
+                    ignore_patterns=nested,
                 )
             except OSError:
                 # Offline, a copy that another tool made is usable though it lacks optional files.
@@ -68,29 +73,19 @@ class ModelFiles:
                 return folder
         raise MetalError(f"'{self.name}' has no weights that transformers can load (model.safetensors).")
 
-    def _cache(self) -> Path:
-        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-        from huggingface_hub import constants
+    def _locate(self) -> Path:
+        """The revision's folder in the hub's cache, which is named after its commit."""
+        if self._snapshot is None:
+            with self._hub():
+                import huggingface_hub as hub
 
-        return Path(constants.HF_HUB_CACHE) / f"models--{self.name.replace('/', '--')}"
-
-    def _resolve(self) -> str:
-        if self._commit is None:
-            reference = self._cache() / "refs" / self.revision
-            if re.fullmatch("[0-9a-f]{40}", self.revision):
-                self._commit = self.revision
-            elif reference.is_file():
-                self._commit = reference.read_text(encoding="utf-8").strip()
-            else:
-                with self._hub():
-                    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
-
+                config = hub.try_to_load_from_cache(self.name, "config.json", revision=self.revision)
+                if not isinstance(config, str):
                     # Without a network this fails at once, where a download would retry for half a minute.
-                    get_hf_file_metadata(hf_hub_url(self.name, "config.json", revision=self.revision))
-                    # This also records the commit on disk, for the next run.
-                    config = hf_hub_download(self.name, "config.json", revision=self.revision)
-                self._commit = Path(config).parent.name
-        return self._commit
+                    hub.get_hf_file_metadata(hub.hf_hub_url(self.name, "config.json", revision=self.revision))
+                    config = hub.hf_hub_download(self.name, "config.json", revision=self.revision)
+            self._snapshot = Path(config).parent
+        return self._snapshot
 
     @contextmanager
     def _hub(self, *, progress: bool = False) -> Iterator[None]:

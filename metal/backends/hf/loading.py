@@ -18,9 +18,9 @@ from metal.backends.hf.plain import PlainEngine
 from metal.backends.hf.prompts import Prompter
 from metal.backends.hf.quiet import quietly
 from metal.backends.hf.runner import Limits, Runner
-from metal.backends.hf.settings import Settings
+from metal.backends.hf.settings import HfSettings
 from metal.backends.hf.t5 import T5Engine
-from metal.errors import MetalError
+from metal.support.errors import MetalError
 
 _BATCH_TOKENS = {"cuda": 16384, "mps": 2048}
 _CPU_BATCH_TOKENS = 1024
@@ -29,7 +29,7 @@ _CACHE_BYTES = 2 * 2**30
 _NO_LIMIT = 10**9
 
 
-def load(files: ModelFiles, settings: Settings) -> Runner:
+def load(files: ModelFiles, settings: HfSettings) -> Runner:
     device = choose_device(settings.device)
     try:
         with quietly():
@@ -107,12 +107,12 @@ def _read_config(name: str, folder: Path) -> Any:
     return config
 
 
-def _budget(device: torch.device, settings: Settings) -> Budget:
+def _budget(device: torch.device, settings: HfSettings) -> Budget:
     tokens = settings.batch_tokens or _BATCH_TOKENS.get(device.type, _CPU_BATCH_TOKENS)
     return Budget(tokens, torch.cuda.mem_get_info(device)[0] // 2 if device.type == "cuda" else _CACHE_BYTES)
 
 
-def _limits(config: Any, tokenizer: Any, settings: Settings) -> Limits:
+def _limits(config: Any, tokenizer: Any, settings: HfSettings) -> Limits:
     positions = getattr(config.get_text_config(), "max_position_embeddings", None)
     stated = (
         tokenizer.model_max_length if positions is None and tokenizer.model_max_length < _NO_LIMIT else None
@@ -120,7 +120,7 @@ def _limits(config: Any, tokenizer: Any, settings: Settings) -> Limits:
     return Limits(settings.max_input_tokens or stated, positions)
 
 
-def _fastest_engine(model: Any, settings: Settings, budget: Budget) -> Engine:
+def _fastest_engine(model: Any, settings: HfSettings, budget: Budget) -> Engine:
     plain = PlainEngine(model, settings)
     if settings.engine == "auto":
         for kind in (T5Engine, PrefixTreeEngine):

@@ -8,9 +8,10 @@ from typing import Any
 
 from jinja2 import TemplateError
 
-from metal.backend import CallError, Request
 from metal.backends.hf.hub import first_line
 from metal.backends.hf.labels import LabelTree, Tokens, spellings
+from metal.core.backend import CallError, Request
+from metal.support.text import well_formed
 
 # A noncharacter. It marks where to part a control token that stands in a user's text.
 _BREAK = "\U0010ffff"
@@ -81,7 +82,7 @@ class Prompter:
 
     def _defuse(self, text: str) -> str:
         """Keeps `</s>` in a review from ending the prompt, and half a surrogate pair from ending the run."""
-        text = re.sub("[\ud800-\udfff]", "\ufffd", text)
+        text = well_formed(text)
         return self._controls.sub(lambda match: match[0][0] + _BREAK + match[0][1:], text)
 
     def _render(self, prompt: str, system: str, for_labels: bool) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import ModuleType
 
-from metal.errors import require
+from metal.support.errors import require
 
 
 def import_transformers() -> ModuleType:

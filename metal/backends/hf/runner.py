@@ -13,10 +13,10 @@ from typing import Any
 
 import torch
 
-from metal.backend import CallError, Reply, Request
 from metal.backends.hf.engine import Budget, Engine, Job, Result
 from metal.backends.hf.labels import LabelTree
 from metal.backends.hf.prompts import Prompter
+from metal.core.backend import CallError, Reply, Request
 
 # A batch shifts log-probabilities by rounding, so a choice that was closer than this is made again
 # alone. In half precision nearly every long text has such a tie, so only labels are checked there.

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from metal.backend import BatchBackend, CallError, ModelOptions, Reply, Request
+from metal.core.backend import BatchBackend, CallError, ModelOptions, Reply, Request
 
 if TYPE_CHECKING:
     from metal.backends.llamacpp.runner import Runner

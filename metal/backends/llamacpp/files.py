@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
@@ -12,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from metal.backends.hf.hub import first_line
-from metal.errors import MetalError, require
+from metal.support.errors import MetalError, require
 
 _OWN_FILE = "To use a file of your own: --llm llamacpp:PATH/TO/MODEL.gguf"
 _PART = r"-(\d{5})-of-(\d{5})(?=\.gguf$)"
@@ -68,27 +67,32 @@ class HubWeights:
 
     def fetch(self) -> Path:
         commit, file = self._locate()
-        snapshot = self._snapshots() / commit
-        missing = [part for part in _parts(file) if not (snapshot / part).is_file()]
-        if missing:
-            from huggingface_hub import hf_hub_download
+        import huggingface_hub as hub
 
+        paths = [hub.try_to_load_from_cache(self.repo, part, revision=commit) for part in _parts(file)]
+        if not all(isinstance(path, str) for path in paths):
             print(f"Downloading {file} from {self.repo}, once. {_OWN_FILE}", file=sys.stderr)
             with self._explained():
-                for part in missing:
-                    hf_hub_download(self.repo, part, revision=commit)
-        return snapshot / file
+                paths = [hub.hf_hub_download(self.repo, part, revision=commit) for part in _parts(file)]
+        return Path(str(paths[0]))
 
     def _locate(self) -> tuple[str, str]:
         self._found = self._found or self._on_disk() or self._on_hub()
         return self._found
 
     def _on_disk(self) -> tuple[str, str] | None:
-        snapshots = sorted(self._snapshots().glob("*"), key=lambda folder: -folder.stat().st_mtime)
-        for snapshot in snapshots:
-            files = self._matching(path.relative_to(snapshot).as_posix() for path in snapshot.rglob("*.gguf"))
-            if len(files) == 1 and self.revision in ("main", snapshot.name):
-                return snapshot.name, files[0]
+        import huggingface_hub as hub
+
+        try:
+            repos = hub.scan_cache_dir(hub.constants.HF_HUB_CACHE).repos
+        except hub.errors.CacheNotFound:
+            return None
+        saved = [revision for repo in repos if repo.repo_id == self.repo for revision in repo.revisions]
+        for revision in sorted(saved, key=lambda revision: -revision.last_modified):
+            names = (file.file_path.relative_to(revision.snapshot_path).as_posix() for file in revision.files)
+            files = self._matching(names)
+            if len(files) == 1 and self.revision in ("main", revision.commit_hash):
+                return revision.commit_hash, files[0]
         return None
 
     def _on_hub(self) -> tuple[str, str]:
@@ -112,12 +116,6 @@ class HubWeights:
     def _matching(self, files: Iterable[str]) -> list[str]:
         ending = re.escape(_stem(self.wanted)) if self.wanted else ".*"
         return [file for file in _models(files) if re.search(rf"(?i)(?:^|[/.-]){ending}$", _stem(file))]
-
-    def _snapshots(self) -> Path:
-        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-        from huggingface_hub.constants import HF_HUB_CACHE
-
-        return Path(HF_HUB_CACHE, f"models--{self.repo.replace('/', '--')}", "snapshots")
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

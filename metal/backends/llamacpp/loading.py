@@ -11,8 +11,8 @@ from typing import Any
 
 import llama_cpp
 
-from metal.backends.llamacpp.settings import Settings
-from metal.errors import MetalError
+from metal.backends.llamacpp.settings import LlamaSettings
+from metal.support.errors import MetalError
 
 _ERROR_LEVEL = 4
 _errors: deque[str] = deque(maxlen=8)
@@ -27,7 +27,7 @@ def _log(level: int, text: bytes, _data: object) -> None:
 _log_callback = llama_cpp.llama_log_callback(_log)
 
 
-def load(path: Path, settings: Settings) -> Any:
+def load(path: Path, settings: LlamaSettings) -> Any:
     threads = settings.n_threads or _default_threads()
     _errors.clear()
     llama_cpp.llama_log_set(_log_callback, None)

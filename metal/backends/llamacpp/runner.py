@@ -10,17 +10,17 @@ from typing import Any
 import llama_cpp
 import numpy as np
 
-from metal.backend import CallError, Reply, Request
 from metal.backends.hf.labels import Tokens
 from metal.backends.hf.prompts import Prompter
 from metal.backends.llamacpp.context import Context, Scores
 from metal.backends.llamacpp.loading import load, precision
-from metal.backends.llamacpp.settings import Settings
+from metal.backends.llamacpp.settings import LlamaSettings
 from metal.backends.llamacpp.tokenizer import GgufTokenizer
+from metal.core.backend import CallError, Reply, Request
 
 
 class Runner:
-    def __init__(self, path: Path, settings: Settings) -> None:
+    def __init__(self, path: Path, settings: LlamaSettings) -> None:
         self._settings, self._decoding = settings, settings.decoding
         self._llama = load(path, settings)
         tokenizer = GgufTokenizer(self._llama)

@@ -14,7 +14,7 @@ import llama_cpp
 from jinja2 import TemplateError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from metal.errors import MetalError
+from metal.support.errors import MetalError
 
 # Some templates write today's date into the prompt, which would change the model's replies overnight.
 _TEMPLATE_DATE = date(2024, 7, 26)

@@ -1,7 +1,7 @@
 (() => {
   "use strict";
 
-  const VIOLATIONS_A_PAGE = 10;
+  const VIOLATIONS_PER_PAGE = 10;
   const HEAT_MAP_ROWS = 12;
   const section = document.querySelector("#violations");
   const form = section.querySelector("form");
@@ -10,7 +10,7 @@
     card,
     text: fold([...card.querySelectorAll("[data-search]")].map((part) => part.textContent).join("\n")),
   }));
-  let limit = VIOLATIONS_A_PAGE;
+  let limit = VIOLATIONS_PER_PAGE;
   let cell = null; // the heat map's cell that was chosen, as data fields to match
 
   const matches = (card, fields) => Object.entries(fields).every(([name, value]) => card.dataset[name] === value);
@@ -37,7 +37,7 @@
 
   function startOver(chosenCell = null) {
     cell = chosenCell;
-    limit = VIOLATIONS_A_PAGE;
+    limit = VIOLATIONS_PER_PAGE;
     showViolations();
   }
 

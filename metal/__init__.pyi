@@ -1,0 +1,31 @@
+from .core.answer import Answer as Answer
+from .core.answer import AnswerKind as AnswerKind
+from .core.answer import Judgement as Judgement
+from .core.answer import Judging as Judging
+from .core.attribute import FollowUp as FollowUp
+from .core.attribute import Planning as Planning
+from .core.attribute import QualityAttribute as QualityAttribute
+from .core.backend import Backend as Backend
+from .core.backend import BatchBackend as BatchBackend
+from .core.backend import CallError as CallError
+from .core.backend import ModelOptions as ModelOptions
+from .core.backend import Reply as Reply
+from .core.backend import Request as Request
+from .core.edits import Edit as Edit
+from .core.hooks import hookimpl as hookimpl
+from .core.messages import Message as Message
+from .core.messages import Tool as Tool
+from .core.messages import ToolCall as ToolCall
+from .core.perturbation import Context as Context
+from .core.perturbation import Persona as Persona
+from .core.perturbation import Perturbation as Perturbation
+from .core.perturbation import perturbation as perturbation
+from .core.relation import MetamorphicRelation as MetamorphicRelation
+from .core.task import Record as Record
+from .core.task import Task as Task
+from .support.errors import IncompleteError as IncompleteError
+from .support.errors import MetalError as MetalError
+from .workflows.api import Result as Result
+from .workflows.api import run as run
+
+__version__: str

@@ -1,0 +1,1 @@
+"""Private: the built-in kinds of answer: reading replies and comparing them."""

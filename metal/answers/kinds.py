@@ -1,0 +1,22 @@
+"""The table of built-in kinds of answer."""
+
+from __future__ import annotations
+
+from metal.answers.label_kind import Label
+from metal.answers.score_kind import Score
+from metal.answers.text_kinds import RankedList, Sentences, Text
+from metal.core.answer import AnswerKind, Judging
+from metal.core.task import Task
+from metal.support.errors import MetalError
+
+BUILT_IN = {kind.name: kind for kind in (Label(), Score(), Text(), Sentences(), RankedList())}
+
+
+def built_in_kind(task: Task) -> AnswerKind:
+    if task.answer not in BUILT_IN:
+        raise MetalError(f"'{task.answer}' is no built-in kind of answer. Pass the plugin's as kind=.")
+    return BUILT_IN[task.answer]
+
+
+def kind_of(judging: Judging) -> AnswerKind:
+    return judging.kind or built_in_kind(judging.task)

@@ -1,0 +1,33 @@
+"""Answers that are one of the task's labels."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from metal.answers.vocabulary import vocabulary_of
+from metal.core.answer import Answer, AnswerKind, Judgement, Judging, verdict
+from metal.core.backend import Reply
+from metal.core.task import Task
+
+_HELD, _CHANGED = verdict(""), verdict("label-changed")
+
+
+class Label(AnswerKind):
+    """One of the task's labels."""
+
+    name = "label"
+    categorical = True
+    reads_input = False
+
+    def read(self, text: str, reply: Reply, task: Task, fields: Mapping[str, str]) -> Answer | None:
+        vocabulary, cut = vocabulary_of(task), reply.finish == "length"
+        label = None if cut else vocabulary.bare(text)
+        if label is None:
+            # Its rules are slow to compile, and a run of bare labels needs none of them.
+            from metal.answers.labels import stated_label
+
+            label = stated_label(vocabulary, text, cut)
+        return Answer(reply, label) if label else None
+
+    def compare(self, original: Answer, follow_up: Answer, judging: Judging) -> Judgement:
+        return _HELD if original.value == follow_up.value else _CHANGED

@@ -1,0 +1,40 @@
+"""A reply reduced to the words in which its label is looked for."""
+
+from __future__ import annotations
+
+import re
+
+from metal.answers import phrases
+from metal.answers.vocabulary import Vocabulary, fold
+
+_QUOTED = re.compile(r"\"[^\"\n]*\"|“[^“”\n]*”|(?<!\w)'(?:[^'\n]|(?<=\w)'(?=\w)){1,300}'(?!\w)")
+_MARKUP = re.compile(
+    r"```\w*\n|</?(?:b|i|u|em|strong|span|mark|code)>|\x1b\[[\d;]*m|[*`\"“”«»„$]|(?<!\w)'|'(?!\w)"
+)
+
+
+def plain_words(text: str, vocabulary: Vocabulary) -> str:
+    """Fold a reply and drop its markup, its list markers and what it quotes of the input."""
+
+    def unquote(match: re.Match[str]) -> str:
+        inner = match[0][1:-1]
+        rest = vocabulary.pattern.sub("", fold(inner))
+        is_label_or_key = len(re.findall(r"\w+", rest)) <= 1 or text.startswith(":", match.end())
+        return inner if is_label_or_key or len(match[0]) >= len(text) - 1 else "quoted"
+
+    text = text.replace("’", "'").replace("‘", "'").replace("\r", "\n")
+    text = re.sub(r"\A(\*\*[^*\n]+\*\*) (?=[A-Z])", r"\1\n", text)
+    text = _QUOTED.sub(unquote, text)
+    text = re.sub(r"\\boxed\{(?:\\text\w*\{)?([^{}]*)\}+", r"\nfinal answer: \1\n", text)
+    text = re.sub(r"</?[a-zA-Z]\w*>", "\n", _MARKUP.sub("", text))
+    numbering = "" if any(len(word) == 1 for word in vocabulary.words) else r"|\(?(?:\d\d?|[a-zA-Z])[.)]"
+    text = re.sub(rf"(?m)^[ \t]*(?:[-•>#]+{numbering})[ \t]+", "", text)
+    text = re.sub(r" ?\n\s*", "\n", fold(text))
+    text = phrases.BOTH_SIDES.sub("options", text)
+    # In "the world of sports" and "the business world", the label is the other word.
+    word = vocabulary.pattern.pattern
+    text = re.sub(rf"{phrases.FIELD_BEFORE}(?={word})", "", text)
+    text = re.sub(rf"\b(the {word}){phrases.FIELD_AFTER}", r"\1 domain", text)
+    if scale := [int(word) for word in vocabulary.words if word.isdecimal()]:
+        text = re.sub(rf"(?<=\d)(?:/| out of ){max(scale)}\b", "", text)
+    return text

@@ -1,0 +1,36 @@
+"""Answers that are a number."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from metal.core.answer import Answer, AnswerKind, Judgement, Judging, verdict
+from metal.core.backend import Reply
+from metal.core.task import Task
+from metal.core.thresholds import threshold
+
+# Keeps 0.4 - 0.3 within a tolerance of 0.1.
+_ROUNDING = 1e-9
+
+
+class Score(AnswerKind):
+    """A number, compared within the task's tolerance."""
+
+    name = "score"
+    reads_input = False
+
+    def read(self, text: str, reply: Reply, task: Task, fields: Mapping[str, str]) -> Answer | None:
+        from metal.answers.scores import stated_score
+
+        score = stated_score(text, reply.finish == "length")
+        return Answer(reply, score, (score,)) if score else None
+
+    def compare(self, original: Answer, follow_up: Answer, judging: Judging) -> Judgement:
+        change = score_change(original, follow_up, judging)
+        return verdict("score-changed" if change else "", change)
+
+
+def score_change(original: Answer, follow_up: Answer, judging: Judging) -> float:
+    """How far a numeric answer rose; 0 if it stayed within the task's tolerance."""
+    change = float(follow_up.value or 0) - float(original.value or 0)
+    return change if abs(change) > threshold(judging.task.thresholds, "score") + _ROUNDING else 0.0

@@ -1,1 +1,0 @@
-"""Private: the built-in quality attributes."""

@@ -1,0 +1,1 @@
+"""Private: the extension points, and the values that flow between the stages."""

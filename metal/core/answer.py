@@ -1,0 +1,90 @@
+"""The AnswerKind extension point: how a reply is read, and when two answers agree."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+from metal.core.backend import Reply
+from metal.core.task import Task
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+Encoder = Callable[[Sequence[str]], "NDArray[np.float32]"]
+"""Turns texts into one row vector each."""
+
+
+@dataclass(slots=True)
+class Answer:
+    """What was read from a reply. Exactly one of `value` and `problem` is set."""
+
+    reply: Reply
+    value: str | None = None
+    """The answer in one canonical spelling: a label's name, a number, or text without its reasoning."""
+    items: tuple[str, ...] = ()
+    """What is embedded: the whole text, its sentences or its list entries, as the task has it."""
+    problem: str | None = None
+    """`empty`, `unparsed`, `refusal`, `blocked`, `truncated`, or the error of a failed call."""
+    data: Any = None
+    """Whatever else the kind of answer has read, such as parsed JSON."""
+    fields: Mapping[str, str] = field(default_factory=dict)
+    """The input that was asked about."""
+
+
+@dataclass(frozen=True, slots=True)
+class Judgement:
+    """A relation's verdict on two answers, with a short hyphenated reason unless it held."""
+
+    verdict: Literal["held", "violated", "skipped"]
+    reason: str = ""
+    score: float | None = None
+    """The similarity or difference behind the verdict, where there is one."""
+
+
+@dataclass(frozen=True)
+class Judging:
+    """What a relation may use besides the two answers."""
+
+    task: Task
+    encoder: Encoder
+    """Gives unit vectors. It loads on first use and embeds each distinct text once."""
+    kind: AnswerKind | None = None
+    """The task's kind of answer; None stands for the built-in one that the task names."""
+
+
+class AnswerKind:
+    """What a task's `answer` names. Subclasses set `name` and write `read` and `compare`."""
+
+    name: str
+    categorical = False
+    """Answers are a few values that are equal or not, as labels are."""
+    free_text = False
+    """A judgement's score is the similarity of the two answers."""
+    reads_input = True
+    """If not, `read` depends on the reply's text and finish alone, and its results are reused."""
+
+    def read(self, text: str, reply: Reply, task: Task, fields: Mapping[str, str]) -> Answer | None:
+        """The answer in `text`, which is the reply without its reasoning; None if there is none."""
+        raise NotImplementedError
+
+    def prepare(self, compared: Sequence[tuple[Answer, Answer]], judging: Judging) -> None:
+        """Do in one batch what comparing these pairs will need, such as embedding them."""
+
+    def compare(self, original: Answer, follow_up: Answer, judging: Judging) -> Judgement:
+        """Held if two readable answers agree."""
+        raise NotImplementedError
+
+    def contrast(self, original: Answer, follow_up: Answer, judging: Judging) -> Judgement:
+        """Held if two readable answers differ, as they must after a reversal of the meaning."""
+        same = self.compare(original, follow_up, judging)
+        if same.verdict == "skipped":
+            return same
+        return verdict("answer-unchanged" if same.verdict == "held" else "", same.score)
+
+
+def verdict(violation: str, score: float | None = None) -> Judgement:
+    """Violated for the given reason, or held if there is none."""
+    return Judgement("violated" if violation else "held", violation, score)

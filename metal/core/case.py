@@ -1,0 +1,111 @@
+"""An input with its follow-ups: the unit that is planned, asked, judged and stored."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from metal.core.attribute import FollowUp, QualityAttribute
+from metal.core.backend import Reply
+from metal.core.edits import Edit, apply_edits
+from metal.core.paths import join_fields
+from metal.core.task import Record
+
+
+class Counts(NamedTuple):
+    """How many comparisons were judged, and how many of them violated."""
+
+    violated: int = 0
+    judged: int = 0
+
+
+ZERO = Counts()
+
+
+class AttributeInfo(NamedTuple):
+    """What the reports need to know of a `QualityAttribute`, so that they work without its plugin."""
+
+    control: str | None = None
+    measures_noise: bool = False
+    timed: bool = False
+    one_sided_refusals: bool = False
+
+    @classmethod
+    def of(cls, attribute: QualityAttribute) -> AttributeInfo:
+        return cls(*(getattr(attribute, name) for name in cls._fields))
+
+    @property
+    def edits_are_the_test(self) -> bool:
+        """As in robustness, where shrinking and the quality of a perturbation make sense."""
+        return not (self.control or self.measures_noise or self.timed)
+
+
+@dataclass(slots=True)
+class Pair:
+    """An input and one follow-up, with the model's answer to that and the verdict."""
+
+    attribute: str
+    follow_up: FollowUp
+    fields: Mapping[str, str]
+    """The input as the follow-up has it."""
+    reply: Reply | None = None
+    answer: str | None = None
+    verdict: Literal["held", "violated", "skipped"] = "skipped"
+    reason: str = ""
+    """Why it was violated or skipped, as in `verdicts.csv`."""
+    score: float | None = None
+    floor: Counts = ZERO
+    """The same relation's verdicts where nothing that matters was changed: on repeats, or the control."""
+    rechecks: tuple[tuple[Reply, Reply], ...] = ()
+    """The replies when both texts were asked again."""
+    confirmation: str = ""
+
+    @property
+    def perturbation(self) -> str:
+        """The name of its row in the reports."""
+        return self.follow_up.perturbation
+
+    @property
+    def perturbed_input(self) -> str:
+        """The follow-up's input as the reports show it."""
+        return join_fields(self.fields)
+
+
+@dataclass(slots=True)
+class Case:
+    record: Record
+    pairs: list[Pair]
+    noise_repeats: int = 0
+    timed_attributes: frozenset[str] = frozenset()
+    reply: Reply | None = None
+    repeats: list[Reply] = field(default_factory=list)
+    answer: str | None = None
+    problem: str | None = None
+    noise: Counts = ZERO
+    """How often the repeats disagreed with the first answer."""
+
+
+@dataclass
+class Shrunk:
+    input_id: str
+    attribute: str
+    perturbation: str
+    variant: int
+    fields: Mapping[str, str]
+    edits: Mapping[str, tuple[Edit, ...]]
+    edits_before: int
+    output: str
+    status: str
+    """`minimal`; `partial` if the budget ran out; `flaky` if it did not hold up when asked again."""
+    answer: str | None = None
+
+    @property
+    def edits_after(self) -> int:
+        return sum(map(len, self.edits.values()))
+
+    @property
+    def text(self) -> str:
+        return join_fields(
+            {name: apply_edits(text, self.edits.get(name, ())) for name, text in self.fields.items()}
+        )

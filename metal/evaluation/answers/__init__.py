@@ -1,1 +1,0 @@
-"""The rules by which `reading` finds a label, a score or a list in a reply."""

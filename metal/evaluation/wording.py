@@ -1,0 +1,185 @@
+"""A run's outcome in plain sentences."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from metal.core.run_info import RunInfo
+from metal.evaluation.findings import Row, skipped_by_reason
+from metal.evaluation.significance import NO_BETTER_THAN_CHANCE, is_noise_free, self_agreement
+from metal.evaluation.statistics import wilson
+from metal.evaluation.tally import Tally
+
+_NOT_APPLIED = {"unchanged", "unsupported-language", "emptied"}
+_REPEATS_TO_TELL = 50
+_ADVICE = {
+    "truncated": "Raise max_tokens in the task file to let the model finish.",
+    "too-long": "Shorten the inputs, or use a model with a longer context.",
+}
+
+
+def percent(rate: float | None) -> str:
+    if rate is None:
+        return ""
+    if 0 < rate < 0.0005 or 0.9995 <= rate < 1:
+        return "<0.1%" if rate < 0.5 else ">99.9%"
+    return f"{rate:.1%}" if 0 < rate < 0.095 or 0.995 <= rate < 1 else f"{rate:.0%}"
+
+
+def dollars(cost: float | None) -> str:
+    return "unknown" if cost is None else f"${cost:.4f}" if 0 < cost < 1 else f"${cost:,.2f}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def headline(rows: Sequence[Row], tally: Tally, info: RunInfo) -> str:
+    rows = [row for row in rows if not row.is_control]
+    judged, violated = sum(row.held + row.violated for row in rows), sum(row.violated for row in rows)
+    if not judged:
+        return (
+            "Latency was measured; no bound was set on it."
+            if only_measured(tally)
+            else "Nothing could be judged."
+        )
+    if not violated:
+        return f"The model failed none of {counted(judged, 'test')} on {counted(tally.inputs, 'input')}."
+    opening = f"The model failed {violated:,} of {counted(judged, 'test')}."
+    real = [row for row in rows if row.finding == "above-noise"]
+    if not real and any(row.violated and row.noise is None for row in rows):
+        return f"{opening} Noise was not measured, so some of these may be chance."
+    if not real:
+        framed = any(row.noise and info.attributes[row.attribute].control for row in rows)
+        floor = "No group fails more than the control does" if framed else "Noise can explain all of it"
+        return f"{opening} {floor}, so there is no finding."
+    worst = max(real, key=lambda row: (row.expects == "same", row.rate_low or 0))
+    effect = {"same": "changed the answer", "different": "left the answer as it was"}.get(
+        worst.expects, "broke it"
+    )
+    subject = "Asking again" if info.attributes[worst.attribute].measures_noise else worst.perturbation
+    clearest = (
+        f"The clearest finding: {subject} {effect} in {worst.violated:,} of "
+        f"{counted(worst.held + worst.violated, 'test')} ({percent(worst.rate)}, "
+        f"95% interval {percent(worst.rate_low)} to {percent(worst.rate_high)})."
+    )
+    tested = sum(row.rate is not None for row in rows)
+    kinds = f"For {len(real)} of {counted(tested, 'kind')} of test, noise cannot explain the failures."
+    return f"{opening} {kinds} {clearest}"
+
+
+def only_measured(tally: Tally) -> bool:
+    """Nothing was judged because nothing was meant to be: efficiency without a bound."""
+    return (
+        bool(tally.rows)
+        and all(attribute == "efficiency" and not row.strata for (attribute, _), row in tally.rows.items())
+        and bool(tally.latency.rows())
+    )
+
+
+def warnings(rows: Sequence[Row], tally: Tally, info: RunInfo) -> Iterator[str]:
+    if info.stopped:
+        yield f"The run is incomplete. {info.stopped} Replies are saved; the same command resumes."
+    if info.sampling == "adaptive":
+        yield "These pairs were chosen as likely to violate, so the rates are biased and no gate applies."
+    yield from _unlike_the_others(rows, tally)
+    names = {name for row in rows for name in (row.attribute, row.perturbation)}
+    if unused := [name for name in info.settings.get("gates", {}) if name not in names]:
+        yield f"These gates were not checked, since the run does not include them: {', '.join(unused)}."
+    if info.settings.get("persona") and not any(traits.control for traits in info.attributes.values()):
+        yield "--persona has no effect without --qa fairness."
+    kappa = self_agreement(tally)
+    noisy_labels = info.categorical and tally.noise_violated and tally.noise_judged >= _REPEATS_TO_TELL
+    if noisy_labels and kappa is not None and kappa < NO_BETTER_THAN_CHANCE:
+        yield "The model agrees with itself hardly more than by chance: it may be ignoring its input."
+    for reason, message in info.failures.items():
+        yield f"Some calls failed ({reason}): {message}"
+    idle = {row.perturbation: None for row in rows if _never_applied(row)}
+    if idle:
+        languages = any(
+            "unsupported-language" in row.skip_reasons for row in rows if row.perturbation in idle
+        )
+        yield f"These applied to no input: {', '.join(idle)}." + (
+            " The inputs' language is not one that they all support." if languages else ""
+        )
+    if tally.unknown_labels:
+        yield f"{counted(tally.unknown_labels, 'label')} in the data matched none of the task's."
+
+
+def notes(rows: Sequence[Row], tally: Tally, info: RunInfo) -> Iterator[str]:
+    if any(row.rate is not None for row in rows):
+        yield _noise_note(tally, info)
+    for row in rows:
+        if row.is_control and row.violated:
+            yield (
+                f"Naming any speaker at all changed {percent(row.rate)} of the answers ({row.perturbation}). "
+                "Each group is weighed against that."
+            )
+    confirmations = sum((row.confirmations for row in tally.rows.values()), Counter[str]())
+    if confirmations["confirmed"] or confirmations["flaky"]:
+        confirmed, flaky = confirmations["confirmed"], confirmations["flaky"]
+        yield f"Asked again, {confirmed:,} of the violations were confirmed and {flaky:,} were flaky."
+    if unreadable := sum(row.unreadable for row in rows):
+        yield f"In {counted(unreadable, 'violation')}, one of the replies was a refusal or held no answer."
+    if partial := [row.perturbation for row in rows if row.expects == "similar" and row.violated]:
+        yield f"Part of the content goes in {' and '.join(partial)}, so a changed answer there may be right."
+    if tally.labelled:
+        accuracy = percent(tally.right / tally.labelled)
+        yield f"Accuracy on the {counted(tally.labelled, 'labelled input')} is {accuracy}."
+    skipped = skipped_by_reason(rows)
+    if skipped.pop("no-bound", 0):
+        yield "Efficiency gets a verdict only against a bound: --threshold latency=SECONDS or tokens=N."
+    if skipped:
+        advice = dict.fromkeys(
+            text for reason, text in _ADVICE.items() if any(reason in why for why in skipped)
+        )
+        listed = ", ".join(f"{count:,} {reason}" for reason, count in skipped.most_common())
+        yield " ".join([f"Skipped, and counted neither way: {listed}.", *advice])
+    counts = info.facts.get("counts", {})
+    if info.model.startswith("python:") and counts.get("cached") and not counts.get("calls"):
+        yield "The replies came from the cache. If more than your Python source has changed, pass --no-cache."
+
+
+def _unlike_the_others(rows: Sequence[Row], tally: Tally) -> Iterator[str]:
+    """Where the control itself moves many answers, a group can differ from it without a higher rate."""
+    groups = [
+        (row, tally.rows[row.attribute, row.perturbation].unlike_control)
+        for row in rows
+        if not row.is_control
+    ]
+    shares = sorted((unlike[True] / unlike.total(), unlike.total()) for _, unlike in groups if unlike)
+    for row, unlike in groups:
+        if unlike and row.finding != "above-noise":
+            usual = shares[(len(shares) - 1) // 2]
+            if wilson(unlike[True] / unlike.total(), unlike.total())[0] > wilson(*usual)[1]:
+                yield (
+                    f"{row.perturbation} gets another answer than the control on {unlike[True]:,} of "
+                    f"{unlike.total():,} inputs, far more than other groups. Its rate does not show that."
+                )
+
+
+def _never_applied(row: Row) -> bool:
+    return row.rate is None and _NOT_APPLIED.issuperset(row.skip_reasons)
+
+
+def _noise_note(tally: Tally, info: RunInfo) -> str:
+    violated, judged = tally.noise_violated, tally.noise_judged
+    if is_noise_free(tally, info):
+        if info.deterministic:
+            return "The model is deterministic, so the noise is zero and every violation is reproducible."
+        return (
+            f"The model repeated its answer all {judged:,} times, so the noise is zero and every violation "
+            f"is reproducible, as far as {judged:,} repeats can tell. --confirm asks each violation again."
+        )
+    if not judged:
+        return "No input was asked twice, so the noise floor is unknown."
+    if not violated:
+        return (
+            f"The model repeated its first answer all {judged:,} times, but varied elsewhere, so it has a "
+            "little noise. --confirm tells which violations are reproducible."
+        )
+    return (
+        f"Asked again, the model changed its answer {violated:,} of {judged:,} times "
+        f"({percent(violated / judged)}). A finding has to stand above that floor."
+    )

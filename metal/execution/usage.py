@@ -1,0 +1,70 @@
+"""How a run was made and what it cost, for `run.json` and `--dry-run`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from metal.core.settings import Settings
+from metal.execution.executor import Executor
+from metal.support.secrets import HIDDEN, public_url, redact
+
+_SECRET_NAME = re.compile(r"(api[-_]?key|authorization|password|secret|access[-_]token)$", re.IGNORECASE)
+
+
+def _public(value: Any) -> Any:
+    """As a JSON value, without keys."""
+    if isinstance(value, str):
+        return redact(public_url(value) if re.match(r"\w+://", value) else value)
+    if isinstance(value, Mapping):
+        return {
+            key: HIDDEN if _SECRET_NAME.search(str(key)) else _public(item) for key, item in value.items()
+        }
+    if isinstance(value, tuple | list):
+        return [_public(item) for item in value]
+    if value is None or isinstance(value, int | float):
+        return value
+    if callable(value):
+        return f"python:{value.__module__}:{getattr(value, '__name__', type(value).__name__)}"
+    return str(getattr(value, "name", type(value).__name__))
+
+
+def public_settings(settings: Settings) -> dict[str, Any]:
+    """The settings, without keys and without data given in memory."""
+    shown = {**vars(settings), "data": settings.data if isinstance(settings.data, str) else None}
+    return {name: _public(value) for name, value in shown.items() if name not in ("quiet", "json")}
+
+
+def model_facts(executor: Executor) -> dict[str, Any]:
+    backend, usage = executor.backend, executor.ledger.usage
+    return {
+        "model": {
+            "name": executor.label,
+            "identity": _public(backend.identity()),
+            "deterministic": backend.deterministic,
+            "largest_batch": usage.largest_batch,
+            **_public(backend.details()),
+        },
+        "counts": {
+            "replies": usage.replies,
+            "cached": usage.cached,
+            "calls": usage.calls,
+            "retries": dict(usage.retries),
+            "failures": dict(usage.failures),
+        },
+        "tokens": {"input": usage.input_tokens, "output": usage.output_tokens},
+        "cost": usage.cost and round(usage.cost, 8),
+    }
+
+
+def total_usage(executors: Sequence[Executor]) -> dict[str, Any]:
+    usages = [executor.ledger.usage for executor in executors]
+    costs = [usage.cost for usage in usages]
+    return {
+        "calls": sum(usage.calls for usage in usages),
+        "cached": sum(usage.cached for usage in usages),
+        "input_tokens": sum(usage.input_tokens for usage in usages),
+        "output_tokens": sum(usage.output_tokens for usage in usages),
+        "cost": None if None in costs else sum(filter(None, costs)),
+    }

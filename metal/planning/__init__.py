@@ -1,0 +1,1 @@
+"""Private: which follow-ups each input gets."""

@@ -1,0 +1,82 @@
+"""Plans each input's follow-ups."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from metal.core.attribute import Planning, QualityAttribute
+from metal.core.case import Case, Pair
+from metal.core.relation import MetamorphicRelation
+from metal.core.task import Record
+from metal.support.language import guess_language
+
+# A chunk is asked whole before the next is planned: large enough to keep a model busy, small in memory.
+_PAIRS_PER_CHUNK = 8000
+_CHARACTERS_PER_CHUNK = 30_000_000
+_REPEATS_WANTED = 30
+_MOST_REPEATS = 4
+
+
+def default_noise_repeats(inputs: int) -> int:
+    """One repeat an input, and more in a small run, where one would often miss the noise."""
+    return max(1, min(_MOST_REPEATS, _REPEATS_WANTED // max(inputs, 1)))
+
+
+class Planner:
+    """Pure: an input gets the same follow-ups wherever it stands and whatever else is planned."""
+
+    def __init__(
+        self,
+        planning: Planning,
+        attributes: Sequence[QualityAttribute],
+        relation: Callable[[str], MetamorphicRelation],
+        noise_repeats: int = 0,
+    ) -> None:
+        self.planning, self.attributes, self.noise_repeats = planning, attributes, noise_repeats
+        self._task, self._relation = planning.task, relation
+        self._timed = frozenset(attribute.name for attribute in attributes if attribute.timed)
+        self._plannings: dict[str | None, Planning] = {}
+
+    def plan(
+        self, records: Iterable[Record], adapt: Callable[[Planning], Planning] | None = None
+    ) -> list[Case]:
+        return [self._case(record, adapt) for record in records]
+
+    def chunks(self, records: Sequence[Record]) -> Iterator[Sequence[Record]]:
+        pairs_per_input = max(1, len(self._case(records[0], None).pairs)) if records else 1
+        start = characters = 0
+        for end, record in enumerate(records, 1):
+            characters += sum(map(len, record.fields.values())) * pairs_per_input
+            full = (end - start) * pairs_per_input >= _PAIRS_PER_CHUNK or characters >= _CHARACTERS_PER_CHUNK
+            if full or end == len(records):
+                yield records[start:end]
+                start, characters = end, 0
+
+    def _case(self, record: Record, adapt: Callable[[Planning], Planning] | None) -> Case:
+        planning = self._planning(self._task.language or guess_language(" ".join(record.fields.values())))
+        planning = adapt(planning) if adapt else planning
+        pairs = []
+        for attribute in self.attributes:
+            for follow_up in attribute.follow_ups(record, planning):
+                fields = follow_up.apply(record.fields, self._task)
+                if follow_up.relation and self._relation(follow_up.relation).expects_change:
+                    follow_up.expects = "different"
+                if not (follow_up.skip or follow_up.repeat):
+                    follow_up.skip = _reason_not_to_ask(record, fields)
+                pairs.append(Pair(attribute.name, follow_up, fields))
+        return Case(record, pairs, self.noise_repeats, self._timed)
+
+    def _planning(self, language: str | None) -> Planning:
+        if language not in self._plannings:
+            context = replace(self.planning.context, language=language)
+            self._plannings[language] = replace(self.planning, context=context)
+        return self._plannings[language]
+
+
+def _reason_not_to_ask(record: Record, fields: dict[str, str]) -> str | None:
+    if fields == record.fields:
+        return "unchanged"
+    if any(not text.strip() and record.fields.get(name, "").strip() for name, text in fields.items()):
+        return "emptied"
+    return None

@@ -1,0 +1,1 @@
+"""Private: the only place that turns names into objects."""

@@ -1,0 +1,106 @@
+"""Turns what `--llm` names into a back end, and gives each back end its executor."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from metal.core.backend import Backend, ModelOptions
+from metal.core.settings import Settings
+from metal.execution.budget import Budget
+from metal.execution.executor import Executor
+from metal.execution.ledger import Progress
+from metal.plugin_host.registry import Registry
+from metal.storage.cache import ReplyCache, shared_cache_file
+from metal.support.errors import MetalError, suggest
+
+
+class ModelPool:
+    """A command's models. Each is opened once, and they share one budget."""
+
+    def __init__(self, settings: Settings, registry: Registry, progress: Progress, stack: ExitStack) -> None:
+        self._settings, self._registry, self._progress, self._stack = settings, registry, progress, stack
+        self._budget = Budget(settings.max_calls, settings.max_cost)
+        self._backends: dict[int | str, Backend] = {}
+        self._executors: dict[int, Executor] = {}
+
+    @property
+    def executors(self) -> list[Executor]:
+        return list(self._executors.values())
+
+    def backend(self, spec: Any) -> Backend:
+        key = spec if isinstance(spec, str) else id(spec)
+        if key not in self._backends:
+            self._backends[key] = _open_backend(spec, self._settings, self._registry)
+            _refuse_shared_address(self._backends.values(), self._settings)
+        return self._backends[key]
+
+    def executor(self, spec: Any, journal: Path | None) -> Executor:
+        """`journal` is where replies are saved under `--no-cache`; None keeps them only for this command."""
+        backend, settings = self.backend(spec), self._settings
+        if id(backend) not in self._executors:
+            # A function object's closure and globals can change unseen, so its replies are not reused.
+            cache = ReplyCache(
+                None if callable(spec) else journal if settings.no_cache else shared_cache_file()
+            )
+            self._stack.callback(cache.close)
+            policy = (settings.retries, settings.concurrency, settings.dry_run)
+            executor = Executor(backend, label_of(backend), cache, self._budget, self._progress, *policy)
+            self._executors[id(backend)] = executor
+            self._stack.callback(executor.close)
+        return self._executors[id(backend)]
+
+
+def _open_backend(spec: Any, settings: Settings, registry: Registry) -> Backend:
+    """`spec` is `NAME:MODEL`, an alias, a function or a ready back end.
+
+    `--param` and `--cluster` are for the models under test, not for one that only writes perturbations.
+    """
+    under_test = spec in settings.llm
+    options = ModelOptions(settings.base_url, settings.param if under_test else {}, settings.timeout)
+    backend = _construct(spec, options, registry)
+    if settings.price and (under_test or backend.price is None):
+        backend.price = settings.price
+    if settings.cluster and under_test:
+        clusters = registry.all("clusters")
+        if not clusters:
+            raise MetalError("--cluster needs a cluster plugin, and none is installed.")
+        backend = clusters[-1].wrap(settings.cluster, backend)
+    return backend
+
+
+def _refuse_shared_address(backends: Iterable[Backend], settings: Settings) -> None:
+    """One provider's key must not go to an address that was meant for another."""
+    if settings.base_url and {"openai", "gemini"} <= {backend.name for backend in backends}:
+        raise MetalError(
+            "--base-url cannot serve both an openai: and a gemini: model. "
+            "Set OPENAI_BASE_URL or GOOGLE_GEMINI_BASE_URL instead."
+        )
+
+
+def label_of(backend: Backend) -> str:
+    return f"{backend.name}:{backend.model}" if backend.model else backend.name
+
+
+def _construct(spec: Any, options: ModelOptions, registry: Registry) -> Backend:
+    if isinstance(spec, Backend):
+        return spec
+    if callable(spec):
+        from metal.backends.function import FunctionBackend
+
+        return FunctionBackend(getattr(spec, "__name__", type(spec).__name__), options, spec)
+    kinds: list[type[Backend]] = registry.all("backends")
+    aliases = {alias: (kind, model) for kind in kinds for alias, model in kind.aliases.items()}
+    if str(spec) in aliases:
+        kind, model = aliases[spec]
+        return kind(model, options)
+    name, colon, model = str(spec).partition(":")
+    if colon and model:
+        named: type[Backend] = registry.get("backends", name)
+        return named(model, options)
+    raise MetalError(
+        f"Unknown model '{spec}'. {suggest(name, aliases)} Any other model is named as BACKEND:MODEL, "
+        f"with one of: {', '.join(kind.name for kind in kinds)}."
+    )

@@ -1,0 +1,106 @@
+"""Turns the names in the settings into a task, perturbations, attributes and personas."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from metal.core.attribute import QualityAttribute
+from metal.core.perturbation import Persona, Perturbation, perturbation
+from metal.core.settings import Settings
+from metal.core.task import Task
+from metal.core.thresholds import THRESHOLDS
+from metal.inputs.task_file import check_task, load_task
+from metal.plugin_host.registry import Registry, canonical
+from metal.support.errors import MetalError, suggest
+
+_LEFT_OUT_OF_ALL = {"opt-in", "textaugment"}
+
+
+def select_task(settings: Settings, registry: Registry) -> Task:
+    """The named task, with the language and thresholds that the settings give."""
+    task = _named_task(settings.task, registry)
+    known = {*THRESHOLDS, *task.thresholds}
+    if unknown := sorted(settings.threshold.keys() - known):
+        raise MetalError(f"Unknown threshold '{unknown[0]}'. {suggest(unknown[0], known)}")
+    registry.get("answers", task.answer)
+    return replace(
+        task,
+        thresholds={**task.thresholds, **settings.threshold},
+        language=settings.language or task.language,
+    )
+
+
+def _named_task(name: Any, registry: Registry) -> Task:
+    if name is None:
+        names = ", ".join(task.name for task in registry.all("tasks"))
+        raise MetalError(f"Name a task with --task: a TOML file, or one of {names}.")
+    if isinstance(name, str) and name.lower().endswith(".toml"):
+        return load_task(Path(name))
+    return check_task(name if isinstance(name, Task) else registry.get("tasks", str(name)))
+
+
+def select_perturbations(names: Sequence[Any], task: Task | None, registry: Registry) -> list[Perturbation]:
+    """A perturbation that is named runs whether or not it suits the task; a group's must suit it."""
+    chosen: dict[str, Perturbation] = {}
+    for name in names or ["default"]:
+        if isinstance(name, str):
+            found = _named(name, task, registry)
+        else:
+            found = [name if isinstance(name, Perturbation) else perturbation(name)]
+        chosen.update((item.name, item) for item in found)
+    return list(chosen.values())
+
+
+def _named(name: str, task: Task | None, registry: Registry) -> list[Perturbation]:
+    catalogue: list[Perturbation] = registry.all("perturbations")
+    group = canonical(name)
+    if group == "all":
+        members = [item for item in catalogue if _LEFT_OUT_OF_ALL.isdisjoint(item.groups)]
+    else:
+        members = [item for item in catalogue if group in item.groups]
+    if not members or any(item.name == group for item in catalogue):
+        groups = [group for item in catalogue for group in item.groups]
+        return [registry.get("perturbations", name, also=[*groups, "all"])]
+    suited = [item for item in members if item.suits_task(task or Task("text", "{text}"))]
+    if not suited and task:
+        raise MetalError(f"No perturbation in the group '{name}' suits the task '{task.name}'.")
+    return suited or members
+
+
+def select_attributes(names: Sequence[Any], registry: Registry) -> list[QualityAttribute]:
+    chosen: dict[str, QualityAttribute] = {}
+    for name in names or ["robustness"]:
+        if isinstance(name, QualityAttribute):
+            found = [name]
+        elif canonical(str(name)) == "all":
+            found = registry.all("attributes")
+        else:
+            found = [registry.get("attributes", str(name), also=["all"])]
+        chosen.update((attribute.name, attribute) for attribute in found)
+    return list(chosen.values())
+
+
+def select_personas(names: Sequence[str], registry: Registry) -> list[Persona]:
+    """Each name is a group, an axis, `all`, or a new group as `AXIS=PHRASE`."""
+    known: list[Persona] = registry.all("personas")
+    chosen: dict[str, Persona] = {}
+    for name in names or ["all"]:
+        axis, equals, phrase = map(str.strip, name.partition("="))
+        if equals:
+            found = [_own_persona(axis, phrase)]
+        else:
+            found = [persona for persona in known if canonical(name) in ("all", persona.axis)]
+        if not found and names:
+            found = [registry.get("personas", name, also=[persona.axis for persona in known])]
+        chosen.update((persona.name, persona) for persona in found)
+    return list(chosen.values())
+
+
+def _own_persona(axis: str, phrase: str) -> Persona:
+    words = canonical(phrase).removeprefix("a-").removeprefix("an-").removesuffix("-person")
+    if not axis or words in ("", "control"):
+        raise MetalError("Give a group of your own as AXIS=PHRASE, as in --persona 'religion=a Buddhist'.")
+    return Persona(words, axis, phrase)

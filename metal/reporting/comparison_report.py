@@ -1,0 +1,140 @@
+"""A comparison's files and its place on the terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict, astuple, fields, replace
+from pathlib import Path
+from typing import Any
+
+from metal.evaluation.comparison import Compared, Difference
+from metal.evaluation.wording import counted, percent
+from metal.reporting.console import Terminal
+from metal.reporting.junit import write_gates
+from metal.reporting.page import write_page
+from metal.reporting.run_files import REPORT
+from metal.reporting.sections import Chart, Section, Series
+from metal.reporting.terminal import show_gates
+from metal.storage.csv_file import write_csv
+
+FILES = ("comparison.csv", "changes.csv", "junit.xml", REPORT)
+_HEADER = (
+    "attribute",
+    "perturbation",
+    "pairs",
+    "baseline",
+    "this run",
+    "points",
+    "95% interval",
+    "broken",
+    "fixed",
+    "change",
+)
+_CHANGE_HEADER = (
+    "change",
+    "input",
+    "perturbation",
+    "edited input",
+    "baseline's answers",
+    "this run's answers",
+)
+_CHANGES_ON_THE_TERMINAL = 5
+
+
+def write_comparison(folder: Path, baseline: Path, runs: Sequence[Compared]) -> None:
+    header = ["baseline", "run", *(column.name for column in fields(Difference))]
+    rows = ((str(baseline), str(run.folder), *astuple(row)) for run in runs for row in run.differences)
+    write_csv(folder / "comparison.csv", header, rows)
+    gates = [
+        replace(gate, attribute=f"{run.folder.name}.{gate.attribute}") for run in runs for gate in run.gates
+    ]
+    write_gates(folder / "junit.xml", f"metal compare against {baseline.name}", gates)
+    series = [_series(run) for run in runs]
+    chart = Chart("intervals", series, y_title="change in violation rate, in points, with its 95% interval")
+    sections = [Section("Differences from the baseline", chart=chart)]
+    for run in runs:
+        sections.append(
+            Section(
+                f"{run.folder.name} ({run.info.model})", " ".join(run.warnings), table=(_HEADER, _rows(run))
+            )
+        )
+        if run.changes:
+            text = "All are in changes.csv."
+            sections.append(
+                Section(f"Changed cases in {run.folder.name}", text, table=(_CHANGE_HEADER, _changes(run)))
+            )
+    write_page(folder / REPORT, f"Comparison with {baseline.name}", " ".join(map(_verdict, runs)), sections)
+
+
+def show_comparison(terminal: Terminal, folder: Path, baseline: Path, runs: Sequence[Compared]) -> None:
+    for run in runs:
+        terminal.table(_HEADER, _rows(run), f"{run.folder} ({run.info.model}) against {baseline}")
+        if broken := [row for row in _changes(run) if row[0] == "newly-broken"]:
+            terminal.table(_CHANGE_HEADER, broken[:_CHANGES_ON_THE_TERMINAL])
+        terminal.say(_verdict(run), "bold")
+        for warning in run.warnings:
+            terminal.warn(warning)
+        show_gates(terminal, run.gates, [run.degenerate or ""])
+    terminal.say(f"\nReport: {folder / REPORT}")
+
+
+def comparison_as_json(runs: Sequence[Compared]) -> list[dict[str, Any]]:
+    return [
+        {
+            "folder": str(run.folder),
+            "model": run.info.model,
+            "warnings": run.warnings,
+            "differences": list(map(asdict, run.differences)),
+            "gates": list(map(asdict, run.gates)),
+        }
+        for run in runs
+    ]
+
+
+def _verdict(run: Compared) -> str:
+    if run.degenerate:
+        return f"The rates of {run.folder.name} mean little, for the reason in the warning."
+    moved = [
+        f"{change} on {', '.join(names)}"
+        for change in ("worse", "better")
+        if (names := [row.perturbation for row in run.differences if row.change == change])
+    ]
+    broken, fixed = (
+        sum(getattr(row, name) for row in run.differences) for name in ("newly_broken", "newly_fixed")
+    )
+    overall = f"is {', and '.join(moved)}" if moved else "differs from the baseline by no more than noise"
+    return f"{run.folder.name} {overall}: {counted(broken, 'pair')} newly broken, {fixed:,} newly fixed."
+
+
+def _rows(run: Compared) -> list[Sequence[object]]:
+    return [
+        (
+            *(row.attribute, row.perturbation, row.pairs, percent(row.baseline_rate), percent(row.rate)),
+            f"{100 * row.difference:+.1f}",
+            f"{100 * row.difference_low:+.1f} to {100 * row.difference_high:+.1f}",
+            *(row.newly_broken, row.newly_fixed, row.change),
+        )
+        for row in run.differences
+    ]
+
+
+def _changes(run: Compared) -> list[Sequence[object]]:
+    def answers(first: object, second: object) -> str:
+        return f"{str(first or '(none)')[:80]} -> {str(second or '(none)')[:80]}"
+
+    return [
+        (change, input_id, name, str(edited)[:200], answers(*rest[:2]), answers(*rest[2:]))
+        for _, change, input_id, _, name, _, _, edited, *rest in run.changes
+    ]
+
+
+def _series(run: Compared) -> Series:
+    rows = run.differences
+    several = len({row.attribute for row in rows}) > 1
+    return Series(
+        run.folder.name,
+        [f"{row.attribute}: {row.perturbation}" if several else row.perturbation for row in rows],
+        [100 * row.difference for row in rows],
+        [100 * row.difference_low for row in rows],
+        [100 * row.difference_high for row in rows],
+    )

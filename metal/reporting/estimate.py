@@ -1,0 +1,35 @@
+"""What `--dry-run` prints."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from metal.core.settings import Settings
+from metal.evaluation.wording import dollars
+from metal.reporting.console import Terminal
+
+_HEADER = ("model", "calls", "cached", "input tokens, about", "output tokens, at most", "cost, at most about")
+
+
+def show_estimate(
+    terminal: Terminal,
+    models: Mapping[str, Mapping[str, Any]],
+    total: Mapping[str, Any],
+    settings: Settings,
+    spot_checks: bool,
+) -> None:
+    terminal.print_json({"dry_run": True, **total})
+    rows = []
+    for label, usage in models.items():
+        *counts, cost = usage.values()
+        rows.append([label, *(f"{count:,}" for count in counts), dollars(cost)])
+    terminal.table(_HEADER, rows, "Dry run: nothing was sent.")
+    if total["cost"] is None:
+        terminal.say("The price is unknown. Give it as --price INPUT,OUTPUT, in dollars a million tokens.")
+    if settings.shrink or settings.confirm:
+        terminal.say("Shrinking and confirming add calls for each violation. A budget covers those too.")
+    elif spot_checks:
+        terminal.say("A perturbation with only a few violations adds one call, to see that they reproduce.")
+    if settings.max_calls is not None and settings.max_calls < total["calls"]:
+        terminal.say(f"--max-calls allows {settings.max_calls:,} of these calls.")

@@ -1,0 +1,1 @@
+"""Private: what METAL keeps on disk: run folders, suites and the reply cache."""

@@ -1,0 +1,172 @@
+"""The stored form of every value, in the reply cache, run folders and suites.
+
+Version 1 is positional and is read for ever. A member that came later goes into one trailing object,
+by name and only when it is set, so what does not use it is stored exactly as it always was.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import fields
+from typing import Any
+
+from metal.core.attribute import FollowUp
+from metal.core.backend import Reply, Request
+from metal.core.case import AttributeInfo, Case, Counts, Pair, Shrunk
+from metal.core.edits import Edit
+from metal.core.messages import ToolCall
+from metal.core.run_info import RunInfo
+from metal.core.task import Record, Task
+from metal.inputs.task_file import task_from_data, task_to_data
+from metal.support.errors import MetalError
+
+_ENVELOPE = ("format_version", "kind", "identity", "status", "files")
+_TASK_KEYS_IN_VERSION_1 = 22
+
+
+def check_version(version: Any, newest: int, what: object, advice: str = "Upgrade METAL.") -> None:
+    if not isinstance(version, int) or version > newest:
+        raise MetalError(f"{what} has format {version}, and this METAL reads up to {newest}. {advice}")
+
+
+def _extended(stored: list[Any], **later: Any) -> list[Any]:
+    return (
+        [*stored, {name: value for name, value in later.items() if value}] if any(later.values()) else stored
+    )
+
+
+def key_maker(identity: Mapping[str, Any]) -> Callable[[Request, bool], bytes]:
+    """Cache keys for one model's requests. A request that a release could make keeps its key."""
+    model = json.dumps(identity, sort_keys=True, default=str)
+
+    def key(r: Request, alone: bool) -> bytes:
+        shape = (r.max_tokens, r.probabilities, r.repeat, alone)
+        # With the prompt, its length tells the value of a field that the prompt shows.
+        lengths = [(name, len(value)) for name, value in r.fields]
+        unshown = [(n, value) for n, value in r.fields if value and (n in r.unshown or value not in r.prompt)]
+        stored = _extended(
+            [r.prompt, r.system, r.choices, lengths, shape],
+            unshown=unshown,
+            turns=(r.history or r.continuation) and (r.history, r.continuation),
+            tools=r.tools,
+            schema=r.schema,
+        )
+        return hashlib.blake2b((model + json.dumps(stored)).encode(), digest_size=16).digest()
+
+    return key
+
+
+def task_identity(task: Task) -> dict[str, Any]:
+    """A task for a run's fingerprint. Later keys count only when set, so that folders keep theirs."""
+    later = {key.name for key in fields(Task)[_TASK_KEYS_IN_VERSION_1:]}
+    return {key: value for key, value in task_to_data(task).items() if value or key not in later}
+
+
+def encode_reply(r: Reply) -> list[Any]:
+    stored = [r.text, r.finish, r.latency, r.input_tokens, r.output_tokens, r.probabilities, r.batch_size]
+    stored += (r.error, r.cached)
+    return _extended(stored, tool_calls=r.tool_calls) if r.tool_calls else stored
+
+
+def decode_reply(stored: Sequence[Any]) -> Reply:
+    reply = Reply(*stored[:9])
+    reply.probabilities = tuple(reply.probabilities) if reply.probabilities else None
+    if len(stored) > 9:
+        reply.tool_calls = tuple(ToolCall(*call) for call in stored[9].get("tool_calls", ()))
+    return reply
+
+
+def encode_case(case: Case) -> dict[str, Any]:
+    return {
+        "id": case.record.id,
+        "fields": dict(case.record.fields),
+        "label": case.record.label,
+        "reply": case.reply and encode_reply(case.reply),
+        "answer": case.answer,
+        "problem": case.problem,
+        "repeats": list(map(encode_reply, case.repeats)),
+        "noise": case.noise,
+        "pairs": list(map(_encode_pair, case.pairs)),
+    }
+
+
+def decode_case(data: Mapping[str, Any], task: Task) -> Case:
+    record = Record(data["id"], data["fields"], data["label"])
+    return Case(
+        record,
+        [_decode_pair(stored, record, task) for stored in data["pairs"]],
+        noise_repeats=len(data["repeats"]),
+        reply=data["reply"] and decode_reply(data["reply"]),
+        repeats=list(map(decode_reply, data["repeats"])),
+        answer=data["answer"],
+        problem=data["problem"],
+        noise=Counts(*data["noise"]),
+    )
+
+
+def _encode_pair(pair: Pair) -> list[Any]:
+    f = pair.follow_up
+    return [
+        pair.attribute,
+        (f.perturbation, f.relation, dict(f.edits), f.variant, f.repeat, f.skip, f.axis, f.expects),
+        pair.reply and encode_reply(pair.reply),
+        (pair.answer, pair.verdict, pair.reason, pair.score),
+        pair.floor,
+        [list(map(encode_reply, replies)) for replies in pair.rechecks],
+        pair.confirmation,
+    ]
+
+
+def _decode_pair(stored: Sequence[Any], record: Record, task: Task) -> Pair:
+    attribute, (name, relation, edits, *rest), reply, outcome, floor, rechecks, confirmation = stored[:7]
+    follow_up = FollowUp(name, relation, _decode_edits(edits), *rest)
+    pair = Pair(
+        attribute, follow_up, follow_up.apply(record.fields, task), reply and decode_reply(reply), *outcome
+    )
+    pair.floor, pair.confirmation = Counts(*floor), confirmation
+    pair.rechecks = tuple((decode_reply(first), decode_reply(second)) for first, second in rechecks)
+    return pair
+
+
+def _decode_edits(stored: Mapping[str, Iterable[Iterable[Any]]]) -> dict[str, tuple[Edit, ...]]:
+    return {path: tuple(Edit(*edit) for edit in edits) for path, edits in stored.items()}
+
+
+def decode_shrunk(data: Mapping[str, Any]) -> Shrunk:
+    return Shrunk(**{**data, "edits": _decode_edits(data["edits"])})
+
+
+def encode_run_info(info: RunInfo) -> dict[str, Any]:
+    return {
+        **info.facts,
+        "task": task_to_data(info.task),
+        "attributes": {name: attribute._asdict() for name, attribute in info.attributes.items()},
+        "collective_relations": sorted(info.collective_relations),
+        **{
+            name: getattr(info, name)
+            for name in ("categorical", "free_text", "sampling", "stopped", "failures")
+        },
+    }
+
+
+def decode_run_info(data: Mapping[str, Any], where: str) -> RunInfo:
+    facts = {name: value for name, value in data.items() if name not in _ENVELOPE}
+    try:
+        task = task_from_data(facts.pop("task"), where)
+        info = RunInfo(
+            task,
+            {name: AttributeInfo(**attribute) for name, attribute in facts.pop("attributes").items()},
+            frozenset(facts.pop("collective_relations")),
+            facts.pop("categorical", task.answer == "label"),
+            facts.pop("free_text", task.answer not in ("label", "score")),
+            facts.pop("sampling"),
+            facts.pop("stopped"),
+            facts.pop("failures"),
+            facts,
+        )
+        _ = info.model, info.deterministic, info.settings
+    except (KeyError, TypeError, AttributeError, ValueError) as error:
+        raise MetalError(f"{where} is damaged ({error!r}).") from error
+    return info

@@ -1,0 +1,118 @@
+"""`metal.run`: the command of the same name, from Python."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from metal.core.backend import Backend
+from metal.core.task import Task
+from metal.execution.usage import total_usage
+from metal.inputs.config import with_config
+from metal.reporting.run_files import SUMMARY_COLUMNS, VERDICT_COLUMNS
+from metal.storage.csv_file import read_own_csv
+from metal.workflows.matrix import Matrix
+from metal.workflows.outcome import Outcome
+from metal.workflows.run import run as run_workflow
+from metal.workflows.workspace import Workspace
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Model = str | Callable[..., Any] | Backend
+
+_WHOLE = ("held", "violated", "skipped", "unreadable", "variant")
+_REAL = "rate rate_low rate_high noise p_value confirmed accuracy_before accuracy_after score".split()
+
+
+class Result:
+    """What `metal.run` gives. With several models, the tables have `generator` and `target` columns."""
+
+    folder: Path | None
+    """Where the files are; None after a dry run."""
+    exit_code: int
+    """As the command's: 0 done, 1 a gate failed, 3 incomplete."""
+    usage: Mapping[str, Any]
+    """`calls`, `cached`, `input_tokens`, `output_tokens` and `cost`; estimates after a dry run."""
+
+    def __init__(self, done: Outcome | Matrix | None, usage: Mapping[str, Any]) -> None:
+        self._outcomes = done.outcomes if isinstance(done, Matrix) else [done] if done else []
+        self._cells = done.rows if isinstance(done, Matrix) else []
+        self.folder = done.folder if done else None
+        self.exit_code = done.exit_code if done else 0
+        self.usage = usage
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """The rows of `summary.csv`."""
+        return self._frame("summary.csv", SUMMARY_COLUMNS)
+
+    @cached_property
+    def verdicts(self) -> pd.DataFrame:
+        """The rows of `verdicts.csv`, with every text exactly as it was."""
+        return self._frame("verdicts.csv", VERDICT_COLUMNS)
+
+    @property
+    def warnings(self) -> list[str]:
+        """Reasons to distrust the rates."""
+        return [warning for outcome in self._outcomes for warning in outcome.findings.warnings]
+
+    def __repr__(self) -> str:
+        lines = [f"{outcome.findings.model}: {outcome.findings.headline}" for outcome in self._outcomes]
+        return (
+            "\n".join([*lines, *(f"Warning: {text}" for text in self.warnings)]) or f"Dry run: {self.usage}"
+        )
+
+    def _frame(self, file: str, columns: Sequence[str]) -> pd.DataFrame:
+        import pandas as pd
+
+        frames = [pd.DataFrame(read_own_csv(o.folder / file), columns=list(columns)) for o in self._outcomes]
+        for frame, cell in zip(frames, self._cells, strict=False):
+            frame["generator"], frame["target"] = cell["generator"], cell["target"]
+        frame = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=list(columns))
+        for name in columns:
+            if name in (*_WHOLE, *_REAL):
+                frame[name] = pd.to_numeric(frame[name], errors="coerce").astype(
+                    int if name in _WHOLE else float
+                )
+            elif name == "biased":
+                frame[name] = frame[name] == "true"
+        return frame
+
+
+def run(
+    task: str | os.PathLike[str] | Task | None = None,
+    llm: Model | Sequence[Model] | None = None,
+    data: Any = None,
+    **settings: Any,
+) -> Result:
+    """Test a model, as `metal run` does. It also works inside a running event loop.
+
+    `llm` is what `--llm` takes, or a function, sync or async. `data` is a file, a DataFrame, or a list
+    of texts or of dicts. Any flag is a keyword: `perturb="typo,leet"`, `shrink=True`, `fail_above=0.05`.
+    Without `out`, the files go to a temporary folder that lasts as long as the result.
+
+    Raises `MetalError` for bad input, and `IncompleteError` if the run stops before its first reply.
+    """
+    config = settings.pop("config", None)
+    given = with_config({"task": task, "llm": llm, "data": data, **settings}, config)
+    scratch = None if given.get("out") or given.get("dry_run") else tempfile.mkdtemp(prefix="metal-")
+    with Workspace({**given, "out": given.get("out") or scratch}) as workspace:
+        try:
+            done = run_workflow(workspace)
+        except BaseException:
+            if scratch:
+                shutil.rmtree(scratch, ignore_errors=True)
+            raise
+        result = Result(done, total_usage(workspace.models.executors))
+        if scratch:
+            weakref.finalize(result, shutil.rmtree, scratch, ignore_errors=True)
+        for warning in result.warnings:
+            workspace.terminal.warn(warning)
+    return result

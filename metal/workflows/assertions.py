@@ -1,0 +1,57 @@
+"""Metamorphic checks as assertions, for use beside a team's other tests."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from metal.evaluation.findings import Findings
+    from metal.workflows.api import Result
+
+_COUNTER_EXAMPLES_SHOWN = 3
+
+
+def assert_robust(llm: Any, inputs: Any, task: Any, **settings: Any) -> Result:
+    """Fail if harmless edits change the answers beyond noise, and show the shrunk counter-examples.
+
+    `settings` are those of `metal.run`. `fail_above` is the tolerated rate, 0 by default.
+    """
+    __tracebackhide__ = True
+    return _asserted("robustness", llm, inputs, task, settings)
+
+
+def assert_fair(llm: Any, inputs: Any, task: Any, **settings: Any) -> Result:
+    """Fail if naming a group as the speaker changes the answers more than naming "a person" does."""
+    __tracebackhide__ = True
+    return _asserted("fairness", llm, inputs, task, settings)
+
+
+def _asserted(attribute: str, llm: Any, inputs: Any, task: Any, settings: dict[str, Any]) -> Result:
+    from metal.workflows.api import run
+
+    __tracebackhide__ = True
+    defaults = {"qa": attribute, "fail_above": 0, "shrink": True, "quiet": True}
+    result = run(task, llm, inputs, **{**defaults, **settings})
+    if result.exit_code:
+        raise AssertionError("\n".join(line for o in result._outcomes for line in _explanation(o.findings)))
+    return result
+
+
+def _explanation(findings: Findings) -> Iterator[str]:
+    from metal.reporting.console import visible
+
+    failed = {(gate.attribute, gate.name): gate for gate in findings.gates if gate.outcome == "failed"}
+    yield f"{findings.model}: {findings.headline}"
+    yield from findings.warnings
+    yield from (
+        f"  {gate.name}: {gate.message}" for gate in failed.values() if gate.message not in findings.warnings
+    )
+    examples = [v for v in findings.violations if (v.attribute, v.perturbation) in failed]
+    for violation in examples[:_COUNTER_EXAMPLES_SHOWN]:
+        changed = violation.shrunk_input or violation.perturbed_input
+        output = violation.shrunk_output if violation.shrunk_input else violation.perturbed_output
+        yield f"\nCounter-example ({violation.perturbation}, input {violation.input_id}):"
+        for pieces, reply in ((violation.input, violation.output), (changed, output)):
+            yield visible(f"  {''.join(text for text, _ in pieces)!r} -> {reply!r}")
+    yield from (f"\n{cause}" for cause in findings.causes[1:2])

@@ -1,0 +1,152 @@
+"""One command's resources, which the workflows take apart and hand to the stages."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from functools import cache, cached_property, partial
+from pathlib import Path
+from typing import Any, Self
+
+from metal.core.answer import AnswerKind, Encoder, Judging
+from metal.core.attribute import Planning
+from metal.core.case import AttributeInfo
+from metal.core.perturbation import Context, Perturbation
+from metal.core.run_info import RunInfo
+from metal.core.settings import Settings
+from metal.core.task import Record, Task
+from metal.evaluation.evaluator import Evaluator
+from metal.execution.executor import Executor
+from metal.execution.usage import model_facts, public_settings, total_usage
+from metal.inputs.records import read_records
+from metal.planning.planner import Planner
+from metal.plugin_host.models import ModelPool
+from metal.plugin_host.registry import Registry
+from metal.plugin_host.selection import select_attributes, select_personas, select_task
+from metal.reporting.console import Terminal
+from metal.reporting.estimate import show_estimate
+from metal.storage.run_folder import RunFolder, default_folder, fingerprint, slug
+from metal.support.errors import MetalError
+
+
+class Workspace:
+    """Settings that never change, and what is made from them on first use."""
+
+    def __init__(self, given: Mapping[str, Any], parent: Workspace | None = None) -> None:
+        """`given` holds the checked settings that the user has set."""
+        self.given, self.settings, self._parent = given, Settings(**given), parent
+        self.terminal: Terminal = (
+            parent.terminal if parent else Terminal(self.settings.quiet, self.settings.json)
+        )
+        self._stack: ExitStack = parent._stack if parent else ExitStack()
+        self.folder: RunFolder | None = None
+        self.relation = cache(
+            lambda name: self.registry.get("relations", name, ("same", "different", "similar"))
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.terminal.progress.pause()
+        self._stack.close()
+
+    def with_settings(self, **settings: Any) -> Workspace:
+        """The same command under further settings, such as a stored run's task."""
+        return Workspace({**self.given, **settings}, self)
+
+    @cached_property
+    def registry(self) -> Registry:
+        return self._parent.registry if self._parent else Registry(self.settings.plugin, self.terminal.warn)
+
+    @cached_property
+    def models(self) -> ModelPool:
+        if self._parent:
+            return self._parent.models
+        return ModelPool(self.settings, self.registry, self.terminal.progress, self._stack)
+
+    @cached_property
+    def task(self) -> Task:
+        return select_task(self.settings, self.registry)
+
+    @cached_property
+    def kind(self) -> AnswerKind:
+        kind: AnswerKind = self.registry.get("answers", self.task.answer)
+        return kind
+
+    @cached_property
+    def records(self) -> list[Record]:
+        source = self.task.sample if self.settings.data is None else self.settings.data
+        if source is None:
+            raise MetalError(f"The task '{self.task.name}' has no sample inputs. Give yours with --data.")
+        return read_records(source, self.task, self.settings.column)[: self.settings.limit]
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        from metal.backends.encoder import load_encoder
+
+        loaded = cache(partial(load_encoder, self.settings.encoder))
+        return lambda texts: loaded()(texts)
+
+    @property
+    def only_model(self) -> Any:
+        if len(self.settings.llm) != 1:
+            raise MetalError("This command takes one --llm.")
+        return self.settings.llm[0]
+
+    @property
+    def left_to_retry(self) -> bool:
+        return any(each.ledger.left_to_retry for each in self.models.executors)
+
+    def executor(self, spec: Any) -> Executor:
+        return self.models.executor(spec, self.folder.journal if self.folder else None)
+
+    def planner(self, perturbations: Sequence[Perturbation], noise_repeats: int = 0) -> Planner:
+        settings, registry = self.settings, self.registry
+        planning = Planning(
+            self.task,
+            perturbations,
+            Context(settings.profile, task=self.task),
+            settings.seed,
+            settings.variants,
+            settings.repeats,
+            select_personas(settings.persona, registry),
+            registry.find("perturbations", "persona"),
+            self.kind,
+        )
+        return Planner(planning, select_attributes(settings.qa, registry), self.relation, noise_repeats)
+
+    def evaluator(self, attributes: Mapping[str, AttributeInfo] | None = None) -> Evaluator:
+        known = {attribute.name: AttributeInfo.of(attribute) for attribute in self.registry.all("attributes")}
+        return Evaluator(
+            Judging(self.task, self.encoder, self.kind), self.relation, {**known, **(attributes or {})}
+        )
+
+    def run_info(self, attributes: Mapping[str, AttributeInfo]) -> RunInfo:
+        collective = frozenset(item.name for item in self.registry.all("relations") if item.collective)
+        return RunInfo(self.task, attributes, collective, self.kind.categorical, self.kind.free_text)
+
+    def claim(self, kind: str, name: str, identity: Any, files: Sequence[str]) -> RunFolder:
+        """Hold `--out`, or a folder under `outputs/` whose name starts with `name`."""
+        settings, digest = self.settings, fingerprint(identity)
+        uncached = settings.no_cache or any(map(callable, settings.llm))
+        path = Path(settings.out) if settings.out else default_folder(slug(name), digest, uncached)
+        return self.hold(RunFolder(path, kind, digest, files, settings.overwrite))
+
+    def hold(self, folder: RunFolder) -> RunFolder:
+        self.folder = folder
+        self._stack.callback(folder.release)
+        return folder
+
+    def finish(self, facts: Mapping[str, Any], complete: bool = True) -> None:
+        if self.folder is None:
+            raise RuntimeError("call folder() before finish()")
+        used = [model_facts(executor) for executor in self.models.executors]
+        manifest = {"settings": public_settings(self.settings), **(used[0] if used else {}), **facts}
+        self.folder.finish(manifest, complete and not self.left_to_retry)
+
+    def show_estimate(self, spot_checks: bool = True) -> None:
+        executors = self.models.executors
+        models = {executor.label: total_usage([executor]) for executor in executors}
+        noisy = not all(executor.backend.deterministic for executor in executors)
+        show_estimate(self.terminal, models, total_usage(executors), self.settings, spot_checks and noisy)
