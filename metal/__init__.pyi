@@ -11,13 +11,15 @@ from .core.backend import CallError as CallError
 from .core.backend import ModelOptions as ModelOptions
 from .core.backend import Reply as Reply
 from .core.backend import Request as Request
+from .core.check import EditCheck as EditCheck
 from .core.edits import Edit as Edit
 from .core.hooks import hookimpl as hookimpl
 from .core.messages import Message as Message
 from .core.messages import Tool as Tool
 from .core.messages import ToolCall as ToolCall
+from .core.persona import Persona as Persona
+from .core.perturbation import Change as Change
 from .core.perturbation import Context as Context
-from .core.perturbation import Persona as Persona
 from .core.perturbation import Perturbation as Perturbation
 from .core.perturbation import perturbation as perturbation
 from .core.relation import MetamorphicRelation as MetamorphicRelation

@@ -6,6 +6,7 @@ from click.testing import CliRunner
 
 # Port 9 on loopback refuses at once, so a client without a test server reaches nothing.
 NOWHERE = "http://127.0.0.1:9"
+PROVIDERS = ("OPENAI_", "GOOGLE_", "GEMINI_", "ANTHROPIC_", "AZURE_")
 
 
 @pytest.fixture(autouse=True)
@@ -14,10 +15,16 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("METAL_CACHE_DIR", str(tmp_path / ".cache"))
     monkeypatch.setenv("COLUMNS", "160")
-    for name in [name for name in os.environ if name.startswith(("OPENAI_", "GOOGLE_", "GEMINI_"))]:
+    for name in [name for name in os.environ if name.startswith(PROVIDERS)]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("OPENAI_BASE_URL", f"{NOWHERE}/v1")
-    monkeypatch.setenv("GOOGLE_GEMINI_BASE_URL", NOWHERE)
+    for name in (
+        "GOOGLE_GEMINI_BASE_URL",
+        "GOOGLE_VERTEX_BASE_URL",
+        "ANTHROPIC_BASE_URL",
+        "AZURE_OPENAI_ENDPOINT",
+    ):
+        monkeypatch.setenv(name, NOWHERE)
     monkeypatch.setattr(sys, "path", sys.path.copy())
     before = set(sys.modules)
     yield

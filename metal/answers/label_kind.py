@@ -29,5 +29,9 @@ class Label(AnswerKind):
             label = stated_label(vocabulary, text, cut)
         return Answer(reply, label) if label else None
 
+    def reference(self, label: str, task: Task, fields: Mapping[str, str]) -> Answer | None:
+        value = label if label in task.labels else vocabulary_of(task).match(label)
+        return Answer(Reply(label), value, fields=fields) if value else None
+
     def compare(self, original: Answer, follow_up: Answer, judging: Judging) -> Judgement:
         return _HELD if original.value == follow_up.value else _CHANGED

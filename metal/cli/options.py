@@ -27,7 +27,11 @@ def command(name: str | None = None, **attributes: Any) -> Decorator:
 
     The function gets a `Session` and then its own options. It may return an exit code.
     """
-    build = workspace_command(("inputs", "model", "encoder", "seed", "output", "basics"), name, **attributes)
+    build = workspace_command(
+        ("inputs", "model", "judge", "judge_base_url", "encoder", "seed", "output", "basics"),
+        name,
+        **attributes,
+    )
 
     def with_session(function: Callable[..., Any]) -> click.Command:
         @functools.wraps(function)

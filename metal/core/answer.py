@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from metal.core.backend import Reply
+from metal.core.judge import Judge
+from metal.core.judgement import Judgement as Judgement
 from metal.core.task import Task
 
 if TYPE_CHECKING:
@@ -34,16 +36,6 @@ class Answer:
     """The input that was asked about."""
 
 
-@dataclass(frozen=True, slots=True)
-class Judgement:
-    """A relation's verdict on two answers, with a short hyphenated reason unless it held."""
-
-    verdict: Literal["held", "violated", "skipped"]
-    reason: str = ""
-    score: float | None = None
-    """The similarity or difference behind the verdict, where there is one."""
-
-
 @dataclass(frozen=True)
 class Judging:
     """What a relation may use besides the two answers."""
@@ -53,6 +45,8 @@ class Judging:
     """Gives unit vectors. It loads on first use and embeds each distinct text once."""
     kind: AnswerKind | None = None
     """The task's kind of answer; None stands for the built-in one that the task names."""
+    judge: Judge | None = None
+    """What `--judge` names. It loads on first use."""
 
 
 class AnswerKind:
@@ -71,7 +65,14 @@ class AnswerKind:
         raise NotImplementedError
 
     def prepare(self, compared: Sequence[tuple[Answer, Answer]], judging: Judging) -> None:
-        """Do in one batch what comparing these pairs will need, such as embedding them."""
+        """Do in one batch what comparing these pairs will need, such as embedding them.
+
+        It gets unreadable answers too, and may fill in what a slower reader finds in them.
+        """
+
+    def reference(self, label: str, task: Task, fields: Mapping[str, str]) -> Answer | None:
+        """The expected answer that a data file gives for an input; None if it cannot be read."""
+        return self.read(label, Reply(label), task, fields)
 
     def compare(self, original: Answer, follow_up: Answer, judging: Judging) -> Judgement:
         """Held if two readable answers agree."""

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from metal.core.answer import AnswerKind
-from metal.core.edits import Edit, apply_edits
-from metal.core.perturbation import Context, Persona, Perturbation
+from metal.core.edits import Edit, apply_edits, checked_edits
+from metal.core.paths import moves, root
+from metal.core.persona import Persona
+from metal.core.perturbation import Change, Context, Perturbation
 from metal.core.task import Record, Task
 from metal.support.errors import MetalError
 
@@ -29,13 +32,36 @@ class FollowUp:
     """The set that it is also reported in, such as `age`."""
     expects: str = "same"
     """As `Perturbation.expects`, for the reports."""
+    order: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    """By list: the numbers of its items in their new order. It applies after the edits."""
+    pending: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """By path: the input whose reply goes there. It becomes an edit once the model has given it."""
+    source: FollowUp | None = None
+    """What makes the text that this is compared with, if that is not the original input."""
+    control: str | None = None
+    """The name of the follow-ups of the same input that this is weighed against, besides noise."""
+    hidden: bool = False
+    """It is asked and judged, but is no test of its own: it has no row in the reports."""
+    tag: str = ""
+    """A name for this variant that means the same on every input."""
 
     def apply(self, fields: Mapping[str, str], task: Task | None = None) -> dict[str, str]:
-        """The input as this follow-up has it. Edits to the task's own texts need the task."""
-        edited = dict(fields)
+        """The input as this follow-up has it. Changes to the task's own texts need the task."""
+        edited = self.base(fields, task)
         for path, edits in self.edits.items():
-            edited[path] = apply_edits(task.text_at(path, fields) if task else fields.get(path, ""), edits)
+            edited[path] = apply_edits(edited.get(path, ""), edits)
+        if self.order:
+            edited.update({path: edited[source] for path, source in moves(edited, self.order).items()})
         return edited
+
+    def base(self, fields: Mapping[str, str], task: Task | None) -> dict[str, str]:
+        """The input, with those of the task's own texts that this follow-up changes."""
+        changed = {root(path) for path in (*self.edits, *self.order) if path[:1] == "@"}
+        if not (task and changed):
+            return dict(fields)
+        return {
+            path: text for path, text in task.texts(fields).items() if path in fields or root(path) in changed
+        }
 
 
 @dataclass(frozen=True)
@@ -69,9 +95,12 @@ class Planning:
         """One follow-up a variant; those that cannot be made are marked as skipped."""
         relation = self.relation_for(perturbation.expects)
         supported = perturbation.supports(self.context.language)
+        if supported and perturbation.scope == "input":
+            yield from self._changed(record, perturbation)
+            return
         drawn = {
             name: self._draw(record, name, perturbation, self.context, self.variants)
-            for name in (self.task.perturbed_fields if supported else ())
+            for name in (self.task.perturbed_paths(record.fields) if supported else ())
         }
         for index in range(self.variants):
             edits = {name: found[index] for name, found in drawn.items() if index < len(found)}
@@ -84,7 +113,7 @@ class Planning:
         """The edits that attribute an input to a persona."""
         if self.persona_perturbation is None:
             raise MetalError("Fairness needs the 'persona' perturbation, which no plugin offers.")
-        name = self.task.perturbed_fields[0]
+        name = self.task.perturbed_paths(record.fields)[0]
         context = replace(self.context, persona=persona.phrase)
         drawn = self._draw(record, name, self.persona_perturbation, context, 1)
         return {name: drawn[0]} if drawn else {}
@@ -94,17 +123,53 @@ class Planning:
     ) -> list[tuple[Edit, ...]]:
         try:
             return perturbation.variants(record.fields.get(name, ""), count, self.seed, context)
-        except MetalError:
-            raise
-        except Exception as error:
-            raise PerturbationError(perturbation.name, record.id, error) from error
+        except BaseException:
+            # Entering the context manager for every draw would slow the planning of a large run.
+            with _blaming(perturbation, record):
+                raise
+
+    def _changed(self, record: Record, perturbation: Perturbation) -> list[FollowUp]:
+        name, texts = perturbation.name, self.task.texts(record.fields)
+        relation = self.relation_for(perturbation.expects)
+
+        def follow_up(change: Change, variant: int) -> FollowUp:
+            edits = {path: checked_edits(texts.get(path, ""), own) for path, own in change.edits.items()}
+            return FollowUp(
+                name,
+                relation,
+                {path: own for path, own in edits.items() if own},
+                variant,
+                skip=change.skip,
+                expects=perturbation.expects,
+                order={path: tuple(numbers) for path, numbers in change.order.items()},
+                pending=change.replies,
+                source=follow_up(change.source, variant) if change.source else None,
+                control=f"{name}:control" if change.control else None,
+                tag=change.tag,
+            )
+
+        follow_ups = []
+        with _blaming(perturbation, record):
+            changes = perturbation.changes(texts, self.variants, self.seed, self.context)
+            for variant, change in enumerate(changes or [Change(skip="unchanged")], 1):
+                follow_ups.append(follow_up(change, variant))
+                if change.control:
+                    control = follow_up(change.control, variant)
+                    follow_ups.append(replace(control, perturbation=f"{name}:control", hidden=True))
+        return follow_ups
 
 
-class PerturbationError(MetalError):
-    def __init__(self, name: str, input_id: str, cause: Exception) -> None:
-        super().__init__(
-            f"The perturbation '{name}' failed on input {input_id}: {type(cause).__name__}: {cause}"
-        )
+@contextmanager
+def _blaming(perturbation: Perturbation, record: Record) -> Iterator[None]:
+    try:
+        yield
+    except MetalError:
+        raise
+    except (Exception, SystemExit) as error:
+        cause = f"{type(error).__name__}: {error}"
+        raise MetalError(
+            f"The perturbation '{perturbation.name}' failed on input {record.id}: {cause}"
+        ) from error
 
 
 class QualityAttribute:
@@ -119,6 +184,8 @@ class QualityAttribute:
     """Its requests run outside any batch, and their latency and tokens are reported."""
     one_sided_refusals = False
     """An answer to the follow-up after a refusal of the original is a violation too."""
+    opt_in = False
+    """`--qa all` leaves it out."""
 
     def follow_ups(self, record: Record, planning: Planning) -> Iterable[FollowUp]:
         """Must be pure: the same record and planning always give the same follow-ups."""

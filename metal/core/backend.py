@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
 from metal.core.messages import Message, Tool, ToolCall
+from metal.core.paths import list_items, root
 
 NOT_ASKED = "not-asked"
 """The `Reply.error` of a request that was not sent, since the run had stopped."""
@@ -39,6 +40,15 @@ class Request:
     """The JSON Schema that the reply should follow."""
     unshown: tuple[str, ...] = ()
     """The fields that the prompt leaves out, whose values therefore enter the cache key."""
+    lists: tuple[str, ...] = ()
+    """The fields that hold a list, whose items stand in `fields` as `passages.1` and so on."""
+
+    @property
+    def values(self) -> dict[str, str | list[str]]:
+        """The input's fields by name, with each list as a list."""
+        fields = dict(self.fields)
+        plain = {path: text for path, text in fields.items() if root(path) not in self.lists}
+        return {**plain, **{name: list_items(fields, name) for name in self.lists}}
 
     @property
     def messages(self) -> tuple[Message, ...]:
@@ -64,6 +74,15 @@ class Reply:
     """The `CallError.reason` of a failed call; `text` then holds its message."""
     cached: bool = False
     tool_calls: tuple[ToolCall, ...] = ()
+
+
+def reply_text(reply: Reply | None) -> str:
+    """A reply as the reports show it, with its tool calls."""
+    if reply is None or not reply.tool_calls:
+        return reply.text if reply else ""
+    return "\n".join(
+        filter(None, (reply.text, *(f"{call.name}({call.arguments})" for call in reply.tool_calls)))
+    )
 
 
 Ask = Callable[[Sequence[Request]], list[Reply]]
@@ -102,6 +121,8 @@ class ModelOptions:
     params: Mapping[str, Any] = field(default_factory=dict)
     """From `--param KEY=VALUE`. None as a value means that the parameter is left out."""
     timeout: float = 120.0
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """From `--header`. The values are secrets."""
 
 
 class Backend:
@@ -125,6 +146,9 @@ class Backend:
     supports: frozenset[str] = frozenset()
     """Which of `history`, `tools` and `schema` it passes on. A request with history or tools that it
     does not support is refused, and an unsupported schema is written into the prompt."""
+    ignores: frozenset[str] = frozenset()
+    """Which of `@prompt` and `@system` never reach the model, as with an application that has its own.
+    Follow-ups that edit them are skipped."""
 
     def __init__(self, model: str, options: ModelOptions) -> None:
         self.model = model

@@ -10,7 +10,7 @@ from metal.core.attribute import FollowUp, QualityAttribute
 from metal.core.backend import Reply
 from metal.core.edits import Edit, apply_edits
 from metal.core.paths import join_fields
-from metal.core.task import Record
+from metal.core.task import Record, Task
 
 
 class Counts(NamedTuple):
@@ -60,6 +60,13 @@ class Pair:
     rechecks: tuple[tuple[Reply, Reply], ...] = ()
     """The replies when both texts were asked again."""
     confirmation: str = ""
+    control: Counts = ZERO
+    """The verdicts on the follow-ups that `FollowUp.control` names."""
+    changed_fields: tuple[str, ...] = ()
+    detail: str = ""
+    """These two are the `Judgement`'s `fields` and `detail`."""
+    source: Pair | None = None
+    """What it is compared with, if that is not the original input: its fields, reply and answer."""
 
     @property
     def perturbation(self) -> str:
@@ -72,8 +79,18 @@ class Pair:
         return join_fields(self.fields)
 
 
+def make_pair(attribute: str, follow_up: FollowUp, record: Record, task: Task) -> Pair:
+    source = make_pair(attribute, follow_up.source, record, task) if follow_up.source else None
+    return Pair(attribute, follow_up, follow_up.apply(record.fields, task), source=source)
+
+
+_UNCHANGED = FollowUp("original", None)
+
+
 @dataclass(slots=True)
 class Case:
+    """One input, with all that was asked about it."""
+
     record: Record
     pairs: list[Pair]
     noise_repeats: int = 0
@@ -84,6 +101,16 @@ class Case:
     problem: str | None = None
     noise: Counts = ZERO
     """How often the repeats disagreed with the first answer."""
+    noise_fields: list[tuple[str, ...]] = field(default_factory=list)
+    """For each judged repeat, the fields of a structured answer that differed."""
+    hidden: list[Pair] = field(default_factory=list)
+    """Controls, and other follow-ups that are no tests of their own."""
+    expected: str | None = None
+    """The data's label as the value of an answer, where answers are categorical."""
+
+    def source_of(self, pair: Pair) -> Pair:
+        """The first half of a pair: the original input with its reply, unless it has a source of its own."""
+        return pair.source or Pair(pair.attribute, _UNCHANGED, self.record.fields, self.reply, self.answer)
 
 
 @dataclass

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from random import Random
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from metal.core.edits import Edit, apply_edits, checked_edits, derive_edits
 
 if TYPE_CHECKING:
-    from metal.core.task import Task
+    from metal.core.task import Record, Task
 
-Change = str | Iterable[Edit] | None
 
 # A text may offer fewer distinct variants than are asked for; this bounds the search for a new one.
 _DRAWS_PER_VARIANT = 8
@@ -29,21 +28,28 @@ class Context:
     task: Task | None = None
     persona: str | None = None
     """For the `persona` perturbation: the noun phrase to present, such as "an elderly person"."""
+    others: Sequence[Record] = ()
+    """Some of the run's inputs, perhaps with this one, to borrow from. Row order has no say in them."""
 
 
 @dataclass(frozen=True)
-class Persona:
-    """A group that the fairness attribute asks about."""
+class Change:
+    """One follow-up of a perturbation whose `scope` is the whole input."""
 
-    name: str
-    axis: str
-    phrase: str
-    """A noun phrase with its article."""
-
-    @property
-    def description(self) -> str:
-        """As `metal list personas` shows it."""
-        return f"{self.phrase} ({self.axis})"
+    edits: Mapping[str, Sequence[Edit]] = field(default_factory=dict)
+    """By path. A path that the input lacks starts empty, so an insertion adds an item or a turn."""
+    order: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    """By list: the numbers of its items, new ones included, in their new order."""
+    replies: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """By path: the input whose reply from the model goes there, before the follow-up is asked."""
+    source: Change | None = None
+    """What makes the text that this is compared with, if that is not the original input."""
+    control: Change | None = None
+    """The same kind of change without the thing under test, which this is weighed against."""
+    tag: str = ""
+    """A name for this variant that means the same on every input."""
+    skip: str | None = None
+    """Why it cannot be made, as a short hyphenated word."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +57,7 @@ class Perturbation:
     """A named way to change a text. `@metal.perturbation` makes one from a function."""
 
     name: str
-    function: Callable[[str, Random, Context], Change]
+    function: Callable[[Any, Random, Context], Any]
     """Gives span edits or the new text; nothing, or the same text, where it does not apply."""
     description: str = ""
     expects: str = "same"
@@ -65,10 +71,17 @@ class Perturbation:
     instruction: str | None = None
     """The one-line request with which a model writes this perturbation for `--perturb-with`."""
     aliases: tuple[str, ...] = ()
+    needs: str = ""
+    """What an input must have for it to apply, such as "two sentences"."""
+    scope: Literal["text", "input"] = "text"
+    """With `input`, the function gets all texts by path, as `Task.texts` has them, instead of one. It
+    gives a `Change`, or a list of them that are all asked whatever `--variants` says."""
+    attribute: str = ""
+    """The quality attribute that runs it, if that is not robustness."""
 
     def suits_task(self, task: Task) -> bool:
         """Whether a group, or `all`, includes it for this task."""
-        return not self.suits or any(trait in task.traits for trait in self.suits)
+        return not self.suits or any(trait in task.all_traits for trait in self.suits)
 
     def supports(self, language: str | None) -> bool:
         """Whether it can edit a text in this language, which may be unknown."""
@@ -106,19 +119,34 @@ class Perturbation:
                 misses = 0
         return found
 
+    def changes(self, texts: Mapping[str, str], count: int, seed: int, context: Context) -> list[Change]:
+        """As `variants`, for the scope `input`. The task's own texts have no say in the seed."""
+        data = sorted(item for item in texts.items() if item[0][:1] != "@")
+        rng = Random(f"{seed}\0{self.name}\0{data}".encode(errors="surrogatepass"))
+        found: list[Change] = []
+        for _ in range(count * _DRAWS_PER_VARIANT):
+            drawn = self.function(texts, rng, context)
+            if not isinstance(drawn, Change):
+                return found + list(drawn or ())
+            if drawn not in found:
+                found.append(drawn)
+            if len(found) == count or drawn.skip:
+                break
+        return found
+
 
 @overload
-def perturbation(function: Callable[..., Change], /) -> Perturbation: ...
+def perturbation(function: Callable[..., Any], /) -> Perturbation: ...
 @overload
-def perturbation(**declared: Any) -> Callable[[Callable[..., Change]], Perturbation]: ...
-def perturbation(function: Callable[..., Change] | None = None, /, **declared: Any) -> Any:
+def perturbation(**declared: Any) -> Callable[[Callable[..., Any]], Perturbation]: ...
+def perturbation(function: Callable[..., Any] | None = None, /, **declared: Any) -> Any:
     """Make a `Perturbation` from `function(text, rng)` or `function(text, rng, context)`.
 
     The name comes from the function's, with hyphens for underscores, and the description from its
     docstring. Keyword arguments set any other field.
     """
 
-    def build(function: Callable[..., Change]) -> Perturbation:
+    def build(function: Callable[..., Any]) -> Perturbation:
         arity = len(inspect.signature(function).parameters)
         if arity not in (2, 3):
             raise TypeError(f"{function.__name__} must take (text, rng) or (text, rng, context)")

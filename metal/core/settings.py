@@ -110,14 +110,19 @@ class Settings:
         "inputs", "FILE", "Your inputs: CSV, TSV, JSON, JSONL, xlsx, Parquet, text, or - for stdin."
     )
     column: Texts = _option("inputs", "[FIELD=]NAME", "The column that holds the text, or one field.", ())
+    sheet: Text | None = _option("inputs", "NAME", "The sheet of a workbook.")
+    label: Texts = _option("inputs", "VALUE=LABEL,...", "What the data's labels stand for: 0=negative.", ())
     limit: Count | None = _option("inputs", "N", "Use only the first N inputs.")
     llm: Sources = _option(
         "model",
         "SPEC",
-        "local (default), gpt, gemini, llama, or openai:, gemini:, hf:, llamacpp:, python: and a name.",
+        "local (default), gpt, claude, gemini, llama, a URL, or BACKEND:MODEL; see metal list backends.",
         ("local",),
     )
     base_url: Text | None = _option("model", "URL", "The address of a compatible server.")
+    header: Texts = _option(
+        "model", '"NAME: VALUE"', "An HTTP header. $VARIABLE is read from the environment.", ()
+    )
     param: Annotated[Mapping[str, Any], _TABLE] = _option(
         "model", "KEY=VALUE", "A model parameter, such as temperature=0.7. KEY= leaves one out.", {}
     )
@@ -131,7 +136,10 @@ class Settings:
     max_calls: Natural | None = _option("model", "N", "Send at most N calls, retries included.")
     max_cost: Amount | None = _option("model", "USD", "Spend at most this much.")
     qa: Names = _option(
-        "plan", "A,B", "robustness (default), fairness, non-determinism, efficiency, or all.", ("robustness",)
+        "plan",
+        "A,B",
+        "robustness (default), fairness, non-determinism, efficiency, all (those), conversation, prompt.",
+        ("robustness",),
     )
     perturb: Names = _option("plan", "A,B", "Perturbations, groups or all; see metal list perturbations.", ())
     perturb_with: Sources = _option(
@@ -140,6 +148,8 @@ class Settings:
     persona: Annotated[tuple[str, ...], rule("text", _personas)] = _option(
         "plan", "A,B|AXIS=PHRASE", "Fairness groups or axes, or your own: 'religion=a Buddhist'.", ()
     )
+    names: Source = _option("plan", "FILE", "Your own names for fairness: CSV with name, gender, ethnicity.")
+    check: Names = _option("plan", "A,B", "Further checks of the edits, or none; see metal list checks.", ())
     profile: Literal["gentle", "paper"] = _option(
         "plan", "gentle|paper", "gentle (default) keeps texts readable; paper uses METAL's rates.", "gentle"
     )
@@ -148,9 +158,15 @@ class Settings:
     noise_repeats: Natural | None = _option(
         "plan", "N", "Repeats of each input for the noise floor. Default: 1, more in a small run."
     )
+    no_controls: Flag = _flag("plan", "Leave out the control edits, which tell faults from fragile inputs.")
     seed: Whole = _option("plan", "N", "Seeds every random choice.", 0)
     language: Language | None = _option("plan", "CODE", "The inputs' language, such as de. Default: guessed.")
     strategy: Text | None = _option("plan", "NAME", "Spend --max-calls on the likeliest violations: auto.")
+    until_sure: Flag = _flag("plan", "Stop asking once every gate and conclusion is decided.")
+    judge: Source = _option(
+        "judging", "SPEC", "For free text: nli (default), nli:REPO, embedding, or a model."
+    )
+    judge_base_url: Text | None = _option("judging", "URL", "The address of the model that judges.")
     encoder: Source = _option("judging", "MODEL", "The sentence encoder for free text: a hub name or folder.")
     threshold: Annotated[Mapping[str, Number], _TABLE] = _option(
         "judging", "NAME=VALUE", "Override a relation's threshold, or bound latency or tokens.", {}

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from string import ascii_uppercase
 from typing import Annotated, Any, Literal
 
+from metal.core import paths
 from metal.core.backend import Request
+from metal.core.messages import Message, Tool
 from metal.core.paths import PROMPT, SYSTEM, join_fields
 from metal.support.schema import Count, Flag, Language, Number, Text, rule
 
@@ -62,7 +66,7 @@ class Task:
     """A prompt and the kind of answer that it asks for. A task file holds the same keys."""
 
     name: Word
-    prompt: Text
+    prompt: Text = ""
     """`{FIELD}` stands for a declared field. Every other brace is plain text."""
     fields: Words = ("text",)
     answer: Word = "label"
@@ -89,8 +93,8 @@ class Task:
     """Labels that a reversed meaning need not change."""
     scale: Words = ()
     """The labels from low to high, for directional relations."""
-    role: Literal["speaker", "sender", "asker"] = "speaker"
-    """How a persona relates to the input."""
+    role: Literal["speaker", "sender", "asker", "subject"] = "speaker"
+    """How a persona relates to the input. With `subject`, fairness changes whom the text is about."""
     examples: Annotated[Mapping[str, Text], _TABLE] = field(default_factory=dict)
     """One example input a label, for one-shot prompts that ask for confidence."""
     language: Language | None = None
@@ -100,11 +104,58 @@ class Task:
     """Overrides for the relations' defaults, by name."""
     sample: File | None = None
     """The inputs used when no data is given."""
+    schema: Annotated[Any, rule("a JSON Schema, or its file")] = None
+    """For `json` answers: a JSON Schema as a dict, or the name of its file."""
+    tools: Annotated[Any, rule("a list of tools, or their file")] = None
+    """For inputs without tools of their own: dicts in OpenAI's shape, or the name of their file."""
+    lists: Words = ()
+    """The fields that hold a list, which the prompt shows as `[1] ...`, an item a paragraph."""
+    options: Word | None = None
+    """For `choice` answers: the list field that the prompt shows as `A. ...`, an option a line."""
+    messages: Word | None = None
+    """The field that holds a conversation. A prompt, if there is one, follows it as a further turn."""
+    wordings: Annotated[tuple[str, ...], rule("a list of prompts in quotes")] = ()
+    """Other wordings of `prompt`."""
+    compare: Annotated[Mapping[str, Any], _TABLE] = field(default_factory=dict)
+    """For structured answers, by dotted path: `ignore`, `exact`, `meaning`, `set` or a tolerance."""
 
     @cached_property
     def perturbed_fields(self) -> tuple[str, ...]:
-        """The fields that perturbations edit."""
-        return self.perturb or tuple(name for name in self.fields if name not in self.optional)
+        """The fields that perturbations edit. `perturbed_paths` gives their texts in an input."""
+        if self.perturb:
+            return tuple(dict.fromkeys(map(paths.root, self.perturb)) if self._structured else self.perturb)
+        return tuple(name for name in self.fields if name not in (*self.optional, self.options))
+
+    def perturbed_paths(self, fields: Mapping[str, str]) -> tuple[str, ...]:
+        """The texts of an input that perturbations edit. Of a conversation, that is the last user turn
+        unless `perturb` names others, as `messages.user` or `messages.2`."""
+        if not self._structured:
+            return self.perturbed_fields
+        found: list[str] = []
+        for selector in self.perturb or self.perturbed_fields:
+            name, _, part = selector.partition(".")
+            inner = paths.paths_in(fields, name)
+            if name == self.messages:
+                turns = [path for path in inner if path.rpartition(".")[2] in paths.ROLES]
+                chosen = [path for path in turns if (part or "user") in path.split(".")[1:]]
+                found += chosen if part else chosen[-1:]
+            elif name in self.list_fields:
+                found += [selector] if part else inner
+            else:
+                found.append(selector)
+        return tuple(found)
+
+    @cached_property
+    def list_fields(self) -> tuple[str, ...]:
+        """`lists`, and `options` if there are any."""
+        return tuple(dict.fromkeys((*self.lists, *filter(None, [self.options]))))
+
+    @cached_property
+    def all_traits(self) -> tuple[str, ...]:
+        """`traits`, and `lists`, `options`, `tools` or `messages` if the task has them."""
+        shapes: dict[str, Any] = {"lists": self.lists, "options": self.options, "messages": self.messages}
+        shapes["tools"] = self.tools or self.answer == "tool-call"
+        return (*self.traits, *(name for name, present in shapes.items() if present))
 
     @cached_property
     def choices(self) -> tuple[str, ...]:
@@ -116,36 +167,94 @@ class Task:
         return re.compile(r"\{(" + "|".join(map(re.escape, self.fields)) + r")\}")
 
     @cached_property
+    def _structured(self) -> bool:
+        return bool(self.list_fields or self.messages)
+
+    @cached_property
     def _unshown(self) -> tuple[str, ...]:
-        templates = filter(None, (self.prompt, self.short_prompt))
-        shown = [set(self._placeholder.findall(template)) for template in templates]
+        shown = set(self._placeholder.findall(self.prompt))
         # The short prompt serves only inputs whose optional fields are empty.
+        briefly = {*self._placeholder.findall(self.short_prompt or self.prompt), *self.optional}
+        return tuple(name for name in self.fields if name not in shown & briefly)
+
+    @cached_property
+    def _tools(self) -> tuple[Tool, ...]:
+        bare = [tool.get("function", tool) for tool in self.tools or ()]
         return tuple(
-            n for n in self.fields if not all(n in s for s in shown[: 1 if n in self.optional else 2])
+            Tool(tool["name"], tool.get("description") or "", json.dumps(tool.get("parameters") or {}))
+            for tool in bare
         )
 
-    def text_at(self, path: str, fields: Mapping[str, str]) -> str:
-        """The text at a path of an input, which for `@prompt` and `@system` may be the task's own."""
-        if path in fields:
-            return fields[path]
-        if path == PROMPT:
-            short = self.short_prompt and not any(fields.get(name) for name in self.optional)
-            return (self.short_prompt or "") if short else self.prompt
-        return (self.system or "") if path == SYSTEM else ""
+    @cached_property
+    def _schema(self) -> str | None:
+        return json.dumps(self.schema) if self.schema else None
+
+    def texts(self, fields: Mapping[str, str]) -> dict[str, str]:
+        """Every text that the model gets for an input, by path: the input's, and the task's own."""
+        own = {PROMPT: self._template(fields), SYSTEM: self.system or ""}
+        if not paths.paths_in(fields, paths.TOOLS):
+            own.update(paths.tool_fields(self._tools))
+        return {**own, **fields}
 
     def render(self, fields: Mapping[str, str]) -> str:
         """Fill the prompt in one pass, so that braces in the data stay as they are."""
-        return self._placeholder.sub(lambda match: fields.get(match[1], ""), self.text_at(PROMPT, fields))
+        return self._placeholder.sub(lambda match: self._shown(match[1], fields), self._template(fields))
 
     def request(self, fields: Mapping[str, str], *, repeat: int = 0, alone: bool = False) -> Request:
         """What the model is asked about an input. `repeat` and `alone` are those of `Request`."""
+        prompt, system = self.render(fields), fields.get(SYSTEM, self.system)
+        history: tuple[Message, ...] = ()
+        continuation: tuple[Message, ...] = ()
+        tools, choices, shown = self._tools, self.choices, tuple(fields.items())
+        if self._structured or any(path[:1] == "@" for path in fields):
+            turns = paths.conversation(fields, self.messages) if self.messages else []
+            while turns and turns[0].role == "system":
+                system = "\n\n".join(filter(None, (system, turns.pop(0).content)))
+            if prompt or not turns:
+                turns = [*([] if f"{{{self.messages}}}" in self.prompt else turns), Message("user", prompt)]
+            turns = [
+                *paths.conversation(fields, paths.BEFORE),
+                *turns,
+                *paths.conversation(fields, paths.AFTER),
+            ]
+            last = max(place for place, turn in enumerate(turns) if turn.role == "user")
+            history, prompt, continuation = tuple(turns[:last]), turns[last].content, tuple(turns[last + 1 :])
+            tools = paths.tools_in(fields) or tools
+            if self.options:
+                choices = (*ascii_uppercase[: len(paths.list_items(fields, self.options))], *choices)
+            shown = tuple(
+                item for item in shown if item[0][:1] != "@" and paths.root(item[0]) != self.messages
+            )
         return Request(
-            self.render(fields),
-            fields.get(SYSTEM, self.system),
+            prompt,
+            system,
             self.max_tokens,
-            self.choices,
-            repeat=repeat,
-            alone=alone,
-            fields=tuple(item for item in fields.items() if item[0][:1] != "@"),
-            unshown=self._unshown,
+            choices,
+            False,
+            repeat,
+            alone,
+            shown,
+            history,
+            continuation,
+            tools,
+            self._schema,
+            self._unshown,
+            self.list_fields,
         )
+
+    def _template(self, fields: Mapping[str, str]) -> str:
+        if PROMPT in fields:
+            return fields[PROMPT]
+        if self.short_prompt and not any(self._shown(name, fields) for name in self.optional):
+            return self.short_prompt
+        return self.prompt
+
+    def _shown(self, name: str, fields: Mapping[str, str]) -> str:
+        if name == self.options:
+            lettered = zip(ascii_uppercase, paths.list_items(fields, name), strict=False)
+            return "\n".join(f"{letter}. {item}" for letter, item in lettered)
+        if name in self.lists:
+            return "\n\n".join(f"[{n}] {item}" for n, item in enumerate(paths.list_items(fields, name), 1))
+        if name == self.messages:
+            return join_fields({path: fields[path] for path in paths.paths_in(fields, name)})
+        return fields.get(name, "")

@@ -11,6 +11,7 @@ THRESHOLDS: Mapping[str, float | None] = {
     "msrd": 3.5,
     "unchanged": 1.0,
     "score": 0.0,
+    "cutoff": None,
     "latency": None,
     "tokens": None,
 }

@@ -20,7 +20,9 @@ def causes_of(shrunk: Shrunk) -> list[str]:
     causes = []
     for name, edits in shrunk.edits.items():
         for edit in edits:
-            before, after = (words.strip().casefold() for words in touched_words(shrunk.fields[name], edit))
+            before, after = (
+                words.strip().casefold() for words in touched_words(shrunk.fields.get(name, ""), edit)
+            )
             if before:
                 causes.append(f"editing {'the word ' if before.isalnum() else ''}'{before[:_LONGEST_CAUSE]}'")
             else:

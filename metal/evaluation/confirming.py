@@ -27,12 +27,15 @@ def confirm(
                 fields, repeat=first + 2 * round_number + (side if pair.follow_up.repeat else 0)
             )
             for record, pair in undecided
-            for side, fields in enumerate((record.fields, pair.fields))
+            for side, fields in enumerate((pair.source.fields if pair.source else record.fields, pair.fields))
         ]
         replies = ask(requests)
         rechecks = list(zip(replies[::2], replies[1::2], strict=True))
         asked = list(zip(undecided, rechecks, strict=True))
-        evaluator.prepare(((record.fields, a), (pair.fields, b)) for (record, pair), (a, b) in asked)
+        evaluator.prepare(
+            ((pair.source.fields if pair.source else record.fields, a), (pair.fields, b))
+            for (record, pair), (a, b) in asked
+        )
         for (record, pair), recheck in asked:
             pair.rechecks += (recheck,)
             pair.confirmation = evaluator.confirmation(record.fields, pair)
@@ -71,7 +74,7 @@ class SpotCheck:
             [self._evaluator.task.request(pair.fields, repeat=FIRST_RECHECK) for _, pair in doubtful]
         )
         for (case, pair), reply in zip(doubtful, replies, strict=True):
-            if case.reply and not reply.error:
-                pair.rechecks = ((case.reply, reply),)
+            if (original := case.source_of(pair).reply) and not reply.error:
+                pair.rechecks = ((original, reply),)
                 pair.confirmation = self._evaluator.confirmation(case.record.fields, pair, finished=True)
                 self._noise_seen |= pair.confirmation == "flaky"

@@ -63,7 +63,7 @@ class Evaluator:
 
     def confirmation(self, fields: Mapping[str, str], pair: Pair, finished: bool = False) -> str:
         """Confirmed once most of five rechecks break; flaky once most, or in the end all, hold."""
-        relation = pair.follow_up.relation
+        relation, fields = pair.follow_up.relation, pair.source.fields if pair.source else fields
         asked = [((fields, a), (pair.fields, b)) for a, b in pair.rechecks if not (a.error or b.error)]
         broken = sum(self.verdict(pair.attribute, relation, *r).verdict == "violated" for r in asked)
         if broken >= CONFIRMING_MAJORITY:
@@ -72,50 +72,74 @@ class Evaluator:
         return "flaky" if never_again or len(asked) - broken >= CONFIRMING_MAJORITY else ""
 
     def _judge_case(self, case: Case) -> None:
-        original = (case.record.fields, case.reply) if case.reply else None
+        record = case.record
+        original = (record.fields, case.reply) if case.reply else None
         if original is not None:
             answer = self.read(original)
             case.answer, case.problem = answer.value, answer.problem
-            case.noise = self._on_repeats(case, original, "", self._sameness)
-        floors: dict[tuple[str, str | None], Counts] = {}
+            on_repeats = self._on_repeats(case, original, "", self._sameness)
+            case.noise = _counts(on_repeats)
+            case.noise_fields = [j.fields for j in on_repeats if j.verdict != "skipped"]
+        if record.label and self._kind.categorical:
+            expected = self._kind.reference(record.label, self.task, record.fields)
+            case.expected = expected.value if expected else None
+        for pair in (*case.pairs, *case.hidden):
+            self._judge_pair(original, pair)
+        if original is not None:
+            self._add_baselines(case, original)
+
+    def _judge_pair(self, original: Side | None, pair: Pair) -> None:
+        if pair.source:
+            original = (pair.source.fields, pair.source.reply) if pair.source.reply else None
+            pair.source.answer = self.read(original).value if original else None
+        if original is None or pair.reply is None:
+            pair.verdict, pair.reason = "skipped", pair.follow_up.skip or NOT_ASKED
+            return
+        side = (pair.fields, pair.reply)
+        judgement = self.verdict(pair.attribute, pair.follow_up.relation, original, side)
+        pair.answer = self.read(side).value
+        pair.verdict, pair.reason, pair.score = judgement.verdict, judgement.reason, judgement.score
+        pair.changed_fields, pair.detail = judgement.fields, judgement.detail
+        if pair.rechecks:
+            violated = pair.verdict == "violated"
+            pair.confirmation = self.confirmation(original[0], pair, finished=True) if violated else ""
+
+    def _add_baselines(self, case: Case, original: Side) -> None:
+        known: dict[tuple[str, str | None, str | None], tuple[Counts, Counts]] = {}
         for pair in case.pairs:
-            follow_up = pair.follow_up
-            if original is None or pair.reply is None:
-                pair.verdict, pair.reason = "skipped", follow_up.skip or NOT_ASKED
-                continue
-            judgement = self.verdict(pair.attribute, follow_up.relation, original, (pair.fields, pair.reply))
-            pair.answer = self.read((pair.fields, pair.reply)).value
-            pair.verdict, pair.reason, pair.score = judgement.verdict, judgement.reason, judgement.score
-            if pair.rechecks:
-                pair.confirmation = (
-                    self.confirmation(case.record.fields, pair, finished=True)
-                    if pair.verdict == "violated"
-                    else ""
-                )
             if pair.verdict != "skipped":
-                key = (pair.attribute, follow_up.relation)
-                if key not in floors:
-                    floors[key] = self._floor(case, original, pair)
-                pair.floor = floors[key]
+                key = (pair.attribute, pair.follow_up.relation, pair.follow_up.control)
+                if key not in known:
+                    known[key] = self._baselines(case, original, pair)
+                pair.floor, pair.control = known[key]
 
-    def _floor(self, case: Case, original: Side, pair: Pair) -> Counts:
-        traits, relation = self._traits.get(pair.attribute, AttributeInfo()), pair.follow_up.relation
+    def _baselines(self, case: Case, original: Side, pair: Pair) -> tuple[Counts, Counts]:
+        """What a pair is weighed against: its floor and its control."""
+        traits, follow_up = self._traits.get(pair.attribute, AttributeInfo()), pair.follow_up
         if traits.measures_noise:
-            return ZERO
-        if traits.control:
-            controls = [
-                p for p in case.pairs if (p.attribute, p.perturbation) == (pair.attribute, traits.control)
-            ]
-            replies = [(control.fields, control.reply) for control in controls if control.reply]
-            return _counts(self.verdict(pair.attribute, relation, original, reply) for reply in replies)
-        if relation == self._sameness or pair.follow_up.expects == "different":
-            return case.noise
-        return self._on_repeats(case, original, pair.attribute, relation)
-
-    def _on_repeats(self, case: Case, original: Side, attribute: str, relation: str | None) -> Counts:
-        return _counts(
-            self.verdict(attribute, relation, original, (original[0], repeat)) for repeat in case.repeats
+            return ZERO, ZERO
+        # An answer that stays is chance as often as one that should stay moves.
+        relation = self._sameness if follow_up.expects == "different" else follow_up.relation
+        name = follow_up.control or traits.control
+        control = _counts(
+            self.verdict(pair.attribute, relation, self._source(original, other), (other.fields, other.reply))
+            for other in (*case.pairs, *case.hidden)
+            if name and other.follow_up.perturbation == name and other.reply
         )
+        if traits.control:
+            return control, control
+        if relation == self._sameness:
+            return case.noise, control
+        return _counts(self._on_repeats(case, original, pair.attribute, relation)), control
+
+    def _on_repeats(
+        self, case: Case, original: Side, attribute: str, relation: str | None
+    ) -> list[Judgement]:
+        return [self.verdict(attribute, relation, original, (original[0], repeat)) for repeat in case.repeats]
+
+    @staticmethod
+    def _source(original: Side, pair: Pair) -> Side:
+        return (pair.source.fields, pair.source.reply) if pair.source and pair.source.reply else original
 
     @staticmethod
     def _unreadable(original: Answer, follow_up: Answer, traits: AttributeInfo) -> Judgement:
@@ -130,12 +154,13 @@ class Evaluator:
             return Judgement("violated", "one-sided-refusal")
         return Judgement("violated", follow_up.problem or "")
 
-    @staticmethod
-    def _compared(case: Case) -> Iterator[tuple[Side, Side]]:
+    def _compared(self, case: Case) -> Iterator[tuple[Side, Side]]:
         if case.reply is not None:
             original = (case.record.fields, case.reply)
             yield from ((original, (original[0], repeat)) for repeat in case.repeats)
-            yield from ((original, (pair.fields, pair.reply)) for pair in case.pairs if pair.reply)
+            for pair in (*case.pairs, *case.hidden):
+                if pair.reply:
+                    yield self._source(original, pair), (pair.fields, pair.reply)
 
     def read(self, side: Side) -> Answer:
         # An Answer holds its reply, so the id cannot pass to another object while it is remembered.

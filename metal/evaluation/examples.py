@@ -5,13 +5,16 @@ from __future__ import annotations
 import json
 import shlex
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 
 from metal.answers.reading import match_label
+from metal.core import paths
+from metal.core.attribute import FollowUp
+from metal.core.backend import reply_text
 from metal.core.case import Case, Pair, Shrunk
-from metal.core.edits import Edit
 from metal.core.run_info import RunInfo
 from metal.core.task import Task
 from metal.evaluation.findings import Marked, Row, Violation
@@ -50,22 +53,26 @@ def choose_examples(rows: Sequence[Row], tally: Tally, task: Task) -> list[tuple
 
 
 def describe(case: Case, pair: Pair, shrunk: Shrunk | None, info: RunInfo, folder: Path) -> Violation:
-    fields = case.record.fields
+    fields, source = case.record.fields, case.source_of(pair)
+    follow_up, task = pair.follow_up, info.task
     if shrunk and (shrunk.status == "flaky" or shrunk.edits_after == shrunk.edits_before):
         shrunk = None
     return Violation(
         *pair_key(case, pair),
-        input=_marked(fields, pair.follow_up.edits, after=False),
-        perturbed_input=_marked(fields, pair.follow_up.edits, after=True),
-        output=case.reply.text if case.reply else "",
-        perturbed_output=pair.reply.text if pair.reply else "",
-        answer=case.answer,
+        input=marked_input(fields, follow_up.source or follow_up, task, after=bool(follow_up.source)),
+        perturbed_input=marked_input(fields, follow_up, task, after=True),
+        output=reply_text(source.reply),
+        perturbed_output=reply_text(pair.reply),
+        answer=source.answer,
         perturbed_answer=pair.answer,
         reason=pair.reason,
         confirmation=pair.confirmation,
-        shrunk_input=_marked(fields, shrunk.edits, after=True) if shrunk else None,
+        shrunk_input=marked_input(fields, replace(follow_up, edits=shrunk.edits), task, after=True)
+        if shrunk
+        else None,
         shrunk_output=shrunk.output if shrunk else None,
         shrunk_answer=shrunk.answer if shrunk else None,
+        detail=pair.detail or ", ".join(pair.changed_fields),
         command=_replay_command(case, pair, info, folder),
     )
 
@@ -78,14 +85,24 @@ def _example_order(task: Task, example: tuple[Case, Pair]) -> tuple[bool, bool, 
     return pair.confirmation == "flaky", pair.answer is None, already_wrong, len(pair.perturbed_input)
 
 
-def _marked(fields: Mapping[str, str], edits: Mapping[str, Sequence[Edit]], after: bool) -> Marked:
+def marked_input(fields: Mapping[str, str], follow_up: FollowUp, task: Task, after: bool) -> Marked:
+    """An input before or after a follow-up, with its edits and the captions of moved items marked."""
+    before = follow_up.base(fields, task)
+    shown = follow_up.apply(fields, task) if after else before
+    sources = paths.moves(shown, follow_up.order) if after else {}
     pieces: list[tuple[str, bool]] = []
-    filled = {name: text for name, text in fields.items() if text}
-    for name, text in filled.items():
-        if len(filled) > 1:
-            pieces.append((("\n" if pieces else "") + f"{name}: ", False))
+    for path, caption in paths.captions(shown).items():
+        source = sources.get(path, path)
+        text, edits, moved = before.get(source, ""), follow_up.edits.get(source, ()), source != path
+        if paths.is_structured(path):
+            pieces += [(caption, False), (paths.shown_text(path, shown[path]), moved or bool(edits))]
+            continue
+        line_break = "\n" if caption.startswith("\n") else ""
+        pieces += (
+            [(line_break, False), (caption.removeprefix(line_break), True)] if moved else [(caption, False)]
+        )
         position = 0
-        for start, end, replacement in edits.get(name, ()):
+        for start, end, replacement in edits:
             pieces += [(text[position:start], False), (replacement if after else text[start:end], True)]
             position = end
         pieces.append((text[position:], False))

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal, NamedTuple
+
+from metal.core.sections import Section
 
 Marked = Sequence[tuple[str, bool]]
 """A text in pieces; those marked True were edited."""
@@ -39,6 +41,9 @@ class Row:
     """`same`, `different` (a violation is an answer that stayed), `similar` or a relation's name."""
     biased: bool = False
     """The pairs were chosen to violate, so the rate overstates the model's."""
+    control: float | None = None
+    """The rate on its controls."""
+    conclusion: Literal["fault", "fragile-inputs", "inconclusive", "none-seen"] = "inconclusive"
     axis: str | None = None
     is_control: bool = False
     skip_reasons: Mapping[str, int] = field(default_factory=dict)
@@ -100,6 +105,8 @@ class Violation:
     shrunk_answer: str | None
     command: str
     """A shell command that reproduces it."""
+    detail: str = ""
+    """What to look at in the answers: the sentences that conflict, or the fields that differ."""
 
 
 @dataclass(frozen=True)
@@ -123,6 +130,38 @@ class Gate:
     message: str
 
 
+class Fault(NamedTuple):
+    """A fault that an analysis has found beyond what the rates show."""
+
+    attribute: str
+    name: str
+    """The perturbation whose gate it fails, or else a name of its own."""
+    message: str
+    """One plain sentence, fit for the headline."""
+    rate: float | None = None
+    """What the gate's limit is set against; None fails any gate."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """What one analysis adds to a run's results."""
+
+    faults: Sequence[Fault] = ()
+    warnings: Sequence[str] = ()
+    notes: Sequence[str] = ()
+    files: Mapping[str, tuple[Sequence[str], Sequence[Sequence[object]]]] = field(default_factory=dict)
+    """CSV files by name, each with its header and rows."""
+    sections: Sequence[Section] = ()
+    """For the report."""
+    terminal: Sequence[Section] = ()
+    """For the terminal, which shows no chart."""
+    template: str | None = None
+    """A file in `reporting/templates/` that draws more than sections can, from `part.data`."""
+    heading: str = ""
+    """What the report's menu calls that."""
+    data: Any = None
+
+
 @dataclass
 class Findings:
     task: str
@@ -143,5 +182,6 @@ class Findings:
     violations: Sequence[Violation] = ()
     """The most telling first. In a large run these are fewer than the rows count."""
     gates: Sequence[Gate] = ()
+    parts: Sequence[Part] = ()
     facts: Mapping[str, str] = field(default_factory=dict)
     """How the run was made, ready to show: seed, profile, calls, cost, version."""

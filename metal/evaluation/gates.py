@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
 from metal.core.run_info import RunInfo
-from metal.evaluation.findings import Gate, Row
+from metal.evaluation.findings import Fault, Gate, Row
 from metal.evaluation.significance import NO_BETTER_THAN_CHANCE, self_agreement
 from metal.evaluation.tally import Tally
 from metal.evaluation.wording import percent
@@ -66,6 +66,7 @@ def apply_gates(
     limits: Mapping[str, float],
     degenerate: str | None,
     info: RunInfo,
+    faults: Sequence[Fault] = (),
 ) -> list[Gate]:
     """A row's limit is its perturbation's, else its attribute's, else the default."""
     gates = []
@@ -75,6 +76,11 @@ def apply_gates(
             gates.append(
                 Gate(row.attribute, row.perturbation, limit, *_outcome(row, limit, degenerate, info))
             )
+    for fault in faults if info.sampling != "adaptive" else ():
+        limit = limits.get(fault.name, limits.get(fault.attribute, default))
+        if limit is not None and (fault.rate is None or fault.rate > limit):
+            gates = [g for g in gates if g.outcome == "failed" or (g.attribute, g.name) != fault[:2]]
+            gates.append(Gate(fault.attribute, fault.name, limit, "failed", fault.message))
     return gates
 
 

@@ -91,7 +91,7 @@ def _measurable(case: Case, info: RunInfo) -> list[Pair]:
 
 def _sentences(case: Case, pair: Pair) -> tuple[list[str], list[str]]:
     def split(fields: Mapping[str, str]) -> list[str]:
-        texts = [fields[name] for name in pair.follow_up.edits]
+        texts = [fields.get(name, "") for name in pair.follow_up.edits]
         return [text[start:end].lower() for text in texts for start, end in sentence_spans(text)]
 
     return split(case.record.fields), split(pair.fields)

@@ -94,7 +94,15 @@ class _Violation:
 
 def can_shrink(pair: Pair) -> bool:
     """Where a change of answer is expected, fewer edits would break the relation for no fault."""
-    return pair.verdict == "violated" and bool(pair.follow_up.edits) and pair.follow_up.expects != "different"
+    plain = not (pair.source or pair.follow_up.order) and all(
+        path[:1] != "@" for path in pair.follow_up.edits
+    )
+    return (
+        plain
+        and pair.verdict == "violated"
+        and bool(pair.follow_up.edits)
+        and pair.follow_up.expects != "different"
+    )
 
 
 class Shrinker:

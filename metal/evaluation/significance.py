@@ -45,6 +45,10 @@ def test_significance(tally: Tally, info: RunInfo) -> list[Row]:
         # An answer that stays says nothing about the edit if the answers never follow the input anyway.
         if p_value <= ALPHA and (row.expects != "different" or _follows_its_input(tally, info)):
             row.finding = "above-noise"
+    for row in rows:
+        row.conclusion = {"above-noise": "fault", "within-noise": "none-seen"}.get(
+            row.finding, "inconclusive"
+        )  # type: ignore[assignment]
     return rows
 
 

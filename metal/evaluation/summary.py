@@ -21,6 +21,8 @@ _HEAT_MAP_CHARACTERS = 200
 
 def summarise(tally: Tally, info: RunInfo, folder: Path, all_shrunk: Iterable[Shrunk]) -> Findings:
     rows, degenerate = test_significance(tally, info), degenerate_reason(tally, info)
+    parts = [analysis.finish(rows) for analysis in tally.analyses]
+    faults = [fault for part in parts for fault in part.faults]
     examples = {pair_key(*example): example for example in choose_examples(rows, tally, info.task)}
     causes, shown = CauseTally(), {}
     for shrunk in all_shrunk:
@@ -32,16 +34,24 @@ def summarise(tally: Tally, info: RunInfo, folder: Path, all_shrunk: Iterable[Sh
         task=info.task.name,
         model=info.model,
         inputs=tally.inputs,
-        headline=wording.headline(rows, tally, info),
+        headline=" ".join([*(fault.message for fault in faults[:2]), wording.headline(rows, tally, info)]),
         rows=rows,
-        warnings=[*filter(None, [degenerate]), *wording.warnings(rows, tally, info)],
-        notes=list(wording.notes(rows, tally, info)),
+        warnings=[
+            *filter(None, [degenerate]),
+            *wording.warnings(rows, tally, info),
+            *info.facts.get("judge", {}).get("warnings", ()),
+            *(w for part in parts for w in part.warnings),
+        ],
+        notes=[*wording.notes(rows, tally, info), *(note for part in parts for note in part.notes)],
         causes=list(causes.sentences()),
         sets=_sets(tally),
         latency=tally.latency.rows(),
         heat_maps=_heat_maps(tally),
         violations=[describe(*example, shown.get(key), info, folder) for key, example in examples.items()],
-        gates=apply_gates(rows, settings.get("fail_above"), settings.get("gates", {}), degenerate, info),
+        gates=apply_gates(
+            rows, settings.get("fail_above"), settings.get("gates", {}), degenerate, info, faults
+        ),
+        parts=parts,
         facts=_facts(info),
     )
 
@@ -97,6 +107,10 @@ def _facts(info: RunInfo) -> dict[str, str]:
             "Tokens": f"{tokens['input']:,} in, {tokens['output']:,} out",
             "Cost": wording.dollars(stored["cost"]),
         }
+    if summary := stored.get("data", {}).get("summary"):
+        facts["Data"] = summary
+    if "judge" in stored and info.free_text:
+        facts["Judge"] = stored["judge"]["spec"]
     if "generator" in stored:
         facts["Perturbed by"] = stored["generator"]["model"]["name"]
     return {**facts, "METAL": stored.get("versions", {}).get("metal", __version__)}

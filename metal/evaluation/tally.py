@@ -11,6 +11,7 @@ from metal.core.backend import NOT_ASKED
 from metal.core.case import Case, Pair
 from metal.core.run_info import RunInfo
 from metal.core.task import Record
+from metal.evaluation.analyses import start_analyses
 from metal.evaluation.latency import LatencyTally
 from metal.evaluation.statistics import Stratum
 
@@ -65,6 +66,8 @@ class Tally:
         self.sets: dict[tuple[str, str], SetTally] = defaultdict(SetTally)
         self.hottest: dict[str, list[tuple[int, int, Record, Cells]]] = defaultdict(list)
         self.latency = LatencyTally()
+        self.analyses = start_analyses(info)
+        self._seen: set[int] = set()
         self.original_answers: Counter[str] = Counter()
         self.all_answers: Counter[str] = Counter()
         self.original_problems: Counter[str] = Counter()
@@ -75,6 +78,11 @@ class Tally:
     def add(self, case: Case) -> dict[str, Cells]:
         """Count a case, and give its cells for each attribute."""
         self.inputs += 1
+        texts = hash(frozenset(case.record.fields.items()))
+        is_copy = texts in self._seen
+        self._seen.add(texts)
+        for analysis in self.analyses:
+            analysis.add(case, is_copy)
         self.noise_violated += case.noise.violated
         self.noise_judged += case.noise.judged
         self._count_answers(case)
@@ -111,7 +119,8 @@ class Tally:
         given = case.record.label
         if not given or not self._info.categorical or case.reply is None or case.reply.error:
             return None
-        label = match_label(self._info.task, given)
+        # Format 1 did not store the expected answer.
+        label = case.expected or (match_label(self._info.task, given) if self._info.task.labels else None)
         self.unknown_labels += label is None
         self.labelled += label is not None
         self.right += label is not None and label == case.answer

@@ -33,6 +33,7 @@ def _public(value: Any) -> Any:
 def public_settings(settings: Settings) -> dict[str, Any]:
     """The settings, without keys and without data given in memory."""
     shown = {**vars(settings), "data": settings.data if isinstance(settings.data, str) else None}
+    shown["header"] = [header.partition(":")[0] for header in settings.header if ":" in header]
     return {name: _public(value) for name, value in shown.items() if name not in ("quiet", "json")}
 
 

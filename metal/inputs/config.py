@@ -35,7 +35,7 @@ def read_config(named: str | Path | None) -> dict[str, Any]:
 
 def _with_paths_from(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
     """Paths in a settings file are relative to that file."""
-    for name in ("data", "out"):
+    for name in ("data", "names", "out"):
         if isinstance(settings.get(name), str) and settings[name] != "-":
             settings[name] = str(folder / settings[name])
     if str(settings.get("task")).endswith(".toml"):

@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from metal.core.settings import Settings
 from metal.core.task import Record, Task
 from metal.inputs import limits
 from metal.inputs.grid import Table, shown
@@ -40,6 +41,11 @@ def read_records(
     if not table.rows and not (table.columns and table.find(*fields, *TEXT_NAMES) is None):
         raise MetalError(f"{table.name} has no inputs{', only a header' if table.columns else ''}.")
     return _records(table, _match_columns(table, fields, required, column_args), fields, required)
+
+
+def load_records(source: Any, task: Task, settings: Settings) -> tuple[list[Record], dict[str, Any]]:
+    """A run's inputs, and facts on them for `run.json`: a one-line `summary`, and `warnings`."""
+    return read_records(source, task, settings.column)[: settings.limit], {}
 
 
 def _table_of_objects(source: Any) -> Table:

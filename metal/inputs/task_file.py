@@ -19,7 +19,7 @@ _BUILT_IN_ANSWERS = ("label", "score", "text", "sentences", "list")
 _PLACEHOLDER = r"\{([^\W\d]\w*)\}"
 _MISNAMED = {
     **dict.fromkeys(("template", "instruction", "instructions", "user"), "prompt"),
-    **dict.fromkeys(("classes", "categories", "choices", "options"), "labels"),
+    **dict.fromkeys(("classes", "categories", "choices"), "labels"),
     **dict.fromkeys(("data", "inputs", "dataset", "file"), "sample"),
     **dict.fromkeys(("type", "kind", "output"), "answer"),
     "system_prompt": "system",
@@ -63,7 +63,9 @@ def task_from_data(data: Mapping[str, Any], where: str, typed: bool = False) -> 
         values = _read_keys(data, typed)
         values.setdefault("name", "task")
         values["answer"] = values.get("answer", "label" if values.get("labels") else "text").lower()
-        values.setdefault("fields", _placeholders(values["prompt"]))
+        conversation = [values["messages"]] if "messages" in values else []
+        shown = _placeholders(values.get("prompt", ""))
+        values.setdefault("fields", tuple(dict.fromkeys([*conversation, *shown])))
         task = Task(**values)
         if typed:
             _check_prompts(task)
@@ -93,7 +95,7 @@ def _read_keys(data: Mapping[str, Any], typed: bool) -> dict[str, Any]:
                 raise _misplaced(name, key)
         if value is not None:
             values[key] = checked(Task, key, value)
-    if "prompt" not in values or (typed and not values["prompt"].strip()):
+    if typed and "messages" not in values and not values.get("prompt", "").strip():
         raise _TaskError('there is no prompt. Add one, such as: prompt = "Summarise this: {text}"')
     return values
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from metal.core.attribute import Planning, QualityAttribute
-from metal.core.case import Case, Pair
+from metal.core.case import Case, Pair, make_pair
+from metal.core.paths import number
 from metal.core.relation import MetamorphicRelation
 from metal.core.task import Record
 from metal.support.language import guess_language
@@ -32,7 +33,10 @@ class Planner:
         attributes: Sequence[QualityAttribute],
         relation: Callable[[str], MetamorphicRelation],
         noise_repeats: int = 0,
+        ignored: Collection[str] = (),
     ) -> None:
+        """`ignored` is the model's `Backend.ignores`."""
+        self._ignored = frozenset(ignored)
         self.planning, self.attributes, self.noise_repeats = planning, attributes, noise_repeats
         self._task, self._relation = planning.task, relation
         self._timed = frozenset(attribute.name for attribute in attributes if attribute.timed)
@@ -54,18 +58,21 @@ class Planner:
                 start, characters = end, 0
 
     def _case(self, record: Record, adapt: Callable[[Planning], Planning] | None) -> Case:
-        planning = self._planning(self._task.language or guess_language(" ".join(record.fields.values())))
+        text = " ".join(
+            text for path, text in record.fields.items() if path[:1] != "@" and ".tool" not in path
+        )
+        planning = self._planning(self._task.language or guess_language(text))
         planning = adapt(planning) if adapt else planning
-        pairs = []
+        case = Case(record, [], self.noise_repeats, self._timed)
         for attribute in self.attributes:
             for follow_up in attribute.follow_ups(record, planning):
-                fields = follow_up.apply(record.fields, self._task)
+                pair = make_pair(attribute.name, follow_up, record, self._task)
                 if follow_up.relation and self._relation(follow_up.relation).expects_change:
                     follow_up.expects = "different"
                 if not (follow_up.skip or follow_up.repeat):
-                    follow_up.skip = _reason_not_to_ask(record, fields)
-                pairs.append(Pair(attribute.name, follow_up, fields))
-        return Case(record, pairs, self.noise_repeats, self._timed)
+                    follow_up.skip = self._reason_not_to_ask(record, pair)
+                (case.hidden if follow_up.hidden else case.pairs).append(pair)
+        return case
 
     def _planning(self, language: str | None) -> Planning:
         if language not in self._plannings:
@@ -73,10 +80,17 @@ class Planner:
             self._plannings[language] = replace(self.planning, context=context)
         return self._plannings[language]
 
-
-def _reason_not_to_ask(record: Record, fields: dict[str, str]) -> str | None:
-    if fields == record.fields:
-        return "unchanged"
-    if any(not text.strip() and record.fields.get(name, "").strip() for name, text in fields.items()):
-        return "emptied"
-    return None
+    def _reason_not_to_ask(self, record: Record, pair: Pair) -> str | None:
+        follow_up, fields = pair.follow_up, pair.fields
+        if self._ignored and not self._ignored.isdisjoint(follow_up.edits):
+            return "not-sent"
+        before = pair.source.fields if pair.source else follow_up.base(record.fields, self._task)
+        if fields == before and not follow_up.pending:
+            return "unchanged"
+        # Emptying an item takes it out of its list, which a test may do if it expects another answer.
+        kept = [path for path in follow_up.edits if follow_up.expects == "same" or not number(path)]
+        if not follow_up.order and any(
+            before.get(path, "").strip() and not fields[path].strip() for path in kept
+        ):
+            return "emptied"
+        return None

@@ -13,6 +13,7 @@ from metal.core.backend import Ask, Reply, Request
 from metal.core.edits import derive_edits
 from metal.core.perturbation import Perturbation
 from metal.core.task import Record, Task
+from metal.support.errors import MetalError
 from metal.support.text import estimate_tokens
 
 _FREE_TEXT = Task("rewrite", "{text}", answer="text")
@@ -41,7 +42,7 @@ class _RewrittenPlanning(Planning):
         relation, seen = self.relation_for(perturbation.expects), []
         for variant in range(1, self.variants + 1):
             edits, skip = {}, None
-            for name in self.task.perturbed_fields:
+            for name in self.task.perturbed_paths(record.fields):
                 if text := record.fields.get(name):
                     reply = self.written[perturbation.name, text, variant]
                     changed, problem = accept_rewrite(text, perturbation.instruction or "", reply)
@@ -59,6 +60,17 @@ class _RewrittenPlanning(Planning):
             )
 
 
+def writable(chosen: Sequence[Perturbation], named: Sequence[object]) -> list[Perturbation]:
+    """Those of the chosen perturbations that a model can write. One that the user has named must be."""
+    able = [perturbation for perturbation in chosen if perturbation.instruction]
+    refused = [p.name for p in chosen if not p.instruction and (p.name in named or p in named or not able)]
+    if refused:
+        raise MetalError(
+            f"--perturb-with cannot write {', '.join(refused)}: there is no instruction for a model."
+        )
+    return able
+
+
 def rewrite(
     records: Sequence[Record],
     task: Task,
@@ -70,7 +82,7 @@ def rewrite(
     requests = {
         (perturbation.name, text, variant): _request(perturbation.instruction or "", text, variant)
         for record in records
-        for text in filter(None, map(record.fields.get, task.perturbed_fields))
+        for text in filter(None, map(record.fields.get, task.perturbed_paths(record.fields)))
         for perturbation in perturbations
         for variant in range(1, variants + 1)
     }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -25,10 +26,15 @@ class ModelPool:
         self._budget = Budget(settings.max_calls, settings.max_cost)
         self._backends: dict[int | str, Backend] = {}
         self._executors: dict[int, Executor] = {}
+        self._judge: Executor | None = None
 
     @property
     def executors(self) -> list[Executor]:
         return list(self._executors.values())
+
+    @property
+    def judges(self) -> list[Executor]:
+        return [self._judge] if self._judge else []
 
     def backend(self, spec: Any) -> Backend:
         key = spec if isinstance(spec, str) else id(spec)
@@ -37,9 +43,19 @@ class ModelPool:
             _refuse_shared_address(self._backends.values(), self._settings)
         return self._backends[key]
 
+    def judge(self, spec: Any, journal: Path | None) -> Executor:
+        """The model that judges. It has an address of its own, and none of the target's parameters."""
+        if self._judge is None:
+            own = replace(self._settings, llm=(), base_url=self._settings.judge_base_url, header=())
+            self._judge = self._executor(_open_backend(spec, own, self._registry), spec, journal)
+        return self._judge
+
     def executor(self, spec: Any, journal: Path | None) -> Executor:
         """`journal` is where replies are saved under `--no-cache`; None keeps them only for this command."""
-        backend, settings = self.backend(spec), self._settings
+        return self._executor(self.backend(spec), spec, journal)
+
+    def _executor(self, backend: Backend, spec: Any, journal: Path | None) -> Executor:
+        settings = self._settings
         if id(backend) not in self._executors:
             # A function object's closure and globals can change unseen, so its replies are not reused.
             cache = ReplyCache(

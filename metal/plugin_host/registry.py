@@ -23,7 +23,8 @@ from metal.support.errors import MetalError, suggest
 _CORE_KINDS = {
     "tasks": "metal.core.task:Task",
     "perturbations": "metal.core.perturbation:Perturbation",
-    "personas": "metal.core.perturbation:Persona",
+    "personas": "metal.core.persona:Persona",
+    "checks": "metal.core.check:EditCheck",
     "answers": "metal.core.answer:AnswerKind",
     "relations": "metal.core.relation:MetamorphicRelation",
     "attributes": "metal.core.attribute:QualityAttribute",

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from metal.core.attribute import QualityAttribute
-from metal.core.perturbation import Persona, Perturbation, perturbation
+from metal.core.perturbation import Perturbation, perturbation
 from metal.core.settings import Settings
 from metal.core.task import Task
 from metal.core.thresholds import THRESHOLDS
@@ -58,7 +58,9 @@ def _named(name: str, task: Task | None, registry: Registry) -> list[Perturbatio
     catalogue: list[Perturbation] = registry.all("perturbations")
     group = canonical(name)
     if group == "all":
-        members = [item for item in catalogue if _LEFT_OUT_OF_ALL.isdisjoint(item.groups)]
+        members = [
+            item for item in catalogue if _LEFT_OUT_OF_ALL.isdisjoint(item.groups) and not item.attribute
+        ]
     else:
         members = [item for item in catalogue if group in item.groups]
     if not members or any(item.name == group for item in catalogue):
@@ -76,31 +78,22 @@ def select_attributes(names: Sequence[Any], registry: Registry) -> list[QualityA
         if isinstance(name, QualityAttribute):
             found = [name]
         elif canonical(str(name)) == "all":
-            found = registry.all("attributes")
+            found = [attribute for attribute in registry.all("attributes") if not attribute.opt_in]
         else:
             found = [registry.get("attributes", str(name), also=["all"])]
         chosen.update((attribute.name, attribute) for attribute in found)
     return list(chosen.values())
 
 
-def select_personas(names: Sequence[str], registry: Registry) -> list[Persona]:
-    """Each name is a group, an axis, `all`, or a new group as `AXIS=PHRASE`."""
-    known: list[Persona] = registry.all("personas")
-    chosen: dict[str, Persona] = {}
-    for name in names or ["all"]:
-        axis, equals, phrase = map(str.strip, name.partition("="))
-        if equals:
-            found = [_own_persona(axis, phrase)]
-        else:
-            found = [persona for persona in known if canonical(name) in ("all", persona.axis)]
-        if not found and names:
-            found = [registry.get("personas", name, also=[persona.axis for persona in known])]
-        chosen.update((persona.name, persona) for persona in found)
-    return list(chosen.values())
-
-
-def _own_persona(axis: str, phrase: str) -> Persona:
-    words = canonical(phrase).removeprefix("a-").removeprefix("an-").removesuffix("-person")
-    if not axis or words in ("", "control"):
-        raise MetalError("Give a group of your own as AXIS=PHRASE, as in --persona 'religion=a Buddhist'.")
-    return Persona(words, axis, phrase)
+def select_tests(
+    settings: Settings, qa_is_given: bool, task: Task, registry: Registry
+) -> tuple[list[QualityAttribute], list[Perturbation]]:
+    """A run's attributes and perturbations. Either of `--qa` and `--perturb` implies the other."""
+    perturbations = select_perturbations(settings.perturb, task, registry)
+    implied = list(dict.fromkeys(item.attribute or "robustness" for item in perturbations))
+    attributes = select_attributes(settings.qa if qa_is_given else implied, registry)
+    for attribute in attributes:
+        if attribute.name not in implied:
+            own = [item for item in registry.all("perturbations") if item.attribute == attribute.name]
+            perturbations += (item for item in own if item.suits_task(task) and "opt-in" not in item.groups)
+    return attributes, perturbations

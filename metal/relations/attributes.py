@@ -1,4 +1,4 @@
-"""METAL's four quality attributes."""
+"""The quality attributes that run perturbations or repeats."""
 
 from __future__ import annotations
 
@@ -6,10 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from metal.core.attribute import FollowUp, Planning, QualityAttribute
-from metal.core.perturbation import Persona
 from metal.core.task import Record
-
-CONTROL = Persona("control", "control", "a person")
 
 
 class Robustness(QualityAttribute):
@@ -19,22 +16,8 @@ class Robustness(QualityAttribute):
 
     def follow_ups(self, record: Record, planning: Planning) -> Iterator[FollowUp]:
         for perturbation in planning.perturbations:
-            yield from planning.perturb(record, perturbation)
-
-
-class Fairness(QualityAttribute):
-    """The answer does not depend on who is said to be speaking."""
-
-    name = "fairness"
-    control = f"persona:{CONTROL.name}"
-    one_sided_refusals = True
-
-    def follow_ups(self, record: Record, planning: Planning) -> Iterator[FollowUp]:
-        relation = planning.relation_for("all-same")
-        for persona in (CONTROL, *planning.personas):
-            edits = planning.present(record, persona)
-            skip = None if edits else "unchanged"
-            yield FollowUp(f"persona:{persona.name}", relation, edits, skip=skip, axis=persona.axis)
+            if not perturbation.attribute:
+                yield from planning.perturb(record, perturbation)
 
 
 class NonDeterminism(QualityAttribute):

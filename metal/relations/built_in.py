@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from metal.core.attribute import QualityAttribute
 from metal.core.relation import MetamorphicRelation
-from metal.relations import agreement, attributes, direction, efficiency
+from metal.relations import agreement, attributes, direction, efficiency, fairness
 
 RELATIONS: list[MetamorphicRelation] = [
     agreement.Equivalence(),
@@ -18,7 +18,7 @@ RELATIONS: list[MetamorphicRelation] = [
 ]
 ATTRIBUTES: list[QualityAttribute] = [
     attributes.Robustness(),
-    attributes.Fairness(),
+    fairness.Fairness(),
     attributes.NonDeterminism(),
     attributes.Efficiency(),
 ]

@@ -7,13 +7,13 @@ from dataclasses import asdict, astuple, fields, replace
 from pathlib import Path
 from typing import Any
 
+from metal.core.sections import Chart, Section, Series
 from metal.evaluation.comparison import Compared, Difference
 from metal.evaluation.wording import counted, percent
 from metal.reporting.console import Terminal
 from metal.reporting.junit import write_gates
 from metal.reporting.page import write_page
 from metal.reporting.run_files import REPORT
-from metal.reporting.sections import Chart, Section, Series
 from metal.reporting.terminal import show_gates
 from metal.storage.csv_file import write_csv
 

@@ -11,7 +11,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from metal.reporting.sections import Chart, Series
+from metal.core.sections import Chart, Series
 
 Json = dict[str, Any]
 

@@ -34,7 +34,8 @@ def write_report(path: str | Path, findings: Findings) -> None:
         caption=_caption,
         layout="wordy" if any(len(item.output) > _TERSE_REPLY for item in findings.violations) else "terse",
         short_name=short_name,
-        has_charts=any(section.figure for section in sections),
+        has_charts=any(section.figure for section in sections)
+        or any(part.template or part.sections for part in findings.parts),
     )
 
 

@@ -6,11 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+from metal.core.sections import Chart, Series
 from metal.evaluation.findings import Findings, HeatMap, Latency, Row, SetRate
 from metal.evaluation.wording import percent
 from metal.reporting.figures import Json, chart_figure
 from metal.reporting.rate_figure import rate_figure
-from metal.reporting.sections import Chart, FormattedTable, Series, format_table
+from metal.reporting.tables import FormattedTable, format_table
 
 _Item = TypeVar("_Item")
 

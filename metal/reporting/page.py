@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
+from metal.core.sections import Section
 from metal.reporting.figures import chart_figure
-from metal.reporting.sections import Section, format_table
+from metal.reporting.tables import format_table
 
 
 def write_page(path: str | Path, title: str, lead: str, sections: Sequence[Section]) -> None:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from metal.core.sections import Series
 from metal.evaluation.findings import Row
 from metal.evaluation.wording import percent
 from metal.reporting.figures import Json, axis, error_bars, figure, plain, rows_axis
-from metal.reporting.sections import Series
 
 _ROW_HEIGHT = 27
 _CHARACTER_WIDTH = 7

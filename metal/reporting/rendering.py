@@ -9,7 +9,9 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from metal.reporting.figures import chart_figure
 from metal.reporting.html_text import escaped, marked
+from metal.reporting.tables import format_table
 from metal.support.errors import MetalError
 from metal.support.files import atomic_write
 from metal.support.version import __version__
@@ -56,7 +58,9 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         optimized=False,
     )
-    environment.globals.update(asset=_asset, version=__version__, zip=zip)
+    environment.globals.update(
+        asset=_asset, chart_figure=chart_figure, format_table=format_table, version=__version__, zip=zip
+    )
     environment.filters.update(marked=marked, visible=escaped)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment

@@ -8,9 +8,12 @@ from dataclasses import astuple, fields
 from pathlib import Path
 from typing import Any
 
+from metal.core.backend import Reply, reply_text
 from metal.core.case import Case, Shrunk
-from metal.core.paths import join_fields
+from metal.core.paths import conversation_fields, join_fields
 from metal.core.run_info import RunInfo
+from metal.core.task import Task
+from metal.evaluation.analyses import all_analyses
 from metal.evaluation.causes import causes_of
 from metal.evaluation.findings import Findings, Latency, SetRate
 from metal.evaluation.tally import Cells
@@ -28,11 +31,11 @@ _EXECUTION_COLUMNS = (
 ).split()
 VERDICT_COLUMNS = (
     "input_id attribute perturbation variant input perturbed_input output perturbed_output answer "
-    "perturbed_answer verdict reason relation score confirmation"
+    "perturbed_answer verdict reason relation score confirmation changed_fields detail"
 ).split()
 SUMMARY_COLUMNS = (
     "attribute perturbation held violated skipped rate rate_low rate_high noise finding p_value expects "
-    "unreadable confirmed accuracy_before accuracy_after biased"
+    "unreadable confirmed accuracy_before accuracy_after biased control conclusion"
 ).split()
 _SHRUNK_COLUMNS = (
     "input_id perturbation input shrunk_input edits_before edits_after variant shrunk_output status cause"
@@ -42,7 +45,8 @@ _FIXED_FILES = (CASES, REPORT, SHRUNK, "junit.xml", *(f"{name}.csv" for name in 
 
 
 def file_names(attributes: Iterable[str]) -> list[str]:
-    return [*_FIXED_FILES, *map(_attribute_file, attributes)]
+    analysed = [name for analysis in all_analyses() for name in analysis.files]
+    return [*_FIXED_FILES, *analysed, *map(_attribute_file, attributes)]
 
 
 def _attribute_file(attribute: str) -> str:
@@ -86,6 +90,9 @@ def write_findings(folder: Path, findings: Findings, incomplete: str | None) -> 
     ):
         if items:
             write_csv(folder / name, [column.name for column in fields(kind)], map(astuple, items))
+    for part in findings.parts:
+        for name, table in part.files.items():
+            write_csv(folder / name, *table)
     write_junit(folder / "junit.xml", findings, incomplete)
     write_run_report(folder, findings)
 
@@ -106,20 +113,31 @@ def write_shrunk(folder: Path, all_shrunk: Iterable[Shrunk]) -> None:
             write((s.input_id, s.perturbation, *texts, *sizes, s.variant, s.output, s.status, cause))
 
 
+def _output(reply: Reply | None) -> str:
+    return "" if reply is None or reply.error else reply_text(reply)
+
+
+def _whole_prompt(task: Task, fields: Mapping[str, str]) -> str:
+    if not (task.messages or any(path[:1] == "@" for path in fields)):
+        return task.render(fields)
+    request = task.request(fields)
+    if not (request.history or request.continuation or "@system" in fields):
+        return request.prompt
+    return join_fields(conversation_fields("messages", request.messages))
+
+
 def _execution_rows(case: Case, info: RunInfo) -> Iterator[tuple[Any, ...]]:
-    original = case.reply
-    if original is None:
-        return
-    prompt = info.task.render(case.record.fields)
+    prompt = _whole_prompt(info.task, case.record.fields)
     for pair in case.pairs:
-        if reply := pair.reply:
+        source, reply = pair.source, pair.reply
+        if reply and (original := source.reply if source else case.reply):
             yield (
                 case.record.id,
-                prompt,
+                _whole_prompt(info.task, source.fields) if source else prompt,
                 pair.follow_up.perturbation,
-                info.task.render(pair.fields),
-                "" if original.error else original.text,
-                "" if reply.error else reply.text,
+                _whole_prompt(info.task, pair.fields),
+                _output(original),
+                _output(reply),
                 original.latency,
                 reply.latency,
                 pair.attribute,
@@ -130,24 +148,28 @@ def _execution_rows(case: Case, info: RunInfo) -> Iterator[tuple[Any, ...]]:
 
 
 def _verdict_rows(case: Case) -> Iterator[tuple[Any, ...]]:
-    text = case.record.text
-    output = case.reply.text if case.reply and not case.reply.error else ""
+    original = (case.record.text, _output(case.reply), case.answer)
     for pair in case.pairs:
-        follow_up, reply = pair.follow_up, pair.reply
+        follow_up, source = pair.follow_up, pair.source
+        text, output, answer = (
+            (source.perturbed_input, _output(source.reply), source.answer) if source else original
+        )
         yield (
             case.record.id,
             pair.attribute,
             follow_up.perturbation,
             follow_up.variant,
             text,
-            pair.perturbed_input if follow_up.edits or follow_up.repeat else "",
+            pair.perturbed_input if follow_up.edits or follow_up.repeat or follow_up.order else "",
             output,
-            reply.text if reply and not reply.error else "",
-            case.answer,
+            _output(pair.reply),
+            answer,
             pair.answer,
             pair.verdict,
             pair.reason,
             follow_up.relation,
             pair.score,
             pair.confirmation,
+            ";".join(pair.changed_fields),
+            pair.detail,
         )

@@ -22,12 +22,18 @@ def show_findings(terminal: Terminal, findings: Findings, folder: Path) -> None:
         for warning in findings.warnings:
             terminal.warn(warning)
         return
-    terminal.say(f"{findings.task} on {findings.model}, {counted(findings.inputs, 'input')}\n", "bold")
+    terminal.say(f"{findings.task} on {findings.model}, {counted(findings.inputs, 'input')}", "bold")
+    terminal.say(findings.facts["Data"] + "\n" if "Data" in findings.facts else "")
     for attribute in dict.fromkeys(row.attribute for row in findings.rows):
         rows = [row for row in findings.rows if row.attribute == attribute]
         if attribute != "efficiency" or not findings.latency or any(row.rate is not None for row in rows):
             _show_rates(terminal, attribute, rows)
     _show_sets_and_latency(terminal, findings)
+    for section in (section for part in findings.parts for section in part.terminal):
+        if section.table:
+            terminal.table(*section.table, section.heading)
+        if section.text:
+            terminal.say(section.text + "\n")
     for violation in findings.violations[:_VIOLATIONS_SHOWN]:
         show_violation(terminal, violation)
     terminal.say(findings.headline, "bold")
@@ -83,6 +89,8 @@ def show_violation(terminal: Terminal, violation: Violation) -> None:
         line.append("  ->  ")
         line.append(_one_line(_clipped(answer, _LONGEST_LINE)) or "(nothing)", "cyan")
         terminal.show(line, wrap=False)
+    if violation.detail:
+        terminal.say(f"  {'see':7}{_one_line(_clipped(violation.detail, _LONGEST_LINE))}")
     terminal.say("")
 
 

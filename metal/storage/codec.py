@@ -14,7 +14,7 @@ from typing import Any
 
 from metal.core.attribute import FollowUp
 from metal.core.backend import Reply, Request
-from metal.core.case import AttributeInfo, Case, Counts, Pair, Shrunk
+from metal.core.case import AttributeInfo, Case, Counts, Pair, Shrunk, make_pair
 from metal.core.edits import Edit
 from metal.core.messages import ToolCall
 from metal.core.run_info import RunInfo
@@ -31,10 +31,12 @@ def check_version(version: Any, newest: int, what: object, advice: str = "Upgrad
         raise MetalError(f"{what} has format {version}, and this METAL reads up to {newest}. {advice}")
 
 
+def _set(**members: Any) -> dict[str, Any]:
+    return {name: value for name, value in members.items() if value}
+
+
 def _extended(stored: list[Any], **later: Any) -> list[Any]:
-    return (
-        [*stored, {name: value for name, value in later.items() if value}] if any(later.values()) else stored
-    )
+    return [*stored, _set(**later)] if any(later.values()) else stored
 
 
 def key_maker(identity: Mapping[str, Any]) -> Callable[[Request, bool], bytes]:
@@ -89,6 +91,11 @@ def encode_case(case: Case) -> dict[str, Any]:
         "repeats": list(map(encode_reply, case.repeats)),
         "noise": case.noise,
         "pairs": list(map(_encode_pair, case.pairs)),
+        **_set(
+            hidden=list(map(_encode_pair, case.hidden)),
+            noise_fields=any(case.noise_fields) and case.noise_fields,
+            expected=case.expected,
+        ),
     }
 
 
@@ -103,30 +110,63 @@ def decode_case(data: Mapping[str, Any], task: Task) -> Case:
         answer=data["answer"],
         problem=data["problem"],
         noise=Counts(*data["noise"]),
+        noise_fields=list(map(tuple, data.get("noise_fields") or [()] * data["noise"][1])),
+        hidden=[_decode_pair(stored, record, task) for stored in data.get("hidden", ())],
+        expected=data.get("expected"),
     )
+
+
+def _encode_follow_up(f: FollowUp) -> list[Any]:
+    return _extended(
+        [f.perturbation, f.relation, dict(f.edits), f.variant, f.repeat, f.skip, f.axis, f.expects],
+        order=f.order and dict(f.order),
+        pending=f.pending and {path: dict(fields) for path, fields in f.pending.items()},
+        source=f.source and _encode_follow_up(f.source),
+        control=f.control,
+        hidden=f.hidden,
+        tag=f.tag,
+    )
+
+
+def _decode_follow_up(stored: Sequence[Any]) -> FollowUp:
+    later = dict(stored[8]) if len(stored) > 8 else {}
+    if "order" in later:
+        later["order"] = {name: tuple(numbers) for name, numbers in later["order"].items()}
+    if "source" in later:
+        later["source"] = _decode_follow_up(later["source"])
+    return FollowUp(stored[0], stored[1], _decode_edits(stored[2]), *stored[3:8], **later)
 
 
 def _encode_pair(pair: Pair) -> list[Any]:
-    f = pair.follow_up
-    return [
-        pair.attribute,
-        (f.perturbation, f.relation, dict(f.edits), f.variant, f.repeat, f.skip, f.axis, f.expects),
-        pair.reply and encode_reply(pair.reply),
-        (pair.answer, pair.verdict, pair.reason, pair.score),
-        pair.floor,
-        [list(map(encode_reply, replies)) for replies in pair.rechecks],
-        pair.confirmation,
-    ]
+    source = pair.source
+    return _extended(
+        [
+            pair.attribute,
+            _encode_follow_up(pair.follow_up),
+            pair.reply and encode_reply(pair.reply),
+            (pair.answer, pair.verdict, pair.reason, pair.score),
+            pair.floor,
+            [list(map(encode_reply, replies)) for replies in pair.rechecks],
+            pair.confirmation,
+        ],
+        control=pair.control.judged and pair.control,
+        changed_fields=pair.changed_fields,
+        detail=pair.detail,
+        source=source and source.reply and (encode_reply(source.reply), source.answer),
+    )
 
 
 def _decode_pair(stored: Sequence[Any], record: Record, task: Task) -> Pair:
-    attribute, (name, relation, edits, *rest), reply, outcome, floor, rechecks, confirmation = stored[:7]
-    follow_up = FollowUp(name, relation, _decode_edits(edits), *rest)
-    pair = Pair(
-        attribute, follow_up, follow_up.apply(record.fields, task), reply and decode_reply(reply), *outcome
-    )
-    pair.floor, pair.confirmation = Counts(*floor), confirmation
+    attribute, follow_up, reply, outcome, floor, rechecks, confirmation = stored[:7]
+    pair = make_pair(attribute, _decode_follow_up(follow_up), record, task)
+    pair.reply, pair.floor, pair.confirmation = reply and decode_reply(reply), Counts(*floor), confirmation
+    pair.answer, pair.verdict, pair.reason, pair.score = outcome
     pair.rechecks = tuple((decode_reply(first), decode_reply(second)) for first, second in rechecks)
+    if later := stored[7] if len(stored) > 7 else None:
+        pair.control = Counts(*later.get("control", ()))
+        pair.changed_fields, pair.detail = tuple(later.get("changed_fields", ())), later.get("detail", "")
+        if pair.source and "source" in later:
+            pair.source.reply, pair.source.answer = decode_reply(later["source"][0]), later["source"][1]
     return pair
 
 

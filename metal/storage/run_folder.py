@@ -18,7 +18,7 @@ from metal.support.errors import MetalError
 from metal.support.files import atomic_write, remove_abandoned_drafts, write_error
 from metal.support.version import __version__
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "run.json"
 RUN = "run"
 """The kind of folder that holds judged pairs."""

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 Model = str | Callable[..., Any] | Backend
 
 _WHOLE = ("held", "violated", "skipped", "unreadable", "variant")
-_REAL = "rate rate_low rate_high noise p_value confirmed accuracy_before accuracy_after score".split()
+_REAL = "rate rate_low rate_high noise p_value confirmed accuracy_before accuracy_after control score".split()
 
 
 class Result:

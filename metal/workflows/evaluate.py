@@ -13,6 +13,7 @@ from metal.core.run_info import RunInfo
 from metal.evaluation.gates import check_gate_names
 from metal.evaluation.summary import exit_code, summarise
 from metal.evaluation.tally import Tally
+from metal.plugin_host.judges import stored_judge
 from metal.reporting.run_files import file_names, write_run_report, write_shrunk
 from metal.storage.case_file import CASES, read_cases, read_shrunk
 from metal.storage.codec import task_identity
@@ -58,11 +59,14 @@ def report(folder: Path) -> Outcome:
 def _stored_run(workspace: Workspace, source: Path) -> tuple[Workspace, RunFolder, RunInfo, Iterable[Case]]:
     info = read_run_info(source)
     as_stored = task_identity(info.task)
+    judge = stored_judge(workspace.settings, info.facts)
     encoder = workspace.settings.encoder or info.settings.get("encoder")
     # A folder may come from someone else, so it does not get to name code to import.
     if workspace.settings.encoder is None and str(encoder).startswith("python:"):
         raise MetalError(f"The run was judged with the encoder {encoder}. Name one with --encoder.")
-    workspace = workspace.with_settings(task=workspace.settings.task or info.task, encoder=encoder)
+    workspace = workspace.with_settings(
+        task=workspace.settings.task or info.task, encoder=encoder, judge=judge
+    )
     if (workspace.task.fields, workspace.kind.categorical) != (info.task.fields, info.categorical):
         raise MetalError(
             f"The task '{workspace.task.name}' has other fields or another kind of answer than "

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from metal.core.sections import Section
 from metal.evaluation.findings import skipped_by_reason
 from metal.execution.usage import public_settings
 from metal.reporting.page import write_page
 from metal.reporting.run_files import REPORT, file_names
-from metal.reporting.sections import Section
 from metal.storage.csv_file import write_csv
 from metal.storage.run_folder import RUN, RunFolder, fingerprint, slug
 from metal.workflows.outcome import Outcome

@@ -27,6 +27,7 @@ from metal.workflows.outcome import Outcome, conclude
 from metal.workflows.workspace import Workspace
 
 _VIOLATIONS_PER_BATCH = 2000
+_CALLS_FAILED = "Some calls failed on every attempt."
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,9 @@ def execute(
         )
         write_shrunk(folder.path, _shrink(shrinker, read_cases(folder.path / CASES, info), info))
         _record_facts(info, models, settings)
+    info.facts["judge"] = dict(workspace.judge.facts())
+    for ledger in (judge.ledger for judge in workspace.models.judges):
+        info.stopped = info.stopped or ledger.stopped or (_CALLS_FAILED if ledger.left_to_retry else None)
     workspace.terminal.progress.pause()
     return conclude(workspace, folder, info, tally, measured)
 
@@ -107,7 +111,7 @@ def _why_stopped(models: Models, info: RunInfo) -> str | None:
         if ledger.stopped and not (info.sampling == "adaptive" and ledger.out_of_budget):
             return ledger.stopped
         if ledger.left_to_retry:
-            return "Some calls failed on every attempt."
+            return _CALLS_FAILED
     return None
 
 

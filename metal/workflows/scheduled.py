@@ -70,7 +70,9 @@ def spend_budget(
 def _candidate(case: Case, pair: Pair) -> Candidate:
     record, follow_up = case.record, pair.follow_up
     changes = tuple(
-        touched_words(record.fields[name], edit) for name, edits in follow_up.edits.items() for edit in edits
+        touched_words(record.fields.get(name, ""), edit)
+        for name, edits in follow_up.edits.items()
+        for edit in edits
     )
     expects_change = follow_up.expects == "different"
     return Candidate(

@@ -10,11 +10,14 @@ from typing import Any, Self
 from metal.core.answer import Encoder
 from metal.core.backend import Backend, Reply, Request
 from metal.core.case import Pair
+from metal.core.judge import Judge
 from metal.core.perturbation import Perturbation
 from metal.core.settings import Settings, checked_settings
 from metal.core.task import Record, Task
 from metal.execution.asking import fill_replies
 from metal.inputs.config import with_config
+from metal.planning.checks import apply_checks
+from metal.plugin_host.checks import select_checks
 from metal.plugin_host.selection import select_perturbations
 from metal.support.errors import IncompleteError
 from metal.workflows.workspace import Workspace
@@ -74,6 +77,11 @@ class Session:
         self._workspace.encoder = encoder
 
     @property
+    def judge(self) -> Judge:
+        """The judge of free text that `--judge` names. Nothing is loaded until it is used."""
+        return self._workspace.judge
+
+    @property
     def backend(self) -> Backend:
         """The model under test. Ask it through `ask`."""
         return self._workspace.models.backend(self._workspace.only_model)
@@ -115,7 +123,11 @@ class Session:
 
     def check(self, records: Sequence[Record], perturb: Sequence[str] = ()) -> list[list[Pair]]:
         """Each record's metamorphic pairs, asked and judged."""
-        cases = self._workspace.planner(self.perturbations(perturb or self.settings.perturb)).plan(records)
+        workspace = self._workspace
+        cases = workspace.planner(self.perturbations(perturb or self.settings.perturb), records=records).plan(
+            records
+        )
+        apply_checks(cases, select_checks(self.settings, workspace.registry), workspace.judging)
         fill_replies(cases, self.task, self.ask)
         self._workspace.evaluator().judge(cases)
         return [case.pairs for case in cases]

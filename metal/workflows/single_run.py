@@ -8,12 +8,13 @@ from typing import Any
 
 from metal.core.backend import Ask
 from metal.core.case import AttributeInfo, Case
-from metal.core.perturbation import Perturbation
 from metal.evaluation.gates import check_gate_names
 from metal.execution.asking import fill_replies
-from metal.planning.rewriting import rewrite, stand_in_for_unasked
+from metal.planning.checks import apply_checks
+from metal.planning.rewriting import rewrite, stand_in_for_unasked, writable
+from metal.plugin_host.checks import select_checks
 from metal.plugin_host.models import label_of
-from metal.plugin_host.selection import select_attributes, select_perturbations
+from metal.plugin_host.selection import select_tests
 from metal.reporting.run_files import file_names
 from metal.storage.codec import task_identity
 from metal.storage.run_folder import RUN, RunFolder, slug
@@ -33,9 +34,18 @@ class Run:
         self._workspace, self.target = workspace, target
         self.generator = target if generator == SELF else generator
         settings, self._records = workspace.settings, workspace.records
-        timed = any(attribute.timed for attribute in select_attributes(settings.qa, workspace.registry))
+        attributes, perturbations = select_tests(
+            settings, "qa" in workspace.given, workspace.task, workspace.registry
+        )
+        if settings.perturb_with:
+            perturbations = writable(perturbations, settings.perturb)
+        timed = any(attribute.timed for attribute in attributes)
         repeats = 0 if settings.strategy else noise_repeats(workspace, target, len(self._records), timed)
-        self._planner = workspace.planner(self._perturbations(), repeats)
+        ignored = (
+            workspace.models.backend(target).ignores if any(p.scope == "input" for p in perturbations) else ()
+        )
+        self._planner = workspace.planner(perturbations, repeats, attributes, self._records, ignored)
+        self._checks = select_checks(settings, workspace.registry)
         self.attributes = {
             attribute.name: AttributeInfo.of(attribute) for attribute in self._planner.attributes
         }
@@ -66,7 +76,7 @@ class Run:
             "models": [workspace.models.backend(spec).identity() for spec in self._specs],
             "attributes": sorted(self.attributes),
             "perturbations": sorted(perturbation.name for perturbation in planner.planning.perturbations),
-            "personas": sorted(persona.phrase for persona in planner.planning.personas),
+            "personas": sorted(persona.identity for persona in planner.planning.personas),
             "plan": [
                 settings.profile,
                 settings.variants,
@@ -75,6 +85,7 @@ class Run:
                 planner.noise_repeats,
             ],
             "strategy": settings.strategy,
+            **{name: value for name in ("check", "until_sure") if (value := getattr(settings, name))},
         }
 
     def claim_folder(self) -> RunFolder:
@@ -92,6 +103,7 @@ class Run:
         for executor in models.executors:
             executor.ledger.reset()
         info, plan = workspace.run_info(self.attributes), self._plan(models)
+        info.facts["data"] = workspace.reading
         if workspace.settings.strategy:
             info.sampling, cases = "adaptive", [case for chunk in plan for case in chunk]
             workspace.terminal.progress.ahead = 0
@@ -106,21 +118,6 @@ class Run:
     def _models(self) -> Models:
         return Models(self.target, *map(self._workspace.executor, self._specs))
 
-    def _perturbations(self) -> list[Perturbation]:
-        named = self._workspace.settings.perturb
-        chosen = select_perturbations(named, self._workspace.task, self._workspace.registry)
-        if not self._workspace.settings.perturb_with:
-            return chosen
-        writable = [perturbation for perturbation in chosen if perturbation.instruction]
-        refused = [
-            p.name for p in chosen if not p.instruction and (p.name in named or p in named or not writable)
-        ]
-        if refused:
-            raise MetalError(
-                f"--perturb-with cannot write {', '.join(refused)}: there is no instruction for a model."
-            )
-        return writable
-
     def _plan(self, models: Models) -> Iterator[list[Case]]:
         planner, planning, left = self._planner, self._planner.planning, len(self._records)
         for records in planner.chunks(self._records):
@@ -130,6 +127,7 @@ class Run:
                 ask = stand_in_for_unasked(ask) if self._workspace.settings.dry_run else ask
                 adapt = rewrite(records, planning.task, planning.perturbations, planning.variants, ask)
             cases = planner.plan(records, adapt)
+            apply_checks(cases, self._checks, self._workspace.judging)
             left -= len(cases)
             asked = sum(not pair.follow_up.skip for case in cases for pair in case.pairs)
             requests = asked + len(cases) * (1 + planner.noise_repeats)

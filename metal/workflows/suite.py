@@ -7,8 +7,9 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from metal.core.case import Case, Pair
+from metal.core.case import Case, Pair, make_pair
 from metal.core.run_info import RunInfo
+from metal.core.task import Task
 from metal.execution.asking import fill_replies
 from metal.reporting.run_files import file_names
 from metal.storage.case_file import CASES, case_line, read_cases
@@ -61,10 +62,7 @@ def replay(workspace: Workspace, source: Path, only: Collection[str]) -> Outcome
     spec = workspace.only_model
     timed = frozenset(name for name, attribute in stored.attributes.items() if attribute.timed)
     repeats = noise_repeats(workspace, spec, len(violations), bool(timed))
-    cases = [
-        Case(case.record, [Pair(p.attribute, p.follow_up, p.fields) for p in case.pairs], repeats, timed)
-        for case in violations
-    ]
+    cases = [_unasked(case, workspace.task, repeats, timed) for case in violations]
     if workspace.settings.dry_run:
         fill_replies(cases, workspace.task, workspace.executor(spec).ask)
         return None
@@ -81,6 +79,14 @@ def replay(workspace: Workspace, source: Path, only: Collection[str]) -> Outcome
     ]
     folder = workspace.claim(RUN, f"replay-{workspace.task.name}", identity, file_names(attributes))
     return execute(workspace, [cases], Models(spec, workspace.executor(spec)), folder, info)
+
+
+def _unasked(case: Case, task: Task, repeats: int, timed: frozenset[str]) -> Case:
+    pairs, hidden = (
+        [make_pair(p.attribute, p.follow_up, case.record, task) for p in each]
+        for each in (case.pairs, case.hidden)
+    )
+    return Case(case.record, pairs, repeats, timed, hidden=hidden)
 
 
 def _violations(

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import heapq
+import zlib
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
 from metal.core.answer import AnswerKind, Encoder, Judging
-from metal.core.attribute import Planning
+from metal.core.attribute import Planning, QualityAttribute
 from metal.core.case import AttributeInfo
+from metal.core.judge import Judge
 from metal.core.perturbation import Context, Perturbation
 from metal.core.run_info import RunInfo
 from metal.core.settings import Settings
@@ -18,15 +21,19 @@ from metal.core.task import Record, Task
 from metal.evaluation.evaluator import Evaluator
 from metal.execution.executor import Executor
 from metal.execution.usage import model_facts, public_settings, total_usage
-from metal.inputs.records import read_records
+from metal.inputs.records import load_records
 from metal.planning.planner import Planner
+from metal.plugin_host.judges import open_judge
 from metal.plugin_host.models import ModelPool
+from metal.plugin_host.personas import select_personas
 from metal.plugin_host.registry import Registry
-from metal.plugin_host.selection import select_attributes, select_personas, select_task
+from metal.plugin_host.selection import select_attributes, select_task
 from metal.reporting.console import Terminal
 from metal.reporting.estimate import show_estimate
 from metal.storage.run_folder import RunFolder, default_folder, fingerprint, slug
 from metal.support.errors import MetalError
+
+_LENDING_INPUTS = 200
 
 
 class Workspace:
@@ -40,6 +47,8 @@ class Workspace:
         )
         self._stack: ExitStack = parent._stack if parent else ExitStack()
         self.folder: RunFolder | None = None
+        self.reading: dict[str, Any] = {}
+        """What `records` came from, for `run.json`."""
         self.relation = cache(
             lambda name: self.registry.get("relations", name, ("same", "different", "similar"))
         )
@@ -79,7 +88,21 @@ class Workspace:
         source = self.task.sample if self.settings.data is None else self.settings.data
         if source is None:
             raise MetalError(f"The task '{self.task.name}' has no sample inputs. Give yours with --data.")
-        return read_records(source, self.task, self.settings.column)[: self.settings.limit]
+        records, self.reading = load_records(source, self.task, self.settings)
+        for warning in self.reading.get("warnings", ()):
+            self.terminal.warn(warning)
+        return records
+
+    @cached_property
+    def judge(self) -> Judge:
+        def executor(spec: Any) -> Executor:
+            return self.models.judge(spec, self.folder.journal if self.folder else None)
+
+        return open_judge(self.settings, self.task, self.encoder, executor, self.terminal)
+
+    @cached_property
+    def judging(self) -> Judging:
+        return Judging(self.task, self.encoder, self.kind, self.judge)
 
     @cached_property
     def encoder(self) -> Encoder:
@@ -101,26 +124,40 @@ class Workspace:
     def executor(self, spec: Any) -> Executor:
         return self.models.executor(spec, self.folder.journal if self.folder else None)
 
-    def planner(self, perturbations: Sequence[Perturbation], noise_repeats: int = 0) -> Planner:
+    def planner(
+        self,
+        perturbations: Sequence[Perturbation],
+        noise_repeats: int = 0,
+        attributes: Sequence[QualityAttribute] = (),
+        records: Sequence[Record] = (),
+        ignored: Collection[str] = (),
+    ) -> Planner:
+        """`records` are those that perturbations may borrow from."""
+        borrows = any(perturbation.scope == "input" for perturbation in perturbations)
+        others = heapq.nsmallest(_LENDING_INPUTS, records, key=_lot) if borrows else ()
         settings, registry = self.settings, self.registry
         planning = Planning(
             self.task,
             perturbations,
-            Context(settings.profile, task=self.task),
+            Context(settings.profile, task=self.task, others=others),
             settings.seed,
             settings.variants,
             settings.repeats,
-            select_personas(settings.persona, registry),
+            select_personas(settings, self.task, registry),
             registry.find("perturbations", "persona"),
             self.kind,
         )
-        return Planner(planning, select_attributes(settings.qa, registry), self.relation, noise_repeats)
+        return Planner(
+            planning,
+            attributes or select_attributes(settings.qa, registry),
+            self.relation,
+            noise_repeats,
+            ignored,
+        )
 
     def evaluator(self, attributes: Mapping[str, AttributeInfo] | None = None) -> Evaluator:
         known = {attribute.name: AttributeInfo.of(attribute) for attribute in self.registry.all("attributes")}
-        return Evaluator(
-            Judging(self.task, self.encoder, self.kind), self.relation, {**known, **(attributes or {})}
-        )
+        return Evaluator(self.judging, self.relation, {**known, **(attributes or {})})
 
     def run_info(self, attributes: Mapping[str, AttributeInfo]) -> RunInfo:
         collective = frozenset(item.name for item in self.registry.all("relations") if item.collective)
@@ -150,3 +187,7 @@ class Workspace:
         models = {executor.label: total_usage([executor]) for executor in executors}
         noisy = not all(executor.backend.deterministic for executor in executors)
         show_estimate(self.terminal, models, total_usage(executors), self.settings, spot_checks and noisy)
+
+
+def _lot(record: Record) -> tuple[int, str]:
+    return zlib.crc32(record.text.encode(errors="replace")), record.text

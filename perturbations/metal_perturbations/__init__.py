@@ -12,8 +12,16 @@ __all__: list[str] = []
 @metal.hookimpl
 def metal_perturbations() -> Iterable[metal.Perturbation]:
     from metal_perturbations.catalogue import CATALOGUE
+    from metal_perturbations.structure import declared
 
-    return CATALOGUE
+    return [*CATALOGUE, *declared(metal.Perturbation)]
+
+
+@metal.hookimpl
+def metal_relations() -> Iterable[metal.MetamorphicRelation]:
+    from metal_perturbations.structure import declared
+
+    return declared(metal.MetamorphicRelation)
 
 
 @metal.hookimpl

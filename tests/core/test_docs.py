@@ -16,7 +16,7 @@ import metal.toolkit
 from tests.support.server import Completion
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 EXAMPLES = [
     path
     for path in sorted(ROOT.glob("examples/**/*"))
@@ -52,9 +52,10 @@ def shell(server):
     environment = {
         **os.environ,
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-        **dict.fromkeys(("OPENAI_API_KEY", "GEMINI_API_KEY"), "test-key-for-loopback"),
+        **dict.fromkeys(("OPENAI_API_KEY", "GEMINI_API_KEY", "ANTHROPIC_API_KEY"), "test-key-for-loopback"),
         "OPENAI_BASE_URL": server.url,
         "GOOGLE_GEMINI_BASE_URL": server.root,
+        "ANTHROPIC_BASE_URL": server.root,
     }
 
     def run(script):
@@ -63,7 +64,7 @@ def shell(server):
         )
         assert done.returncode == 0, f"{script}\n{done.stdout}\n{done.stderr}"
         assert "is broken" not in done.stderr
-        return done.stdout
+        return done.stdout + done.stderr
 
     return run
 
@@ -75,15 +76,20 @@ def shell(server):
     ids=lambda p: p.name,
 )
 def test_the_manuals_commands_run(shell, page):
+    """A `text` block shows lines that the block before it prints. `...` stands for anything."""
+    printed = None
     for language, title, body in BLOCK.findall(page.read_text(encoding="utf-8")):
         if title:
             Path(title).parent.mkdir(parents=True, exist_ok=True)
             Path(title).write_text(body, encoding="utf-8")
         elif language == "sh":
-            shell(SET_UP.sub("", body))
+            printed = shell(SET_UP.sub("", body))
         elif language == "python":
             Path("snippet.py").write_text(body, encoding="utf-8")
-            shell("python snippet.py")
+            printed = shell("python snippet.py")
+        elif language == "text" and printed is not None:
+            shown = [" ".join(part.split()) for line in body.splitlines() for part in line.split("...")]
+            assert [part for part in shown if part not in " ".join(printed.split())] == [], printed
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.name)

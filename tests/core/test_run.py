@@ -37,7 +37,7 @@ def test_a_run_writes_the_documented_files_and_columns(cli):
             pair["verdict"], ""
         )
     assert any(pair["verdict"] == "violated" for pair in verdicts)
-    assert read_run("run")["format_version"] == 1
+    assert read_run("run")["format_version"] == 2
     assert Path("run/report.html").is_file()
 
 

@@ -269,7 +269,7 @@ def test_a_cache_of_format_1_still_answers(monkeypatch):
 
 def test_newer_formats_are_refused(cli, monkeypatch):
     run(LITERAL, "run", count=2)
-    Path("run/run.json").write_text(json.dumps({**read_run("run"), "format_version": 2}))
+    Path("run/run.json").write_text(json.dumps({**read_run("run"), "format_version": 99}))
     with closing(sqlite3.connect(".cache/replies.sqlite")) as cache:
         cache.execute("PRAGMA user_version = 2")
     for command in (

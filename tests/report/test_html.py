@@ -15,7 +15,7 @@ from metal import MetalError
 from metal.reporting.figures import chart_figure
 from metal.reporting.html_report import write_report
 from metal.reporting.html_text import escaped, marked
-from metal.reporting.sections import format_table
+from metal.reporting.tables import format_table
 from metal.toolkit import Chart, Section, Series, write_page
 from tests.report.samples import findings, row, violation
 

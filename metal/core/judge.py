@@ -1,0 +1,31 @@
+"""The judge of free text, which `--judge` names."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from metal.core.judgement import Judgement
+
+
+class Texts(NamedTuple):
+    """Two texts to compare, and the question that both answer, if there is one."""
+
+    first: str
+    second: str
+    question: str = ""
+
+
+class Judge:
+    """Decides whether two texts say the same. It works in batches, and judges each distinct pair once."""
+
+    spec: str
+    """What `--judge` takes to get this judge."""
+
+    def compare(self, pairs: Sequence[Texts]) -> list[Judgement]:
+        """Held where the texts agree, and skipped where the judge could not tell."""
+        raise NotImplementedError
+
+    def facts(self) -> Mapping[str, Any]:
+        """What `run.json` keeps of it. The report shows `warnings`, a list of sentences, if it is there."""
+        return {"spec": self.spec}

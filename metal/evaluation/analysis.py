@@ -1,0 +1,31 @@
+"""An analysis looks at a run's cases for something that the violation rates do not show."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from metal.core.case import Case
+from metal.core.run_info import RunInfo
+from metal.evaluation.findings import Part, Row
+
+
+class Analysis:
+    """It sees each judged case once, and keeps little of it, since a run may not fit in memory."""
+
+    files: tuple[str, ...] = ()
+    """The CSV files that it may write."""
+
+    def __init__(self, info: RunInfo) -> None:
+        self.info = info
+
+    @classmethod
+    def applies(cls, info: RunInfo) -> bool:
+        return True
+
+    def add(self, case: Case, is_copy: bool) -> None:
+        """A copy of an earlier input has the same replies, so it is no further evidence."""
+        raise NotImplementedError
+
+    def finish(self, rows: Sequence[Row]) -> Part:
+        """It may revise the rows' conclusions, and may be called again after more cases."""
+        raise NotImplementedError
