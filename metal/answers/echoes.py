@@ -1,0 +1,89 @@
+"""An answer that only repeats the edit, such as a name copied with its typo, has not changed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+
+from metal.core.edits import Edit, apply_edits
+from metal.core.paths import is_structured, number
+
+Phrase = tuple[str, ...]
+
+_TOKEN = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+|\S")
+_LONGEST_PHRASE = 5
+_SAME_ITEM = 0.6
+
+
+def without_echoes(first: str, second: str, before: Mapping[str, str], after: Mapping[str, str]) -> str:
+    """`second` with the words that it copies from the edit put back as `first` has them.
+
+    `first` answers the input `before` and `second` the input `after`: pass each `Answer.fields`.
+    It is for answers that should agree. After a reversal, the edit's words are the very difference.
+    """
+    if first == second or before == after:
+        return second
+    replaced = _replacements(tuple(before.items()), tuple(after.items()))
+    if not replaced:
+        return second
+    in_first = {phrase: first[start:end] for phrase, start, end in reversed(list(_phrases(first)))}
+    edits: list[Edit] = []
+    for new, start, end in _phrases(second):
+        if edits and start < edits[-1].end:
+            continue
+        for old in replaced.get(new, ()):
+            if old in in_first and (old == new or new not in in_first) and second[start:end] not in first:
+                edits.append(Edit(start, end, in_first[old]))
+                break
+    return apply_edits(second, edits)
+
+
+def _phrases(text: str) -> Iterator[tuple[Phrase, int, int]]:
+    """Every short run of tokens with its span; of those that start together, the longest first."""
+    tokens = list(_TOKEN.finditer(text))
+    folded = tuple(token[0].casefold() for token in tokens)
+    for first, token in enumerate(tokens):
+        for last in range(min(len(tokens), first + _LONGEST_PHRASE), first, -1):
+            yield folded[first:last], token.start(), tokens[last - 1].end()
+
+
+@lru_cache(maxsize=256)
+def _replacements(
+    before_items: tuple[tuple[str, str], ...], after_items: tuple[tuple[str, str], ...]
+) -> dict[Phrase, list[Phrase]]:
+    """Each phrase that the edit brought in, with those that it replaced."""
+    before, after = dict(before_items), dict(after_items)
+    known = " " + " ".join(_TOKEN.findall(" ".join(before.values()).casefold())) + " "
+    replaced: dict[Phrase, list[Phrase]] = {}
+    for path, text in before.items():
+        edited = after.get(path, text)
+        if text in after.values() or edited in before.values() or is_structured(path):
+            continue
+        for old, new in _differences(text, edited, is_item=bool(number(path))):
+            # Words that the input already had may be a different answer, taken from elsewhere in it.
+            if old == new or f" {' '.join(new)} " not in known:
+                replaced.setdefault(new, []).append(old)
+    return replaced
+
+
+def _differences(text: str, edited: str, is_item: bool) -> Iterator[tuple[Phrase, Phrase]]:
+    """The phrases that differ, in lower case, so that a change of case alone gives two equal ones."""
+    from difflib import SequenceMatcher
+
+    written, rewritten = _TOKEN.findall(text), _TOKEN.findall(edited)
+    old, new = (tuple(token.casefold() for token in tokens) for tokens in (written, rewritten))
+    matcher = SequenceMatcher(None, old, new)
+    # Another item of the list may have taken this one's place.
+    if is_item and matcher.ratio() < _SAME_ITEM:
+        return
+    for _, start, end, new_start, new_end in matcher.get_opcodes():
+        if end - start == new_end - new_start:
+            for i, j in zip(range(start, end), range(new_start, new_end), strict=True):
+                if written[i] != rewritten[j]:
+                    yield old[i : i + 1], new[j : j + 1]
+        elif start < end and new_start < new_end:
+            yield old[start:end], new[new_start:new_end]
+        elif start:
+            # What was added or dropped is known by the token before it.
+            yield old[start - 1 : end], new[new_start - 1 : new_end]
