@@ -23,6 +23,7 @@ class TransformersBackend(BatchBackend):
     aliases: ClassVar[Mapping[str, str]] = {"local": "google/flan-t5-base"}
     probability_source = "likelihood"
     price = (0.0, 0.0)
+    supports = frozenset({"history"})
 
     def __init__(self, model: str, options: ModelOptions) -> None:
         super().__init__(self.aliases.get(model, model), options)

@@ -49,10 +49,15 @@ class LabelTree:
         return tuple(total / whole for total in totals)
 
 
-def spellings(choices: Sequence[str]) -> dict[str, int]:
-    """The ways to write each label, with its index. One that could be either of two labels is neither."""
+def spellings(choices: Sequence[str], *, lettered: bool = False) -> dict[str, int]:
+    """The ways to write each label, with its index. One that could be either of two labels is neither.
+
+    An option's letter has only its capital, or every reply that begins "a ..." would count for A.
+    """
     owners: dict[str, set[int]] = {}
     for index, word in enumerate(choices):
+        if lettered and len(word) == 1:
+            continue
         for spelling in (word.lower(), word[:1].upper() + word[1:], word.title()):
             owners.setdefault(spelling, set()).add(index)
     found = {spelling: min(indexes) for spelling, indexes in owners.items() if len(indexes) == 1}

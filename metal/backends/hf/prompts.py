@@ -10,7 +10,9 @@ from jinja2 import TemplateError
 
 from metal.backends.hf.hub import first_line
 from metal.backends.hf.labels import LabelTree, Tokens, spellings
+from metal.backends.hf.turns import alternating, template_messages, tools_as_text, transcript
 from metal.core.backend import CallError, Request
+from metal.core.messages import Message
 from metal.support.text import well_formed
 
 # A noncharacter. It marks where to part a control token that stands in a user's text.
@@ -22,7 +24,7 @@ class Prompter:
         self._tokenizer = tokenizer
         self.chat = causal and bool(tokenizer.chat_template)
         self._continues_prompt = causal and not self.chat
-        self._trees: dict[tuple[tuple[str, ...], bool], LabelTree] = {}
+        self._trees: dict[tuple[tuple[str, ...], bool, bool], LabelTree] = {}
 
         added = [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
         controls = sorted(token for token in {*added, *tokenizer.all_special_tokens} if len(token) > 1)
@@ -38,8 +40,10 @@ class Prompter:
             self._closing = () if causal else tokens[special.index(0) + special.count(0) :]
 
     def encode(self, request: Request, *, for_labels: bool) -> Tokens:
-        prompt, system = self._defuse(request.prompt), self._defuse(request.system or "")
-        text = self._render(prompt, system, for_labels) if self.chat else _join(system, prompt)
+        messages = [
+            turn._replace(content=self._defuse(turn.content)) for turn in tools_as_text(request.messages)
+        ]
+        text = self._render(messages, for_labels) if self.chat else transcript(messages)
         body = [token for piece in text.split(_BREAK) for token in self._tokens(piece)]
         return (*self._opening, *body, *self._closing)
 
@@ -47,15 +51,15 @@ class Prompter:
         return str(self._tokenizer.decode(tokens, skip_special_tokens=True)).strip()
 
     def labels(self, request: Request) -> LabelTree:
-        spaced = self._continues_prompt and not request.prompt[-1:].isspace()
-        key = request.choices, spaced
+        spaced = self._continues_prompt and not transcript(request.messages)[-1:].isspace()
+        key = request.choices, spaced, bool(request.lists)
         if key not in self._trees:
             self._trees[key] = self._build_tree(*key)
         return self._trees[key]
 
-    def _build_tree(self, choices: tuple[str, ...], spaced: bool) -> LabelTree:
+    def _build_tree(self, choices: tuple[str, ...], spaced: bool, lettered: bool) -> LabelTree:
         owners: dict[Tokens, set[int]] = {}
-        for spelling, index in spellings(choices).items():
+        for spelling, index in spellings(choices, lettered=lettered).items():
             tokens = self._continuation(spelling, spaced)
             unknown = self._tokenizer.unk_token_id in tokens
             if tokens and not unknown:
@@ -85,24 +89,16 @@ class Prompter:
         text = well_formed(text)
         return self._controls.sub(lambda match: match[0][0] + _BREAK + match[0][1:], text)
 
-    def _render(self, prompt: str, system: str, for_labels: bool) -> str:
-        messages = [{"role": "system", "content": system}] if system else []
-        messages.append({"role": "user", "content": prompt})
+    def _render(self, messages: Sequence[Message], for_labels: bool) -> str:
         # A label is scored as the reply's first word, so no reasoning block may come before it.
         options = {"enable_thinking": False} if for_labels else {}
-        try:
-            return str(
-                self._tokenizer.apply_chat_template(
-                    messages, tokenize=False, add_generation_prompt=True, **options
+        for form in (messages, alternating(messages)):
+            try:
+                return str(
+                    self._tokenizer.apply_chat_template(
+                        template_messages(form), tokenize=False, add_generation_prompt=True, **options
+                    )
                 )
-            )
-        except TemplateError as error:
-            if system:  # Some templates have no system role.
-                return self._render(_join(system, prompt), "", for_labels)
-            raise CallError(
-                "chat-template", f"The model's chat template failed: {first_line(error)}.", "stop"
-            ) from error
-
-
-def _join(system: str, prompt: str) -> str:
-    return f"{system}\n\n{prompt}" if system else prompt
+            except TemplateError as error:
+                problem = first_line(error)
+        raise CallError("chat-template", f"The model's chat template failed: {problem}.", "stop")

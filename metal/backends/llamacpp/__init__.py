@@ -22,6 +22,7 @@ class LlamaCppBackend(BatchBackend):
     aliases: ClassVar[Mapping[str, str]] = {"llama": "bartowski/Llama-3.2-3B-Instruct-GGUF:Q4_K_M"}
     probability_source = "likelihood"
     price = (0.0, 0.0)
+    supports = frozenset({"history"})
 
     def __init__(self, model: str, options: ModelOptions) -> None:
         from metal.backends.llamacpp.files import find_weights
@@ -53,9 +54,7 @@ class LlamaCppBackend(BatchBackend):
 
     def ask_batch(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply | CallError]]:
         # Sorted, each prompt follows the one with which it shares the longest beginning.
-        for index, request in sorted(
-            enumerate(requests), key=lambda pair: (pair[1].system or "", pair[1].prompt)
-        ):
+        for index, request in sorted(enumerate(requests), key=lambda pair: (pair[1].tools, pair[1].messages)):
             outcome: Reply | CallError
             with _LOCK:
                 assert self._runner is not None, "prepare() comes first"
