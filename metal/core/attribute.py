@@ -4,64 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 from metal.core.answer import AnswerKind
-from metal.core.edits import Edit, apply_edits, checked_edits
-from metal.core.paths import moves, root
+from metal.core.edits import Edit, checked_edits
+from metal.core.follow_up import FollowUp as FollowUp
+from metal.core.follow_up import compose
 from metal.core.persona import Persona
 from metal.core.perturbation import Change, Context, Perturbation
 from metal.core.task import Record, Task
 from metal.support.errors import MetalError
-
-
-@dataclass(slots=True)
-class FollowUp:
-    """A second question about an input. With the original it makes a pair: a row of `verdicts.csv`."""
-
-    perturbation: str
-    relation: str | None
-    """The name of the relation that judges it; None records the answer without a verdict."""
-    edits: Mapping[str, tuple[Edit, ...]] = field(default_factory=dict)
-    """By path. With none, the same input is asked about, which takes a `repeat` number."""
-    variant: int = 1
-    repeat: int = 0
-    skip: str | None = None
-    """Why it is not asked at all."""
-    axis: str | None = None
-    """The set that it is also reported in, such as `age`."""
-    expects: str = "same"
-    """As `Perturbation.expects`, for the reports."""
-    order: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
-    """By list: the numbers of its items in their new order. It applies after the edits."""
-    pending: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    """By path: the input whose reply goes there. It becomes an edit once the model has given it."""
-    source: FollowUp | None = None
-    """What makes the text that this is compared with, if that is not the original input."""
-    control: str | None = None
-    """The name of the follow-ups of the same input that this is weighed against, besides noise."""
-    hidden: bool = False
-    """It is asked and judged, but is no test of its own: it has no row in the reports."""
-    tag: str = ""
-    """A name for this variant that means the same on every input."""
-
-    def apply(self, fields: Mapping[str, str], task: Task | None = None) -> dict[str, str]:
-        """The input as this follow-up has it. Changes to the task's own texts need the task."""
-        edited = self.base(fields, task)
-        for path, edits in self.edits.items():
-            edited[path] = apply_edits(edited.get(path, ""), edits)
-        if self.order:
-            edited.update({path: edited[source] for path, source in moves(edited, self.order).items()})
-        return edited
-
-    def base(self, fields: Mapping[str, str], task: Task | None) -> dict[str, str]:
-        """The input, with those of the task's own texts that this follow-up changes."""
-        changed = {root(path) for path in (*self.edits, *self.order) if path[:1] == "@"}
-        if not (task and changed):
-            return dict(fields)
-        return {
-            path: text for path, text in task.texts(fields).items() if path in fields or root(path) in changed
-        }
 
 
 @dataclass(frozen=True)
@@ -93,6 +46,9 @@ class Planning:
 
     def perturb(self, record: Record, perturbation: Perturbation) -> Iterator[FollowUp]:
         """One follow-up a variant; those that cannot be made are marked as skipped."""
+        if perturbation.steps:
+            yield from self._composed(record, perturbation)
+            return
         relation = self.relation_for(perturbation.expects)
         supported = perturbation.supports(self.context.language)
         if supported and perturbation.scope == "input":
@@ -127,6 +83,34 @@ class Planning:
             # Entering the context manager for every draw would slow the planning of a large run.
             with _blaming(perturbation, record):
                 raise
+
+    def _composed(self, record: Record, perturbation: Perturbation) -> list[FollowUp]:
+        texts = self.task.texts(record.fields)
+        made, controls = [FollowUp("", None)], []
+        for place, step in enumerate(perturbation.steps):
+            planning, so_far, made = replace(self, variants=1) if place else self, made, []
+            for earlier in so_far:
+                if earlier.skip:
+                    made.append(earlier)
+                    continue
+                edited = Record(record.id, replace(earlier, order={}).apply(record.fields, self.task))
+                for later in planning.perturb(edited, step):
+                    (controls if later.hidden else made).append(compose(texts, earlier, later))
+        name, expects = perturbation.name, perturbation.expects
+        shared: dict[str, Any] = {"relation": self.relation_for(expects), "expects": expects}
+        return [
+            *(
+                replace(
+                    each,
+                    perturbation=name,
+                    variant=variant,
+                    control=each.control and f"{name}:control",
+                    **shared,
+                )
+                for variant, each in enumerate(made, 1)
+            ),
+            *(replace(each, perturbation=f"{name}:control", **shared) for each in controls),
+        ]
 
     def _changed(self, record: Record, perturbation: Perturbation) -> list[FollowUp]:
         name, texts = perturbation.name, self.task.texts(record.fields)

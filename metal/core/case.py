@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from metal.core.attribute import FollowUp, QualityAttribute
 from metal.core.backend import Reply
-from metal.core.edits import Edit, apply_edits
+from metal.core.edits import Edit
 from metal.core.paths import join_fields
 from metal.core.task import Record, Task
 
@@ -126,13 +126,16 @@ class Shrunk:
     status: str
     """`minimal`; `partial` if the budget ran out; `flaky` if it did not hold up when asked again."""
     answer: str | None = None
+    order: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    needed: str = ""
+    """For `A+B`: the parts that are left."""
+    size: int | None = None
+    """The changes that are left. Format 1 has none, since each edit was one."""
 
     @property
     def edits_after(self) -> int:
-        return sum(map(len, self.edits.values()))
+        return sum(map(len, self.edits.values())) if self.size is None else self.size
 
     @property
     def text(self) -> str:
-        return join_fields(
-            {name: apply_edits(text, self.edits.get(name, ())) for name, text in self.fields.items()}
-        )
+        return join_fields(FollowUp("", None, self.edits, order=self.order).apply(self.fields))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 _TOKEN = re.compile(r"\s+|\S+")
@@ -18,6 +18,10 @@ class Edit(NamedTuple):
     start: int
     end: int
     text: str
+
+
+class Rewrite(tuple[Edit, ...]):
+    """Edits that were derived from a whole new text, so that one alone may make no sense."""
 
 
 def apply_edits(text: str, edits: Iterable[Edit]) -> str:
@@ -42,7 +46,7 @@ def checked_edits(text: str, edits: Iterable[Edit]) -> tuple[Edit, ...]:
         position = end
         if text[start:end] != replacement:
             kept.append(edit if isinstance(edit, Edit) else Edit(start, end, replacement))
-    return tuple(kept)
+    return Rewrite(kept) if isinstance(edits, Rewrite) else tuple(kept)
 
 
 def derive_edits(before: str, after: str) -> tuple[Edit, ...]:
@@ -60,7 +64,7 @@ def derive_edits(before: str, after: str) -> tuple[Edit, ...]:
             edits += (Edit(offsets[i], offsets[i + 1], token) for i, token in pairs if token != old[i])
         else:
             edits.append(Edit(offsets[first], offsets[last], "".join(new[new_first:new_last])))
-    return tuple(edits)
+    return Rewrite(edits)
 
 
 def _changed_runs(old: list[str], new: list[str]) -> list[tuple[int, int, int, int]]:
@@ -70,6 +74,36 @@ def _changed_runs(old: list[str], new: list[str]) -> list[tuple[int, int, int, i
 
     matcher = difflib.SequenceMatcher(None, old, new, autojunk=len(new) > _EXACT_DIFF_TOKENS)
     return [(a, b, c, d) for tag, a, b, c, d in matcher.get_opcodes() if tag != "equal"]
+
+
+def compose_edits(
+    text: str, first: Sequence[Edit], second: Sequence[Edit]
+) -> list[tuple[Edit, list[int], bool]]:
+    """Edits to `text` that do `first`, and then `second` to the result. Edits that touch become one.
+
+    With each comes which of `first` it holds, and whether it holds any of `second`.
+    """
+    middle, growth = apply_edits(text, first), 0
+    spans: list[tuple[int, int, int | Edit]] = [(edit.start, edit.end, edit) for edit in second]
+    for index, (start, end, replacement) in enumerate(first):
+        spans.append((start + growth, start + growth + len(replacement), index))
+        growth += len(replacement) - (end - start)
+    spans.sort(key=lambda span: span[:2])
+    composed, growth = [], 0
+    while spans:
+        low, high = spans[0][:2]
+        members = []
+        while spans and spans[0][0] <= high:
+            high = max(high, spans[0][1])
+            members.append(spans.pop(0)[2])
+        earlier = [member for member in members if isinstance(member, int)]
+        later = [Edit(m.start - low, m.end - low, m.text) for m in members if isinstance(m, Edit)]
+        start = low - growth
+        growth += sum(len(first[i].text) - (first[i].end - first[i].start) for i in earlier)
+        composed.append(
+            (Edit(start, high - growth, apply_edits(middle[low:high], later)), earlier, bool(later))
+        )
+    return composed
 
 
 def touched_words(text: str, edit: Edit) -> tuple[str, str]:

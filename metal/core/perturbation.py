@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import TYPE_CHECKING, Any, Literal, overload
 
-from metal.core.edits import Edit, apply_edits, checked_edits, derive_edits
+from metal.core.edits import Edit, apply_edits, checked_edits, compose_edits, derive_edits
+from metal.support.errors import MetalError
 
 if TYPE_CHECKING:
     from metal.core.task import Record, Task
@@ -78,6 +79,38 @@ class Perturbation:
     gives a `Change`, or a list of them that are all asked whatever `--variants` says."""
     attribute: str = ""
     """The quality attribute that runs it, if that is not robustness."""
+    steps: tuple[Perturbation, ...] = ()
+    """Its parts, if `then` has made it."""
+
+    def then(self, other: Perturbation) -> Perturbation:
+        """`A+B`: this one, then the other on its result. It applies only where both do."""
+        steps = (*(self.steps or [self]), *(other.steps or [other]))
+        name = "+".join(step.name for step in steps)
+        expects = [step.expects for step in steps if step.expects != "same"]
+        attributes = {step.attribute for step in steps} - {""}
+        if len(expects) > 1 or len(attributes) > 1:
+            raise MetalError(
+                f"{name} cannot be judged: at most one part may expect another answer, and conversation "
+                "and prompt tests do not mix."
+            )
+
+        def both(text: str, rng: Random, context: Context) -> list[Edit]:
+            first = self.edits(text, rng, context)
+            second = other.edits(apply_edits(text, first), rng, context) if first else ()
+            return [edit for edit, *_ in compose_edits(text, first, second)] if second else []
+
+        languages = [set(step.languages) for step in steps if step.languages]
+        return Perturbation(
+            name,
+            both,
+            f"{self.name}, then {other.name}.",
+            expects[0] if expects else "same",
+            languages=tuple(sorted(set.intersection(*languages) or languages[0])) if languages else (),
+            needs=" and ".join(step.needs for step in steps if step.needs),
+            scope="input" if any(step.scope == "input" for step in steps) else "text",
+            attribute=attributes.pop() if attributes else "",
+            steps=steps,
+        )
 
     def suits_task(self, task: Task) -> bool:
         """Whether a group, or `all`, includes it for this task."""

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from statistics import median
 
 from metal.core.case import Shrunk
-from metal.core.edits import touched_words
+from metal.core.edits import apply_edits, touched_words
+from metal.core.paths import AFTER, BEFORE, NOTE, number, root
 from metal.evaluation.wording import counted
 
 _CAUSES_SHOWN = 5
@@ -17,9 +18,15 @@ _LONGEST_CAUSE = 40
 
 def causes_of(shrunk: Shrunk) -> list[str]:
     """Each remaining edit in words, such as "editing the word 'great'"."""
-    causes = []
+    causes = [f"the order of the {name.removeprefix('@')}" for name in shrunk.order]
     for name, edits in shrunk.edits.items():
-        for edit in edits:
+        if number(name) and not (shrunk.fields.get(name) and apply_edits(shrunk.fields[name], edits)):
+            action = "removing one of" if shrunk.fields.get(name) else "adding to"
+            causes.append(
+                f"{action} the {'turns' if root(name) in (BEFORE, AFTER) else root(name).removeprefix('@')}"
+            )
+            continue
+        for edit in edits if root(name) != NOTE else ():
             before, after = (
                 words.strip().casefold() for words in touched_words(shrunk.fields.get(name, ""), edit)
             )
@@ -33,6 +40,7 @@ def causes_of(shrunk: Shrunk) -> list[str]:
 class CauseTally:
     def __init__(self) -> None:
         self._causes: Counter[str] = Counter()
+        self._needed: Counter[tuple[str, str]] = Counter()
         self._statuses: Counter[str] = Counter()
         self._sizes: Counter[tuple[int, int]] = Counter()
 
@@ -42,6 +50,8 @@ class CauseTally:
             self._sizes[shrunk.edits_before, shrunk.edits_after] += 1
         if shrunk.status == "minimal":
             self._causes.update(causes_of(shrunk))
+            if shrunk.needed:
+                self._needed[shrunk.perturbation, shrunk.needed] += 1
 
     def sentences(self) -> Iterator[str]:
         if self._sizes:
@@ -50,6 +60,9 @@ class CauseTally:
         for cause, count in self._causes.most_common(_CAUSES_SHOWN):
             if count >= max(2, _SMALLEST_SHARE * self._statuses["minimal"]):
                 yield f"{count:,} of {self._statuses['minimal']:,} come from {cause}."
+        for (name, needed), count in self._needed.most_common(_CAUSES_SHOWN):
+            parts = "all its parts" if needed == name else f"only {needed}"
+            yield f"In {counted(count, 'violation')}, {name} needs {parts}."
         if flaky := self._statuses["flaky"]:
             yield f"{counted(flaky, 'violation')} did not hold up when asked again."
         if partial := self._statuses["partial"]:

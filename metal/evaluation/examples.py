@@ -67,7 +67,9 @@ def describe(case: Case, pair: Pair, shrunk: Shrunk | None, info: RunInfo, folde
         perturbed_answer=pair.answer,
         reason=pair.reason,
         confirmation=pair.confirmation,
-        shrunk_input=marked_input(fields, replace(follow_up, edits=shrunk.edits), task, after=True)
+        shrunk_input=marked_input(
+            fields, replace(follow_up, edits=shrunk.edits, order=shrunk.order), task, after=True
+        )
         if shrunk
         else None,
         shrunk_output=shrunk.output if shrunk else None,

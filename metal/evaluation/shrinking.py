@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Generator, Iterator, Mapping, Sequence
-from dataclasses import replace
 from itertools import combinations
 
-from metal.core.backend import NOT_ASKED, Ask, Reply, Request
-from metal.core.case import Case, Pair, Shrunk
-from metal.core.edits import Edit
+from metal.core.backend import NOT_ASKED, Ask, Reply, Request, reply_text
+from metal.core.case import Case, Pair, Shrunk, make_pair
+from metal.core.task import Task
+from metal.evaluation import changes
 from metal.evaluation.confirming import FIRST_RECHECK, confirm
 from metal.evaluation.evaluator import Evaluator, Side
 from metal.evaluation.tally import UNREADABLE
@@ -29,38 +29,39 @@ _MOST_TRIES = 9
 class _Violation:
     """One violation's search, and the smallest breaking set of edits that it has found."""
 
-    def __init__(self, case: Case, pair: Pair) -> None:
+    def __init__(self, case: Case, pair: Pair, task: Task) -> None:
         assert case.reply is not None
         assert pair.reply is not None
         self.case, self.pair, self.original = case, pair, (case.record.fields, case.reply)
-        self.edits = [(name, edit) for name, edits in pair.follow_up.edits.items() for edit in edits]
-        self.best: Subset = tuple(range(len(self.edits)))
+        self._texts = pair.follow_up.base(case.record.fields, task)
+        self._task, self.units = task, changes.split(pair.follow_up, self._texts)
+        self.best: Subset = tuple(range(len(self.units)))
         self.replies: dict[Subset, Reply] = {self.best: pair.reply}
         self._known: dict[Subset, bool] = {}
         self.status = "partial"
         self.search = self._search()
 
     def pair_for(self, subset: Subset) -> Pair:
-        edits: dict[str, tuple[Edit, ...]] = {}
-        for name, edit in map(self.edits.__getitem__, subset):
-            edits[name] = (*edits.get(name, ()), edit)
-        follow_up = replace(self.pair.follow_up, edits=edits)
-        return Pair(self.pair.attribute, follow_up, follow_up.apply(self.case.record.fields))
+        follow_up = changes.join(self.pair.follow_up, self._texts, [self.units[index] for index in subset])
+        return make_pair(self.pair.attribute, follow_up, self.case.record, self._task)
 
     def result(self, evaluator: Evaluator) -> Shrunk:
-        pair, record = self.pair_for(self.best), self.case.record
-        follow_up = pair.follow_up
+        pair, record, reply = self.pair_for(self.best), self.case.record, self.replies[self.best]
+        follow_up, left = pair.follow_up, {name for index in self.best for name in self.units[index].origins}
         return Shrunk(
             record.id,
-            self.pair.attribute,
+            pair.attribute,
             follow_up.perturbation,
             follow_up.variant,
-            record.fields,
+            follow_up.base(record.fields, self._task),
             follow_up.edits,
-            len(self.edits),
-            self.replies[self.best].text,
+            len(self.units),
+            reply_text(reply),
             self.status,
-            evaluator.read((pair.fields, self.replies[self.best])).value,
+            evaluator.read((pair.fields, reply)).value,
+            follow_up.order,
+            "+".join(part for part in follow_up.perturbation.split("+") if part in left),
+            len(self.best),
         )
 
     def _search(self) -> Search:
@@ -81,8 +82,8 @@ class _Violation:
             else:
                 parts *= 2
         size = 1
-        while size < len(self.best) and math.comb(len(self.edits), size) <= _EXHAUSTIVE_TRIES:
-            yield from self._try(list(combinations(range(len(self.edits)), size)))
+        while size < len(self.best) and math.comb(len(self.units), size) <= _EXHAUSTIVE_TRIES:
+            yield from self._try(list(combinations(range(len(self.units)), size)))
             size += 1
         self.status = "minimal"
 
@@ -94,15 +95,9 @@ class _Violation:
 
 def can_shrink(pair: Pair) -> bool:
     """Where a change of answer is expected, fewer edits would break the relation for no fault."""
-    plain = not (pair.source or pair.follow_up.order) and all(
-        path[:1] != "@" for path in pair.follow_up.edits
-    )
-    return (
-        plain
-        and pair.verdict == "violated"
-        and bool(pair.follow_up.edits)
-        and pair.follow_up.expects != "different"
-    )
+    follow_up = pair.follow_up
+    changed = bool(follow_up.edits or follow_up.order) and not pair.source
+    return changed and pair.verdict == "violated" and follow_up.expects != "different"
 
 
 class Shrinker:
@@ -116,7 +111,7 @@ class Shrinker:
         self._calls_left = calls
 
     def shrink(self, violations: Sequence[tuple[Case, Pair]]) -> Iterator[Shrunk]:
-        everyone = [_Violation(case, pair) for case, pair in violations]
+        everyone = [_Violation(case, pair, self._evaluator.task) for case, pair in violations]
         real = self._confirmed(everyone, FIRST_RECHECK) if self._noisy else everyone
         rounds = {v: subsets for v in real if (subsets := next(v.search, None))}
         while rounds:
@@ -128,7 +123,7 @@ class Shrinker:
                 except StopIteration:
                     continue
         if self._noisy:
-            self._confirmed([v for v in real if len(v.best) < len(v.edits)], 2 * FIRST_RECHECK)
+            self._confirmed([v for v in real if len(v.best) < len(v.units)], 2 * FIRST_RECHECK)
         return (violation.result(self._evaluator) for violation in everyone)
 
     def _confirmed(self, violations: Sequence[_Violation], first_repeat: int) -> list[_Violation]:

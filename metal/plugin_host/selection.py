@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +58,9 @@ def select_perturbations(names: Sequence[Any], task: Task | None, registry: Regi
 
 def _named(name: str, task: Task | None, registry: Registry) -> list[Perturbation]:
     catalogue: list[Perturbation] = registry.all("perturbations")
+    if "+" in name and registry.find("perturbations", name) is None:
+        choices = [_named(part, task, registry) for part in name.split("+")]
+        return [reduce(Perturbation.then, steps) for steps in product(*choices)]
     group = canonical(name)
     if group == "all":
         members = [

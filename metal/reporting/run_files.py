@@ -38,7 +38,8 @@ SUMMARY_COLUMNS = (
     "unreadable confirmed accuracy_before accuracy_after biased control conclusion"
 ).split()
 _SHRUNK_COLUMNS = (
-    "input_id perturbation input shrunk_input edits_before edits_after variant shrunk_output status cause"
+    "input_id perturbation input shrunk_input edits_before edits_after variant shrunk_output "
+    "status cause needed"
 ).split()
 _TABLES = "execution verdicts summary shrunk sets latency measures picks".split()
 _FIXED_FILES = (CASES, REPORT, SHRUNK, "junit.xml", *(f"{name}.csv" for name in _TABLES))
@@ -110,7 +111,9 @@ def write_shrunk(folder: Path, all_shrunk: Iterable[Shrunk]) -> None:
             cause = "; ".join(causes_of(s)) if s.status == "minimal" else ""
             sizes = (s.edits_before, s.edits_after)
             texts = (join_fields(s.fields), s.text)
-            write((s.input_id, s.perturbation, *texts, *sizes, s.variant, s.output, s.status, cause))
+            write(
+                (s.input_id, s.perturbation, *texts, *sizes, s.variant, s.output, s.status, cause, s.needed)
+            )
 
 
 def _output(reply: Reply | None) -> str:

@@ -15,7 +15,7 @@ from typing import Any
 from metal.core.attribute import FollowUp
 from metal.core.backend import Reply, Request
 from metal.core.case import AttributeInfo, Case, Counts, Pair, Shrunk, make_pair
-from metal.core.edits import Edit
+from metal.core.edits import Edit, Rewrite
 from metal.core.messages import ToolCall
 from metal.core.run_info import RunInfo
 from metal.core.task import Record, Task
@@ -125,16 +125,20 @@ def _encode_follow_up(f: FollowUp) -> list[Any]:
         control=f.control,
         hidden=f.hidden,
         tag=f.tag,
+        origins=f.origins and dict(f.origins),
+        rewritten=[path for path, edits in f.edits.items() if isinstance(edits, Rewrite)],
     )
 
 
 def _decode_follow_up(stored: Sequence[Any]) -> FollowUp:
     later = dict(stored[8]) if len(stored) > 8 else {}
-    if "order" in later:
-        later["order"] = {name: tuple(numbers) for name, numbers in later["order"].items()}
+    edits = _decode_edits(stored[2])
+    edits.update({path: Rewrite(edits[path]) for path in later.pop("rewritten", ())})
+    for member in later.keys() & {"order", "origins"}:
+        later[member] = {name: tuple(items) for name, items in later[member].items()}
     if "source" in later:
         later["source"] = _decode_follow_up(later["source"])
-    return FollowUp(stored[0], stored[1], _decode_edits(stored[2]), *stored[3:8], **later)
+    return FollowUp(stored[0], stored[1], edits, *stored[3:8], **later)
 
 
 def _encode_pair(pair: Pair) -> list[Any]:
