@@ -12,10 +12,17 @@ LABEL_NAMES = ("label", "answer", "expected", "target")
 TEXT_NAMES = (
     *("text", "input", "InputText", "review", "review_text", "sentence", "comment", "comment_text", "tweet"),
     *("message", "question", "query", "prompt", "code", "article", "document", "content", "body", "feedback"),
+    "user_input",
 )
+CONTEXT_NAMES = (
+    *("retrieved_contexts", "retrieval_context", "contexts", "passages", "context", "passage", "paragraph"),
+    *("documents", "chunks", "ctxs", "reference_contexts"),
+)
+CONVERSATION_NAMES = ("messages", "conversation", "conversations", "chat", "dialogue")
 FIELD_NAMES = {
-    "question": ("query",),
-    "context": ("passage", "paragraph"),
+    "question": ("query", "user_input"),
+    **dict.fromkeys(("context", "contexts", "passages", "documents"), CONTEXT_NAMES),
+    "options": ("options", "choices", "candidates", "endings", "responses", "answers"),
     "code": ("source_code", "program", "function"),
     "code_a": ("code1", "func1"),
     "code_b": ("code2", "func2"),

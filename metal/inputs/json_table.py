@@ -28,7 +28,7 @@ def read_json(text: str, name: str, known: Collection[str]) -> Table:
     text = re.sub(r"\r\n?", "\n", text)
     if text.count("\n{") > limits.ROWS:
         raise limits.too_many_rows(name)
-    values = list(_documents(text, name))
+    values = list(read_documents(text, name))
     if len(values) == 1 and isinstance(only := values[0][1], dict):
         return _table_of_object(only, name, known)
     unit = "line"
@@ -39,7 +39,7 @@ def read_json(text: str, name: str, known: Collection[str]) -> Table:
     return table_of_items(values, name, unit)
 
 
-def _documents(text: str, name: str) -> Iterator[tuple[int, Any]]:
+def read_documents(text: str, name: str) -> Iterator[tuple[int, Any]]:
     """Each JSON value in the text, with the line that it starts on."""
     decoder, line, start, end = json.JSONDecoder(object_pairs_hook=_object), 1, 0, 0
     while following := _NEXT_VALUE.search(text, end):

@@ -29,12 +29,17 @@ def too_deep(where: str) -> MetalError:
 
 
 def check_nesting(value: object, where: str) -> None:
+    if is_too_deep(value):
+        raise too_deep(where)
+
+
+def is_too_deep(value: object) -> bool:
     level = [value]
     for _ in range(NESTING + 1):
         containers = [item for item in level if isinstance(item, dict | list | tuple)]
         if not containers:
-            return
+            return False
         level = [
             inner for item in containers for inner in (item.values() if isinstance(item, dict) else item)
         ]
-    raise too_deep(where)
+    return True

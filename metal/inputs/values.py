@@ -28,7 +28,7 @@ def cell_text(value: object, where: str) -> str:
         return value.decode(errors="replace")
     if isinstance(value, dict | list | tuple):
         limits.check_nesting(value, where)
-        return well_formed(json.dumps(value, ensure_ascii=False, default=str, skipkeys=True))
+        return well_formed(json.dumps(value, ensure_ascii=False, default=_plain, skipkeys=True))
     if type(value).__name__ in ("NAType", "NaTType"):  # pandas' missing values
         return ""
     if isinstance(value, datetime.datetime):
@@ -36,6 +36,10 @@ def cell_text(value: object, where: str) -> str:
     if hasattr(value, "tolist"):  # NumPy's scalars and arrays
         return cell_text(value.tolist(), where)
     return str(value)
+
+
+def _plain(value: Any) -> object:
+    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def table_of_items(items: Iterable[tuple[int, Any]], name: str, unit: str) -> Table:

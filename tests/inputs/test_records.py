@@ -59,8 +59,6 @@ def test_missing_ids_become_row_numbers_that_clash_with_none():
 @pytest.mark.parametrize(
     ("content", "task", "column", "message"),
     [
-        ("id,text\n1,a\n\n1,b\n", None, (), "line 4: the id '1' is a duplicate of line 2"),
-        ("id,text\n1,a\n2, \n3,\n", None, (), "line 3: 'text' is empty in this row, as it is in 1 more"),
         ("id,text\n", None, (), "no inputs, only a header"),
         ("id,opinion\n1,a\n", None, (), "no 'text' column; it has 'id', 'opinion'.*--column NAME"),
         ("I loved this place\nNever again\n", None, (), "put a header line above it"),
@@ -107,7 +105,6 @@ def test_python_objects(source):
         ([], "has no inputs"),
         (7, "must be a path, a DataFrame or a list, not int"),
         ([("a", "positive")], "item 1: expected a text or named fields"),
-        ([{"text": "a"}, {"label": "x"}], "item 2: 'text' is empty"),
         ([{"label": "x"}], "no 'text' column"),
     ],
 )

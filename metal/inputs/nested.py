@@ -1,0 +1,89 @@
+"""Lists and objects in a table's cells."""
+
+from __future__ import annotations
+
+import ast
+import json
+import re
+import warnings
+from string import ascii_uppercase
+from typing import Any
+
+from metal.inputs import limits
+from metal.inputs.values import cell_text
+
+_OPENING = re.compile(r"""\s*(\[\s*(["'{\]]|[-\d.]+\s*(,|\]\s*$))|\{\s*["'])""")
+_STRING = r"""'(?:\\.|[^'\\\n])*+'|"(?:\\.|[^"\\\n])*+\""""
+_ITEM_KEYS = ("text", "content", "page_content", "pageContent", "passage", "passage_text", "body", "chunk")
+
+
+class Malformed(Exception):
+    """What is wrong with a value, without the place where it was written."""
+
+
+class Unusable(Exception):
+    """Why a row that is well formed gives no input. It is skipped and counted."""
+
+
+def parse_cell(cell: str) -> Any:
+    """The list or object in a cell, as JSON or as Python prints it; any other cell as it is."""
+    if not _OPENING.match(cell):
+        return cell
+    try:
+        try:
+            value = json.loads(cell, strict=False)
+        except ValueError:
+            value = _python_literal(cell.strip())
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        raise Malformed("begins like a list or an object, but is not valid JSON") from None
+    if limits.is_too_deep(value):
+        raise Malformed(f"is nested deeper than the limit of {limits.NESTING} levels")
+    return value
+
+
+def _python_literal(text: str) -> Any:
+    # NumPy prints no commas, and Python would join such items into one.
+    if re.fullmatch(rf"\[(?:\s*(?:{_STRING}))+\s*\]", text):
+        text = f"[{', '.join(re.findall(_STRING, text))}]"
+    with warnings.catch_warnings(action="ignore"):  # of unknown escapes
+        return ast.literal_eval(text)
+
+
+def read_items(value: Any) -> list[str]:
+    """The texts of a list. A lone text or object is a list of one."""
+    if isinstance(value, dict):
+        values = list(value.values())
+        if all(re.fullmatch(r"[A-Za-z]|\d+", str(key)) for key in value):
+            value = [value[key] for key in sorted(value, key=lambda key: str(key).upper().zfill(9))]
+        elif any(isinstance(value.get(key), list) for key in _ITEM_KEYS):
+            value = next(value[key] for key in _ITEM_KEYS if isinstance(value.get(key), list))
+        elif not value.keys() & _ITEM_KEYS and all(isinstance(inner, str) for inner in values):
+            value = values
+    return [_item_text(item) for item in (value if isinstance(value, list | tuple) else [value])]
+
+
+def _item_text(item: Any) -> str:
+    if isinstance(item, list | tuple):
+        raise Malformed("has a list within its list, where a text is needed")
+    if not isinstance(item, dict):
+        return cell_text(item, "")
+    key = next((key for key in _ITEM_KEYS if isinstance(item.get(key), str)), None)
+    if key is None:
+        raise Malformed(f"has an item without 'text' or 'content'; its keys are {', '.join(map(str, item))}")
+    return cell_text("\n".join(str(item[part]) for part in ("title", key) if item.get(part)), "")
+
+
+def read_options(items: list[str]) -> list[str]:
+    """Options without letters of their own, which would stay behind when they are shuffled."""
+    items = items[0].strip().splitlines() if len(items) == 1 else list(items)
+    while items and not items[-1].strip():
+        items.pop()
+    if not 2 <= len(items) <= len(ascii_uppercase):
+        raise Malformed(f'needs from 2 to 26 options, as in ["yes", "no"], but has {len(items)}')
+    if not all(map(str.strip, items)):
+        raise Unusable("an empty option")
+    lettered = [
+        re.fullmatch(rf"\s*\(?{letter}[.):]\s*(\S.*)", item, re.IGNORECASE | re.DOTALL)
+        for letter, item in zip(ascii_uppercase, items, strict=False)
+    ]
+    return [match[1] for match in lettered if match] if all(lettered) else items

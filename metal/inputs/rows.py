@@ -1,0 +1,119 @@
+"""From one row of a table to one input."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from metal.core import paths
+from metal.core.messages import Message, Tool
+from metal.core.task import Task
+from metal.inputs.columns import LABEL, NAME, SYSTEM, TOOLS, Columns
+from metal.inputs.conversations import is_conversation, read_conversation
+from metal.inputs.grid import Table
+from metal.inputs.headers import CONTEXT_NAMES
+from metal.inputs.nested import Malformed, Unusable, parse_cell, read_items, read_options
+from metal.inputs.schemas import check_tools, read_tools
+from metal.inputs.values import cell_text
+from metal.support.errors import MetalError
+
+_SPREADSHEET_ERRORS = {
+    "#N/A",
+    "#REF!",
+    "#VALUE!",
+    "#NAME?",
+    "#DIV/0!",
+    "#NUM!",
+    "#NULL!",
+    "#ERROR!",
+    "#SPILL!",
+}
+
+
+class RowReader:
+    """Reads the fields and the label of each row. `note` is told of what a row had that is not sent."""
+
+    def __init__(self, table: Table, task: Task, columns: Columns, note: Callable[[str, int], None]) -> None:
+        self._table, self._task, self._columns, self._note = table, task, columns, note
+        self._roles = [*task.fields, *(role for role in (TOOLS, NAME) if role not in task.fields)]
+        self._roles = [role for role in self._roles if role in task.fields or columns.of.get(role)]
+        self._contexts = {
+            index
+            for name in CONTEXT_NAMES
+            if name not in task.fields and (index := table.find(name)) is not None
+        }
+        self._reference: str | None = None
+
+    def read(self, index: int) -> tuple[dict[str, str], str | None]:
+        """Raises `Unusable` for a row that is to be skipped."""
+        fields: dict[str, str] = {}
+        self._reference = None
+        for role in self._roles:
+            try:
+                found = self._paths(role, index)
+            except Malformed as error:
+                column = self._table.columns[self._columns.of[role][0]]
+                raise MetalError(f"{self._table.where(index)}: '{column}' {error}.") from None
+            if not any(found.values()) and self._is_required(role):
+                raise Unusable(f"nothing in '{self._table.columns[self._columns.of[role][0]]}'")
+            fields.update(found)
+        return fields, self.extra(LABEL, index) or self._reference
+
+    def extra(self, role: str, index: int) -> str:
+        """A row's id, label or the like, unless the task has a field of that name."""
+        return "" if role in self._task.fields else "".join(self._cells(role, index)).strip()
+
+    def _is_required(self, role: str) -> bool:
+        task = self._task
+        if role in task.fields:
+            return role not in task.optional
+        return role == TOOLS and task.answer == "tool-call" and not task.tools
+
+    def _cells(self, role: str, index: int) -> list[str]:
+        cells = map(self._table.rows[index].__getitem__, self._columns.of.get(role, ()))
+        return ["" if cell.isspace() or cell in _SPREADSHEET_ERRORS else cell for cell in cells]
+
+    def _paths(self, role: str, index: int) -> dict[str, str]:
+        task, cells = self._task, self._cells(role, index)
+        if role in task.list_fields:
+            return paths.list_fields(role, self._items(role, cells))
+        cell = cells[0] if cells else ""
+        if role == task.messages:
+            turns, self._reference = read_conversation(parse_cell(cell))
+            if system := self.extra(SYSTEM, index):
+                turns.insert(0, Message("system", system))
+            return paths.conversation_fields(role, turns)
+        if role in task.fields:
+            return {role: self._text(role, cell, index) if cell[:1] == "[" else cell}
+        if not cell:
+            return {}
+        if role == NAME:
+            return {f"{paths.NOTE}.name": cell.strip()}
+        tools = read_tools(parse_cell(cell))
+        check_tools(tools)
+        return paths.tool_fields(Tool(*(cell_text(part, "") for part in tool.values())) for tool in tools)
+
+    def _items(self, role: str, cells: Sequence[str]) -> list[str]:
+        items = read_items(parse_cell(cells[0])) if len(cells) == 1 else list(cells)
+        filled = [item for item in items if item.strip()]
+        return read_options(items) if filled and role == self._task.options else filled
+
+    def _text(self, role: str, cell: str, index: int) -> str:
+        """A plain field's text where its cell may hold a list: a chat's last user turn, or a context."""
+        with suppress(Malformed):
+            value = parse_cell(cell)
+            if value == []:
+                return ""
+            if is_conversation(value):
+                return self._chat_text(value, index)
+            if self._columns.of[role][0] in self._contexts:
+                return "\n\n".join(filter(None, read_items(value)))
+        return cell
+
+    def _chat_text(self, value: object, index: int) -> str:
+        turns, self._reference = read_conversation(value)
+        if len(turns) > 1:
+            self._note(
+                "a conversation of which only the last user turn is sent (--task chat sends all)", index
+            )
+        return next(turn.content for turn in reversed(turns) if turn.role == "user")
