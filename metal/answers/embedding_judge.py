@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from metal.answers.facts import contradiction
-from metal.answers.similarity import sts
+from metal.answers.similarity import aligned_a_sts, sts
 from metal.core.answer import Encoder, Judgement, verdict
 from metal.core.judge import Judge, Texts
 from metal.core.thresholds import threshold
@@ -15,15 +15,27 @@ class EmbeddingJudge(Judge):
     spec = "embedding"
 
     def __init__(self, encoder: Encoder, thresholds: Mapping[str, float]) -> None:
-        self._encoder, self._least = encoder, threshold(thresholds, "sts")
+        self._encoder, self._thresholds = encoder, thresholds
 
     def compare(self, pairs: Sequence[Texts]) -> list[Judgement]:
-        if texts := {text: None for pair in pairs if pair.first != pair.second for text in pair[:2]}:
-            self._encoder(list(texts))
-        return [self._compare(pair.first, pair.second) for pair in pairs]
+        embedded = {
+            text: None
+            for pair in pairs
+            if pair.first != pair.second
+            for text in pair.first_items + pair.second_items or (pair.first, pair.second)
+        }
+        # A single pair may need fewer of its items, or none.
+        if embedded and len(pairs) > 1:
+            self._encoder(list(embedded))
+        return [self._items(pair) if pair.first_items else self._whole(pair) for pair in pairs]
 
-    def _compare(self, first: str, second: str) -> Judgement:
-        similarity = sts(first, second, self._encoder)
-        return verdict(
-            "meaning-changed" if similarity < self._least else contradiction(first, second), similarity
-        )
+    def _whole(self, texts: Texts) -> Judgement:
+        similarity = sts(texts.first, texts.second, self._encoder)
+        if similarity < threshold(self._thresholds, "sts"):
+            return verdict("meaning-changed", similarity)
+        return verdict(contradiction(texts.first, texts.second), similarity)
+
+    def _items(self, texts: Texts) -> Judgement:
+        shift, least = threshold(self._thresholds, "shift"), threshold(self._thresholds, "a_sts")
+        similarity = aligned_a_sts(texts.first_items, texts.second_items, self._encoder, shift)
+        return verdict("meaning-changed" if similarity < least else "", similarity)

@@ -5,19 +5,23 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-_NUMBER = r"(?:(?<![\w.])[-−])?\d+(?:[.,]\d+)*"
+NUMBER = r"(?:(?<![\w.])[-−])?\d+(?:[.,]\d+)*"
 _FILLERS = frozenset(("a", "an", "the", "in", "on", "at", "of", "st", "nd", "rd", "th"))
 
 
 def contradiction(first: str, second: str) -> str:
     """Why two answers cannot both be right, or nothing if that is not plain from their spelling."""
-    if {_yes_or_no(first), _yes_or_no(second)} == {"yes", "no"}:
+    if yes_against_no(first, second):
         return "yes-no-changed"
     ours, theirs = _numbers(first), _numbers(second)
     # Among other words, another number may be the same amount: 3 million, or 5 km in miles.
     if _has_own(ours, theirs) and _has_own(theirs, ours) and _words(first) == _words(second):
         return "number-changed"
     return ""
+
+
+def yes_against_no(first: str, second: str) -> bool:
+    return {_yes_or_no(first), _yes_or_no(second)} == {"yes", "no"}
 
 
 def same_words(first: str, second: str) -> bool:
@@ -35,12 +39,14 @@ def _yes_or_no(text: str) -> str | None:
     return match[1].lower() if match else None
 
 
+def with_full_years(text: str) -> str:
+    return re.sub(r"\b(\d\d)(\d\d)[-–/](\d\d)\b(?![-/])", r"\1\2 \1\3", text)
+
+
 def _numbers(text: str) -> list[str]:
     """The numbers in a text. 1914–18 ends in 1918, and the date 12.05.1990 is three."""
-    found = re.findall(_NUMBER, re.sub(r"\b(\d\d)(\d\d)[-–/](\d\d)\b(?![-/])", r"\1\2 \1\3", text))
-    return [
-        part for number in found for part in ([number] if _readings(number) else re.split("[.,]", number))
-    ]
+    found = re.findall(NUMBER, with_full_years(text))
+    return [part for number in found for part in ([number] if readings(number) else re.split("[.,]", number))]
 
 
 def _words(text: str) -> set[str]:
@@ -48,14 +54,14 @@ def _words(text: str) -> set[str]:
 
 
 def _has_own(numbers: Sequence[str], others: Sequence[str]) -> bool:
-    theirs = [reading for other in set(others) for reading in _readings(other)]
+    theirs = [reading for other in set(others) for reading in readings(other)]
     return any(
-        not any(_rounds_alike(ours, other) for ours in _readings(number) for other in theirs)
+        not any(_rounds_alike(ours, other) for ours in readings(number) for other in theirs)
         for number in set(numbers) - set(others)
     )
 
 
-def _readings(number: str) -> list[tuple[float, int]]:
+def readings(number: str) -> list[tuple[float, int]]:
     """Its value and decimal places under either decimal mark."""
     number, readings = number.replace("−", "-"), []
     for point, group in (".,", ",."):

@@ -4,13 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from metal.answers.echoes import without_echoes
+from metal.answers.embedding_judge import EmbeddingJudge
 from metal.answers.facts import contradiction, same_words
 from metal.answers.replies import is_refusal
-from metal.answers.similarity import a_sts, aligned_a_sts, msrd
+from metal.answers.similarity import a_sts, msrd
 from metal.core.answer import Answer, AnswerKind, Judgement, Judging, verdict
 from metal.core.backend import Reply
+from metal.core.judge import Judge, Texts
 from metal.core.task import Task
 from metal.core.thresholds import threshold
+
+_LONGEST_QUESTION = 300
 
 
 class Sentences(AnswerKind):
@@ -19,7 +24,6 @@ class Sentences(AnswerKind):
     name = "sentences"
     free_text = True
     reads_input = False
-    similarity_threshold = "a_sts"
 
     def read(self, text: str, reply: Reply, task: Task, fields: Mapping[str, str]) -> Answer | None:
         from metal.answers.free_text import split_items
@@ -29,38 +33,40 @@ class Sentences(AnswerKind):
         return Answer(reply, text, split_items(text, self.name))
 
     def prepare(self, compared: Sequence[tuple[Answer, Answer]], judging: Judging) -> None:
-        differing = [(a, b) for a, b in compared if a.value and b.value and a.value != b.value]
-        if texts := {item: None for first, second in differing for item in first.items + second.items}:
-            judging.encoder(list(texts))
+        judge = _judge(judging)
+        judge.compare([self._texts(a, b, judge) for a, b in _differing(compared)])
 
     def compare(self, original: Answer, follow_up: Answer, judging: Judging) -> Judgement:
-        first, second, limits = _items(original), _items(follow_up), judging.task.thresholds
-        similarity = aligned_a_sts(first, second, judging.encoder, threshold(limits, "shift"))
-        if similarity < threshold(limits, self.similarity_threshold):
-            return verdict("meaning-changed", similarity)
-        return verdict(self._other_difference(first, second, judging), similarity)
+        judge = _judge(judging)
+        return judge.compare([self._texts(original, follow_up, judge)])[0]
 
     def contrast(self, original: Answer, follow_up: Answer, judging: Judging) -> Judgement:
-        first, second = _items(original), _items(follow_up)
+        # Answers that merely agree may both be right after a reversal, so the judge is not asked.
+        first, second, limits = _items(original), _items(follow_up), judging.task.thresholds
+        unchanged = same_words(" ".join(first), " ".join(second))
+        if not isinstance(_judge(judging), EmbeddingJudge) and "unchanged" not in limits:
+            return verdict("answer-unchanged", 1.0) if unchanged else verdict("")
         similarity = a_sts(first, second, judging.encoder)
-        if similarity >= threshold(judging.task.thresholds, "unchanged"):
+        if similarity >= threshold(limits, "unchanged"):
             unchanged = not any(map(contradiction, first, second))
-        else:
-            unchanged = same_words(" ".join(first), " ".join(second))
         return verdict("answer-unchanged" if unchanged else "", similarity)
 
-    def _other_difference(self, first: Sequence[str], second: Sequence[str], judging: Judging) -> str:
-        return ""
+    def _texts(self, original: Answer, follow_up: Answer, judge: Judge) -> Texts:
+        first, second = _items(original), _items(follow_up)
+        question = "" if first == second else _question(original.fields)
+        # The embedding judge's thresholds were chosen on answers as they are.
+        if first != second and not isinstance(judge, EmbeddingJudge):
+            whole = "\n".join(first)
+            second = tuple(without_echoes(whole, item, original.fields, follow_up.fields) for item in second)
+        if self.name == "text":
+            return Texts(first[0], second[0], question)
+        return Texts("\n".join(first), "\n".join(second), question, first, second)
 
 
 class Text(Sentences):
     """Free text, compared whole."""
 
     name = "text"
-    similarity_threshold = "sts"
-
-    def _other_difference(self, first: Sequence[str], second: Sequence[str], judging: Judging) -> str:
-        return contradiction(first[0], second[0])
 
 
 class RankedList(Sentences):
@@ -68,10 +74,37 @@ class RankedList(Sentences):
 
     name = "list"
 
-    def _other_difference(self, first: Sequence[str], second: Sequence[str], judging: Judging) -> str:
-        moved = msrd(first, second, judging.encoder) > threshold(judging.task.thresholds, "msrd")
-        return "order-changed" if moved else ""
+    def prepare(self, compared: Sequence[tuple[Answer, Answer]], judging: Judging) -> None:
+        if entries := {entry: None for a, b in _differing(compared) for entry in a.items + b.items}:
+            judging.encoder(list(entries))
+        super().prepare(compared, judging)
+
+    def compare(self, original: Answer, follow_up: Answer, judging: Judging) -> Judgement:
+        content = super().compare(original, follow_up, judging)
+        if content.verdict != "held":
+            return content
+        moved = msrd(_items(original), _items(follow_up), judging.encoder)
+        return (
+            verdict("order-changed", content.score)
+            if moved > threshold(judging.task.thresholds, "msrd")
+            else content
+        )
+
+
+def _judge(judging: Judging) -> Judge:
+    return judging.judge or EmbeddingJudge(judging.encoder, judging.task.thresholds)
+
+
+def _differing(compared: Sequence[tuple[Answer, Answer]]) -> list[tuple[Answer, Answer]]:
+    return [(a, b) for a, b in compared if a.value and b.value and a.value != b.value]
 
 
 def _items(answer: Answer) -> tuple[str, ...]:
     return answer.items or (answer.value or "",)
+
+
+def _question(fields: Mapping[str, str]) -> str:
+    """The `question` field, or else the last text that is a question, such as a conversation's last turn."""
+    asked = [text for text in fields.values() if text.rstrip().endswith("?")]
+    question = fields.get("question") or (asked[-1] if asked else "")
+    return question if len(question) <= _LONGEST_QUESTION else ""

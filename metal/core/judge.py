@@ -14,6 +14,9 @@ class Texts(NamedTuple):
     first: str
     second: str
     question: str = ""
+    first_items: tuple[str, ...] = ()
+    """The sentences or list entries of `first`, where the task compares those and not the whole."""
+    second_items: tuple[str, ...] = ()
 
 
 class Judge:
@@ -25,6 +28,13 @@ class Judge:
     def compare(self, pairs: Sequence[Texts]) -> list[Judgement]:
         """Held where the texts agree, and skipped where the judge could not tell."""
         raise NotImplementedError
+
+    def entailment(self, pairs: Sequence[tuple[str, str]]) -> list[tuple[float, float] | None]:
+        """For each premise and hypothesis, the probabilities of entailment and of contradiction.
+
+        None stands where this judge cannot tell.
+        """
+        return [None] * len(pairs)
 
     def facts(self) -> Mapping[str, Any]:
         """What `run.json` keeps of it. The report shows `warnings`, a list of sentences, if it is there."""

@@ -1,9 +1,9 @@
-"""The two ways to run an embedding network: ONNX Runtime, or transformers where there is no ONNX file."""
+"""The two ways to run a network: ONNX Runtime, or transformers where there is no ONNX file."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,16 +11,38 @@ from numpy.typing import NDArray
 
 from metal.backends.hf.hub import ModelFiles
 
-Network = Callable[[NDArray[np.int64], NDArray[np.int64]], NDArray[np.float32]]
-"""Takes padded tokens and their mask; gives a vector for each token, or for each row."""
+Tokens = NDArray[np.int64]
+Network = Callable[[Tokens, Tokens, Tokens], NDArray[np.float32]]
+"""Takes padded tokens, their mask and their types; gives a vector for each token, or for each row."""
+
+_BATCH_TOKENS = 1024
 
 
-def open_network(files: ModelFiles) -> Network:
+def batches(lengths: Sequence[int], size: int = _BATCH_TOKENS) -> Iterator[slice]:
+    """Cuts rows of rising length into batches of at most `size` padded tokens, or else of one row."""
+    start = 0
+    for end, length in enumerate(lengths):
+        if end > start and (end - start + 1) * length > size:
+            yield slice(start, end)
+            start = end
+    yield slice(start, len(lengths))
+
+
+def padded(rows: Sequence[Sequence[int]], filler: int = 0) -> tuple[Tokens, NDArray[np.bool_]]:
+    """The rows as one array, and the mask of what is not padding."""
+    lengths = np.array([len(row) for row in rows])
+    mask = np.arange(lengths.max()) < lengths[:, None]
+    tokens = np.full(mask.shape, filler, np.int64)
+    tokens[mask] = np.concatenate(rows)
+    return tokens, mask
+
+
+def open_network(files: ModelFiles, classifier: bool = False) -> Network:
     for name in ("onnx/model.onnx", "model.onnx"):
         path = files.fetch([name, f"{name}_data"], large=True) / name
         if path.is_file():
             return _onnx_network(path)
-    return _torch_network(files)
+    return _torch_network(files, classifier)
 
 
 def _onnx_network(path: Path) -> Network:
@@ -37,14 +59,14 @@ def _onnx_network(path: Path) -> Network:
     inputs = [entry.name for entry in session.get_inputs()]
     output = session.get_outputs()[0].name
 
-    def run(tokens: NDArray[np.int64], mask: NDArray[np.int64]) -> NDArray[np.float32]:
-        feed = {"input_ids": tokens, "attention_mask": mask, "token_type_ids": np.zeros_like(tokens)}
+    def run(tokens: Tokens, mask: Tokens, types: Tokens) -> NDArray[np.float32]:
+        feed = {"input_ids": tokens, "attention_mask": mask, "token_type_ids": types}
         return np.asarray(session.run([output], {name: feed[name] for name in inputs})[0], np.float32)
 
     return run
 
 
-def _torch_network(files: ModelFiles) -> Network:
+def _torch_network(files: ModelFiles, classifier: bool) -> Network:
     from metal.backends.hf.quiet import import_transformers, quietly
 
     transformers = import_transformers()
@@ -53,15 +75,19 @@ def _torch_network(files: ModelFiles) -> Network:
     from metal.backends.hf.linear import speed_up_linears
 
     folder = files.fetch_for_transformers()
+    loader = transformers.AutoModelForSequenceClassification if classifier else transformers.AutoModel
     with quietly():
-        model = transformers.AutoModel.from_pretrained(folder, dtype=torch.float32, trust_remote_code=False)
-    if model.config.is_encoder_decoder:
+        model = loader.from_pretrained(folder, dtype=torch.float32, trust_remote_code=False)
+    if model.config.is_encoder_decoder and not classifier:
         model = model.get_encoder()
     speed_up_linears(model)
 
-    def run(tokens: NDArray[np.int64], mask: NDArray[np.int64]) -> NDArray[np.float32]:
+    def run(tokens: Tokens, mask: Tokens, types: Tokens) -> NDArray[np.float32]:
+        feed = {"input_ids": tokens, "attention_mask": mask}
+        if types.any():
+            feed["token_type_ids"] = types
         with torch.inference_mode():
-            output = model(input_ids=torch.from_numpy(tokens), attention_mask=torch.from_numpy(mask))
-        return np.asarray(output.last_hidden_state.numpy())
+            output = model(**{name: torch.from_numpy(values) for name, values in feed.items()})
+        return np.asarray((output.logits if classifier else output.last_hidden_state).numpy())
 
     return run

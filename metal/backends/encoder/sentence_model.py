@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from metal.backends.encoder.networks import open_network
+from metal.backends.encoder.networks import batches, open_network, padded
 from metal.backends.encoder.spelling import Spelling
 from metal.backends.hf.hub import ModelFiles, first_line
 from metal.support.errors import MetalError, require
@@ -24,7 +24,6 @@ _EXPORTS = {"sentence-transformers/all-MiniLM-L6-v2": "Xenova/all-MiniLM-L6-v2"}
 _SETTINGS = ("tokenizer*.json", "config.json", "modules.json", "sentence_bert_config.json", "[0-9]_*/*")
 _DEFAULT_WINDOW = 256
 _LONGEST_WINDOW = 1024
-_BATCH_TOKENS = 1024
 
 
 class SentenceModel:
@@ -72,7 +71,8 @@ class SentenceModel:
             (row, window) for row, encoding in enumerate(encodings) for window in self._split(encoding.ids)
         ]
         windows.sort(key=lambda entry: len(entry[1]))
-        embedded = np.concatenate([self._embed(batch) for batch in _batches([w for _, w in windows])])
+        rows = [window for _, window in windows]
+        embedded = np.concatenate([self._embed(rows[batch]) for batch in batches(list(map(len, rows)))])
         vectors = np.zeros((len(texts), embedded.shape[1]), np.float32)
         np.add.at(vectors, [row for row, _ in windows], embedded)
         vectors = _unit(vectors)
@@ -88,11 +88,8 @@ class SentenceModel:
             yield self._opening + window + self._closing or [0]
 
     def _embed(self, windows: Sequence[list[int]]) -> Vectors:
-        lengths = np.array([len(window) for window in windows])
-        mask = np.arange(lengths.max()) < lengths[:, None]
-        tokens = np.zeros(mask.shape, np.int64)
-        tokens[mask] = np.concatenate(windows)
-        vectors = self._network(tokens, mask.astype(np.int64))
+        tokens, mask = padded(windows)
+        vectors = self._network(tokens, mask.astype(np.int64), np.zeros_like(tokens))
         if vectors.ndim == 3:
             vectors = self._pool(vectors, mask)
             for layer in self._layers:
@@ -107,15 +104,6 @@ class SentenceModel:
         if self._pooling == "max":
             return np.asarray(states.max(1, where=mask[..., None], initial=-np.inf))
         return np.asarray(states.mean(1, where=mask[..., None]))
-
-
-def _batches(windows: Sequence[list[int]]) -> Iterator[Sequence[list[int]]]:
-    start = 0
-    for end, window in enumerate(windows):
-        if end > start and (end - start + 1) * len(window) > _BATCH_TOKENS:
-            yield windows[start:end]
-            start = end
-    yield windows[start:]
 
 
 def _unit(vectors: Vectors) -> Vectors:

@@ -57,11 +57,13 @@ class Spelling:
 
     @cached_property
     def _multilingual(self) -> bool:
-        size = self._tokenizer.get_vocab_size()
-        sample = self._tokenizer.decode_batch(
-            [[token] for token in range(0, size, size // _VOCABULARY_SAMPLE + 1)]
-        )
-        return sum(any(map(_is_non_latin, token)) for token in sample) > _MULTILINGUAL_SHARE * len(sample)
+        return is_multilingual(self._tokenizer)
+
+
+def is_multilingual(tokenizer: Tokenizer) -> bool:
+    size = tokenizer.get_vocab_size()
+    sample = tokenizer.decode_batch([[token] for token in range(0, size, size // _VOCABULARY_SAMPLE + 1)])
+    return sum(any(map(_is_non_latin, token)) for token in sample) > _MULTILINGUAL_SHARE * len(sample)
 
 
 def _is_non_latin(char: str) -> bool:

@@ -1,0 +1,110 @@
+"""The numbers and dates in an English text, however they are written."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from metal.answers.facts import NUMBER, readings, with_full_years
+
+_SMALL = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen "
+    "sixteen seventeen eighteen nineteen",
+    "zeroth first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth "
+    "fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth twentieth",
+)
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_VALUES = {word: value for words in _SMALL for value, word in enumerate(words.split())} | {
+    word: 20 + 10 * index for index, word in enumerate(_TENS.split())
+}
+_SCALES = {"dozen": 12, "hundred": 100, "thousand": 1e3, "million": 1e6, "billion": 1e9, "trillion": 1e12}
+_SUFFIXES = {"k": 1e3, "m": 1e6, "bn": 1e9, "b": 1e9}
+_CALENDAR = {
+    "month": "January February March April May June July August September October November December",
+    "weekday": "Monday Tuesday Wednesday Thursday Friday Saturday Sunday",
+}
+_DATES = {
+    spelling: (unit, value)
+    for unit, names in _CALENDAR.items()
+    for value, name in enumerate(names.split(), 1)
+    for spelling in ((name, name[:3]) if unit == "month" else (name,))
+}
+_UNITS = {"percent": "%", "per": "%", "dollar": "$", "usd": "$", "euro": "€", "eur": "€"}
+_WORD, _SCALE = "|".join(_VALUES), "|".join(_SCALES)
+_AMOUNT = re.compile(
+    rf"(?P<currency>[$€£¥] ?)?(?:(?P<digits>{NUMBER})(?P<suffix>(?:st|nd|rd|th|k|m|bn|b)\b)?"
+    rf"|\b(?:{_WORD}|a(?= (?:{_SCALE})))\b)"
+    rf"(?:[ -](?:{_SCALE})\b(?:(?: and)? (?:{_WORD})\b)?|(?<=ty)[ -](?:{_WORD})\b)*"
+    r"(?=[ -]?(?P<unit>[%€]|per(?= cent)|(?!per\b)[^\W\d]+)?)",
+    re.IGNORECASE,
+)
+# After these, a number has no unit; and "one of them" or "no one" counts nothing.
+_NO_UNIT = frozenset("a an and as at by for from in is of on or that the to was were when with".split())
+_IDIOMS = re.compile(
+    r"(?i)\b(?:(?:no|the|this|that|which) one|one (?:of|another)|at first|(?:per|a) second)\b"
+)
+
+
+class Amount(NamedTuple):
+    values: tuple[float, ...]
+    """What it may be: 1,500 has two readings."""
+    margin: float
+    """How far a value may be from it and still round to it."""
+    unit: str
+    """The currency or the next word, if either is there."""
+
+    def agrees(self, other: Amount) -> bool:
+        if self.unit != other.unit and _CALENDAR.keys() & {self.unit, other.unit}:
+            return False
+        margin = max(self.margin, other.margin)
+        return any(abs(ours - theirs) <= margin for ours in self.values for theirs in other.values)
+
+
+@lru_cache(maxsize=4096)
+def amounts(text: str) -> tuple[Amount, ...]:
+    dates = [_DATES[word] for word in re.findall(r"\b[A-Z][a-z]+\b(?! I\b)", text) if word in _DATES]
+    matches = _AMOUNT.finditer(_IDIOMS.sub(" ", with_full_years(text)))
+    return (
+        *(amount for match in matches for amount in _read(match)),
+        *(Amount((value,), 0, unit) for unit, value in dates),
+    )
+
+
+def missing(ours: Sequence[Amount], theirs: Sequence[Amount]) -> list[Amount]:
+    """Those of ours that agree with none of theirs."""
+    return [amount for amount in ours if not any(map(amount.agrees, theirs))]
+
+
+def _read(match: re.Match[str]) -> Iterator[Amount]:
+    unit = (match["currency"] or match["unit"] or "").strip().lower()
+    unit = "" if unit in _NO_UNIT else unit.removesuffix("s")
+    # A month and a weekday as dates are kept apart from a count of months.
+    unit = f"{unit}s" if unit in _CALENDAR else _UNITS.get(unit, unit)
+    words = re.findall("[a-z]+", match[0].lower())
+    if not match["digits"]:
+        yield Amount((_in_words(words),), 0.5 * _SCALES.get(words[-1], 1), unit)
+        return
+    suffix = (match["suffix"] or "").lower()
+    # Without a currency, 100m is metres.
+    scale = _SUFFIXES.get(suffix, 1) if match["currency"] or suffix in ("k", "bn") else 1
+    for word in words:
+        scale *= _SCALES.get(word, 1)
+    digits = match["digits"]
+    for number in [digits] if readings(digits) else re.split("[.,]", digits):
+        if found := readings(number):
+            places = max(places for _, places in found) if len(found) == 1 else 3
+            yield Amount(tuple(value * scale for value, _ in found), 0.5 * scale * 10.0**-places, unit)
+
+
+def _in_words(words: Sequence[str]) -> float:
+    total = group = 0.0
+    for word in words:
+        if word not in _SCALES:
+            group += _VALUES.get(word, 0)
+        elif _SCALES[word] < _SCALES["thousand"]:
+            group = (group or 1) * _SCALES[word]
+        else:
+            total, group = total + (group or 1) * _SCALES[word], 0
+    return total + group

@@ -1,0 +1,132 @@
+"""The default judge: an NLI model on the sentences that differ, joined with numbers, dates and names."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, Protocol
+
+from metal.answers.alignment import aligned_sentences
+from metal.answers.batch_judge import BatchJudge, Memo
+from metal.answers.conflicts import CHANGED, Scores, chance_of_change, plain_conflict
+from metal.answers.facts import yes_against_no
+from metal.core.answer import Judgement
+from metal.core.judge import Judge, Texts
+from metal.support.errors import MetalError
+from metal.support.language import guess_language
+
+DEFAULT_NLI_MODEL = "cross-encoder/nli-deberta-v3-xsmall"
+
+Scored = tuple[int, Scores]
+Track = Callable[[Iterable[Scored], int], Iterable[Scored]]
+"""Passes on a known number of results, and shows the progress."""
+
+_WEAK = "Embeddings miss most changed facts, so a pass is weak."
+_QUOTED_CHARACTERS = 400
+
+
+class Model(Protocol):
+    @property
+    def multilingual(self) -> bool: ...
+
+    def score(self, pairs: Sequence[tuple[str, str]]) -> Iterator[Scored]: ...
+
+
+class NliJudge(BatchJudge):
+    def __init__(
+        self,
+        name: str | None,
+        load: Callable[[str], Model],
+        fallback: Judge,
+        language: str | None = None,
+        track: Track = lambda results, total: results,
+    ) -> None:
+        """Without a `name` it is the default model. `language` is assumed where a text shows none."""
+        super().__init__()
+        self.spec = f"nli:{name}" if name else "nli"
+        self._name, self._load, self._fallback = name, load, fallback
+        self._language, self._track = language, track
+        self._scores = Memo(self._score)
+        self._failure = ""
+        self._fell_back = 0
+
+    def decide(self, pairs: Sequence[Texts]) -> list[Judgement]:
+        aligned = {pair: aligned_sentences(pair) for pair in pairs if self._reads(*pair[:3])}
+        verdicts = {pair: found for pair in aligned if (found := _without_model(pair, aligned[pair]))}
+        undecided = [pair for pair in aligned if pair not in verdicts]
+        if undecided and self._model:
+            self._scores([way for pair in undecided for two in aligned[pair] for way in both_ways(pair, two)])
+            verdicts.update((pair, self._weigh(pair, aligned[pair])) for pair in undecided)
+        left = [pair for pair in pairs if pair not in verdicts]
+        self._fell_back += len(left)
+        verdicts.update(zip(left, self._fallback.compare(left), strict=True))
+        return [verdicts[pair] for pair in pairs]
+
+    def entailment(self, pairs: Sequence[tuple[str, str]]) -> list[Scores | None]:
+        readable = [pair for pair in pairs if self._reads(*pair)]
+        scores = dict(zip(readable, self._scores(readable), strict=True)) if readable and self._model else {}
+        return [scores.get(pair) for pair in pairs]
+
+    def facts(self) -> Mapping[str, Any]:
+        warnings = []
+        if self._failure:
+            warnings.append(f"The NLI judge could not run. {self._failure}")
+        if self._fell_back:
+            why = "" if self._failure else ", since the NLI judge reads only English"
+            warnings.append(
+                f"The embedding judge decided {self._fell_back:,} of the pairs of answers{why}. {_WEAK} "
+                "Name a model with --judge for a stronger check."
+            )
+        return {"spec": self.spec, "model": self._name or DEFAULT_NLI_MODEL, "warnings": warnings}
+
+    @cached_property
+    def _model(self) -> Model | None:
+        try:
+            return self._load(self._name or DEFAULT_NLI_MODEL)
+        except MetalError as error:
+            if self._name:
+                raise
+            self._failure = str(error)
+            return None
+
+    def _reads(self, *texts: str) -> bool:
+        languages = set(filter(None, map(guess_language, texts))) or {self._language or "en"}
+        return languages == {"en"} or bool(self._name and self._model and self._model.multilingual)
+
+    def _score(self, pairs: Sequence[tuple[str, str]]) -> list[Scores]:
+        assert self._model is not None
+        scores = dict(self._track(self._model.score(pairs), len(pairs)))
+        return [scores[index] for index in range(len(pairs))]
+
+    def _weigh(self, texts: Texts, aligned: Sequence[tuple[str, str]]) -> Judgement:
+        chances = {two: chance_of_change(texts, two, self._scores(both_ways(texts, two))) for two in aligned}
+        worst = max(chances, key=chances.__getitem__)
+        if chances[worst] < CHANGED:
+            return Judgement("held", score=1 - chances[worst])
+        return _violation("meaning-changed", 1 - chances[worst], worst)
+
+
+def _without_model(texts: Texts, aligned: Sequence[tuple[str, str]]) -> Judgement | None:
+    if yes_against_no(texts.first, texts.second):
+        return _violation("yes-no-changed", 0.0, (texts.first, texts.second))
+    if not aligned:
+        return Judgement("held", score=1.0)
+    for two in aligned:
+        if reason := plain_conflict(texts, two):
+            return _violation(reason, 0.0, two)
+    return None
+
+
+def both_ways(texts: Texts, sentences: tuple[str, str]) -> list[tuple[str, str]]:
+    question = texts.question.strip()
+    if question and question[-1].isalnum():
+        question += "?"
+    first, second = (f"{question} {sentence}".lstrip() for sentence in sentences)
+    return [(first, second), (second, first)]
+
+
+def _violation(reason: str, score: float, sentences: tuple[str, str]) -> Judgement:
+    first, second = (
+        text if len(text) <= _QUOTED_CHARACTERS else f"{text[:_QUOTED_CHARACTERS]}…" for text in sentences
+    )
+    return Judgement("violated", reason, score, detail=f"“{first}” against “{second}”")
