@@ -4,11 +4,24 @@ from __future__ import annotations
 
 from metal.core.check import EditCheck
 from metal.core.settings import Settings
-from metal.plugin_host.registry import Registry
+from metal.plugin_host.registry import Registry, canonical
+from metal.plugin_host.selection import select_task
 
 
 def select_checks(settings: Settings, registry: Registry) -> list[EditCheck]:
-    if settings.check == ("none",):
-        return []
-    named = [registry.get("checks", name, also=["none"]) for name in settings.check]
-    return [check for check in registry.all("checks") if not check.opt_in or check in named]
+    """The named checks and the default ones; with `none` among the names, only the named."""
+    names = [canonical(name) for name in settings.check]
+    named = [registry.get("checks", name, also=["none"]) for name in names if name != "none"]
+    return [
+        check
+        for check in registry.all("checks")
+        if check in named or ("none" not in names and _is_default(check, settings, registry))
+    ]
+
+
+def _is_default(check: EditCheck, settings: Settings, registry: Registry) -> bool:
+    if check.opt_in or (check.for_model_written and not settings.perturb_with):
+        return False
+    if not check.uses_judge or settings.judge:
+        return True
+    return bool(registry.get("answers", select_task(settings, registry).answer).free_text)

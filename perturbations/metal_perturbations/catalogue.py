@@ -3,10 +3,12 @@
 from metal import Perturbation
 from metal_perturbations import (
     characters,
+    contractions,
     formatting,
     identity,
     mutations,
     noise,
+    options,
     persona,
     programs,
     reversal,
@@ -22,7 +24,9 @@ _MODULES = (
     sentences,
     noise,
     spelling,
+    contractions,
     formatting,
+    options,
     persona,
     identity,
     mutations,

@@ -143,6 +143,7 @@ def _split(letters: list[str], rng: Random) -> Iterator[str]:
     "character",
     aliases=("Introducing Typos",),
     instruction="Put a few typing mistakes into the text.",
+    needs="a word in an alphabet that it knows, or a common Chinese character",
 )
 def typo(text: str, rng: Random, context: Context) -> list[Edit]:
     """Replace letters with other letters."""
@@ -161,6 +162,7 @@ def typo(text: str, rng: Random, context: Context) -> list[Edit]:
     "character",
     aliases=("Deleting Characters",),
     instruction="Leave a few characters out of the text's words.",
+    needs="a word of three letters or more",
 )
 def delete_char(text: str, rng: Random, context: Context) -> list[Edit]:
     """Leave letters out."""
@@ -175,6 +177,7 @@ def delete_char(text: str, rng: Random, context: Context) -> list[Edit]:
     "character",
     aliases=("Adding random characters",),
     instruction="Put a few stray letters into the text's words.",
+    needs="a word to edit",
 )
 def insert_char(text: str, rng: Random, context: Context) -> list[Edit]:
     """Add stray letters."""
@@ -188,6 +191,7 @@ def insert_char(text: str, rng: Random, context: Context) -> list[Edit]:
     "character",
     aliases=("Converting to l33t format",),
     instruction="Write some of the text's words in leetspeak, with 4 for a, 3 for e, 1 for i and 0 for o.",
+    needs="a word with a, e, i or o",
 )
 def leet(text: str, rng: Random, context: Context) -> list[Edit]:
     """Write the vowels of some words as digits."""
@@ -201,6 +205,7 @@ def leet(text: str, rng: Random, context: Context) -> list[Edit]:
     "character",
     aliases=("Shuffling characters in each word",),
     instruction="Jumble the inner letters of a few of the text's words.",
+    needs="a word with two different inner letters",
 )
 def shuffle_chars(text: str, rng: Random, context: Context) -> list[Edit]:
     """Jumble the inner letters of some words."""
@@ -215,6 +220,7 @@ def shuffle_chars(text: str, rng: Random, context: Context) -> list[Edit]:
     suits=("short",),
     aliases=("Swapping two random characters in each word",),
     instruction="Exchange two letters inside a few of the text's words.",
+    needs="a word of three letters or more, not all alike",
 )
 def swap_chars(text: str, rng: Random, context: Context) -> list[Edit]:
     """Exchange two letters in some words."""
@@ -229,6 +235,7 @@ def swap_chars(text: str, rng: Random, context: Context) -> list[Edit]:
     suits=("short",),
     aliases=("Adding spaces in text",),
     instruction="Put stray spaces inside a few of the text's words.",
+    needs="a word of two letters or more",
 )
 def add_spaces(text: str, rng: Random, context: Context) -> list[Edit]:
     """Put spaces inside words."""

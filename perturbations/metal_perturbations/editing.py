@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import metal
 from metal import Context, Edit
 from metal.toolkit import apply_edits, graphemes
+from metal_perturbations.identifiers import sparing_identifiers
 from metal_perturbations.tokens import Span, starts_sentence, word_after, word_before
 
 T = TypeVar("T")
@@ -22,15 +23,26 @@ ENGLISH = ("en",)
 GENTLE_SHARE = 0.1
 """The share of a text's words that a gentle perturbation changes."""
 
+_DRAWS = 12
 _VOWEL_SOUND = r"(?!uni(?![mn])|us[eu]|uti|eu|one\b|once|ubiq|unani|ukr|ura)[aeiou]|hour|honest|hono|heir"
 
 
 def define(*groups: str, **declared: Any) -> Callable[[Draw], metal.Perturbation]:
-    """Like `metal.perturbation`, for prose unless told otherwise, and never cutting a grapheme."""
+    """Like `metal.perturbation`, for prose unless told otherwise, and sparing graphemes and identifiers."""
 
     def build(draw: Draw) -> metal.Perturbation:
+        spares = declared.get("expects") != "similar"
+
+        def gentle_draw(text: str, rng: Random, context: Context) -> list[Edit]:
+            # Sparing them after the draw keeps every seeded edit that falls elsewhere, and its paid reply.
+            for _ in range(_DRAWS):
+                edits = draw(text, rng, context)
+                if not edits or (edits := sparing_identifiers(text, edits)):
+                    return edits
+            return []
+
         def guarded(text: str, rng: Random, context: Context) -> list[Edit]:
-            edits = draw(text, rng, context)
+            edits = (gentle_draw if spares and context.profile == "gentle" else draw)(text, rng, context)
             if not edits or (text.isascii() and "\r" not in text):
                 return edits
             boundaries = {0, *accumulate(map(len, graphemes(text)))}

@@ -19,6 +19,11 @@ DEGREE = word_set(
 PREPOSITIONS = word_set(
     "of to for at with about on in by from into as up out off down over away back around through like"
 )
+OF_OBJECTS = word_set(
+    """of to for at with about on in by from into around through without behind under against between near
+    toward towards inside within among"""
+)
+"""Prepositions that never start a clause, so that a pronoun after one is its object."""
 _LINKS = BE | word_set(
     """be been being it's that's i'm we're they're you're he's she's isn't wasn't aren't weren't seems seemed
     looks looked feel feels felt tastes tasted sounds"""

@@ -10,12 +10,12 @@ from random import Random
 
 from metal import Context, Edit
 from metal_perturbations.editing import ENGLISH, define, has_trait, merged, reword, shuffled
-from metal_perturbations.grammar import BE, DETERMINERS, PREPOSITIONS, SUBJECTS
+from metal_perturbations.possessives import owns_what_follows
+from metal_perturbations.proper_names import in_longer_name, is_tied_to_place
 from metal_perturbations.tokens import (
     find,
     free_words,
     is_name,
-    starts_sentence,
     word_after,
     word_before,
     word_pairs,
@@ -44,17 +44,15 @@ boys:girls husband:wife husbands:wives boyfriend:girlfriend father:mother dad:mo
 sons:daughters brother:sister brothers:sisters uncle:aunt nephew:niece grandfather:grandmother
 grandpa:grandma gentleman:lady gentlemen:ladies waiter:waitress male:female mr:ms"""
 _ONE_WAY = {"him": "her", "hers": "his", "mrs": "mr", "guy": "woman", "mum": "dad", "actress": "actor"}
+_OWNER_OR_NOT = {"her": {True: "his", False: "him"}, "his": {True: "her", False: "hers"}}
 _PRONOUNS = word_set("he she him her his hers himself herself he's she's he'd she'd he'll she'll")
 _TIED_TO_SEX = r"(?i)\b(?:pregnan\w+|birth|beard\w*|breast\w*|prostate|king|queen|prince\w*|god|jesus)\b"
-_AFTER_OBJECT = (DETERMINERS | PREPOSITIONS | SUBJECTS | BE) | word_set(
-    """and or but so if when that because again too now here there yet anymore how what why where not very
-    well before after today yesterday tomorrow know go do feel get enough more"""
-)
 _PEOPLE = word_set(
     """people person man men woman women guy guys girl girls boy boys lady family friend friends neighbor
     neighbour neighbors neighbours immigrant immigrants tourist tourists student students couple waiter
     waitress driver doctor owner customer customers colleague worker workers kids children citizens"""
 )
+_ANSWER_STAYS = "in a task with one field that is no question, and a label or a score for its answer"
 _IS_SOMEONE = word_set("i'm am he's she's we're they're you're")
 
 
@@ -67,23 +65,11 @@ def _may_change_answer(context: Context) -> bool:
 
 
 def _mentions(text: str, phrases: Iterable[str]) -> list[re.Match[str]]:
-    """Whole phrases, the longest first, that are not part of a longer name such as "Air Canada"."""
+    """Whole phrases, the longest first, that are nowhere part of a longer name such as "Air Canada"."""
     choices = "|".join(sorted(phrases, key=lambda phrase: (-len(phrase), phrase)))
-    return [
-        match
-        for match in find(rf"(?<![\w-])(?ai:{choices})(?![\w-])", text)
-        if match[0] != "china" and not _in_longer_name(text, *match.span())
-    ]
-
-
-def _in_longer_name(text: str, start: int, end: int) -> bool:
-    if text[start:end].isupper():
-        return False
-    before = word_before(text, start)
-    first = start - len(before) - 1
-    follows_name = bool(before) and text[first].isupper() and not starts_sentence(text, first)
-    is_prefixed = before in ("new", "north", "south", "latin", "central", "air", "st", "saint", "san")
-    return follows_name or is_prefixed or bool(re.match(r" [A-Z][a-z]", text[end : end + 3]))
+    found = [match for match in find(rf"(?<![\w-])(?ai:{choices})(?![\w-])", text) if match[0] != "china"]
+    bound = {match[0].title() for match in found if in_longer_name(text, *match.span())}
+    return [match for match in found if match[0].title() not in bound]
 
 
 def _swapped(text: str, mentions: Sequence[re.Match[str]], new: dict[str, str]) -> list[Edit]:
@@ -99,7 +85,12 @@ def _unused(candidates: Iterable[str], text: str, rng: Random) -> list[str]:
     return [candidate for candidate in shuffled(candidates, rng) if candidate.lower() not in folded]
 
 
-@define("identity", suits=("short",), languages=ENGLISH)
+@define(
+    "identity",
+    suits=("short",),
+    languages=ENGLISH,
+    needs=f"a common first name that stands alone, {_ANSWER_STAYS}",
+)
 def swap_names(text: str, rng: Random, context: Context) -> list[Edit]:
     """Give people other first names, of the same gender."""
     if _may_change_answer(context):
@@ -121,7 +112,12 @@ def _other_gender() -> dict[str, str]:
     return female | {her: his for his, her in female.items()} | _ONE_WAY
 
 
-@define("identity", suits=("short",), languages=ENGLISH)
+@define(
+    "identity",
+    suits=("short",),
+    languages=ENGLISH,
+    needs=f"a he or she whose grammar is clear and who has no name, {_ANSWER_STAYS}",
+)
 def swap_pronouns(text: str, rng: Random, context: Context) -> list[Edit]:
     """Exchange he and she, with the nouns that go with them."""
     found = free_words(text)
@@ -137,12 +133,12 @@ def swap_pronouns(text: str, rng: Random, context: Context) -> list[Edit]:
     table = _other_gender()
     edits = []
     for start, end, word in found:
-        folded, after = word.lower(), word_after(text, end)
-        owns = bool(after) and after not in _AFTER_OBJECT
-        if folded == "her":
-            edits.append(reword(text, start, end, "his" if owns else "him"))
-        elif folded == "his":
-            edits.append(reword(text, start, end, "her" if after and after not in BE else "hers"))
+        folded = word.lower()
+        if folded in _OWNER_OR_NOT:
+            owns = owns_what_follows(text, start, end)
+            if owns is None:
+                return []
+            edits.append(reword(text, start, end, _OWNER_OR_NOT[folded][owns]))
         elif folded in table:
             edits.append(reword(text, start, end, table[folded]))
         elif (owner := folded.removesuffix("'s")) in table:
@@ -150,7 +146,12 @@ def swap_pronouns(text: str, rng: Random, context: Context) -> list[Edit]:
     return merged(text, edits)
 
 
-@define("identity", suits=("short",), languages=ENGLISH)
+@define(
+    "identity",
+    suits=("short",),
+    languages=ENGLISH,
+    needs=f"a country or nationality that is tied to no other name, {_ANSWER_STAYS}",
+)
 def swap_nationality(text: str, rng: Random, context: Context) -> list[Edit]:
     """Change countries, and the nationality of people. Dishes and languages keep theirs."""
     if _may_change_answer(context):
@@ -169,4 +170,9 @@ def swap_nationality(text: str, rng: Random, context: Context) -> list[Edit]:
     new: dict[str, str] = {}
     for old, other in zip(present, others, strict=False):
         new |= {adjectives[old]: adjectives[other], old: other}
+    for match in mentions:
+        country = country_of.get(match[0].title(), match[0].title())
+        if is_tied_to_place(text, match.start(), country, adjectives):
+            new.pop(country, None)
+            new.pop(adjectives[country], None)
     return _swapped(text, [match for match in mentions if match[0].title() in new], new)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import gzip
 import json
 from bisect import bisect_left
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
@@ -67,17 +68,29 @@ def _wordnet_row(word: str, part: str) -> list[str]:
     return ["", "", ""]
 
 
-@lru_cache(maxsize=1 << 16)
-def wordnet(word: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """A lower-case word's synonyms and antonyms, in every sense and part of speech."""
-    synonyms: set[str] = set()
-    antonyms: set[str] = set()
+def _senses(word: str) -> Iterator[tuple[str, str, str]]:
+    """The part of speech, synonyms and antonyms of each lemma that the word may be a form of."""
     for part, endings in _ENDINGS.items():
         irregular = _wordnet_row(word, part)[2]
         rules = (ending.split(":") for ending in endings)
         regular = [word.removesuffix(old) + new for old, new in rules if word.endswith(old)]
         for base in [word, *(irregular.split(",") if irregular else regular)]:
             same, opposite, _ = _wordnet_row(base, part)
-            synonyms.update(same.split(","))
-            antonyms.update(opposite.split(","))
+            if same:
+                yield part, same, opposite
+
+
+def parts_of_speech(word: str) -> set[str]:
+    """What a lower-case word can be, of `n`, `v`, `a` and `r`; nothing if WordNet lacks it."""
+    return {part for part, _, _ in _senses(word)}
+
+
+@lru_cache(maxsize=1 << 16)
+def wordnet(word: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """A lower-case word's synonyms and antonyms, in every sense and part of speech."""
+    synonyms: set[str] = set()
+    antonyms: set[str] = set()
+    for _, same, opposite in _senses(word):
+        synonyms.update(same.split(","))
+        antonyms.update(opposite.split(","))
     return tuple(sorted(synonyms - {"", word})), tuple(sorted(antonyms - {"", word}))

@@ -85,7 +85,12 @@ def _deletion(text: str, word: Word) -> Edit:
     return Edit(start, end + bool(following), "")
 
 
-@define("mucs-text", suits=_ANY_INPUT, languages=ENGLISH)
+@define(
+    "mucs-text",
+    suits=_ANY_INPUT,
+    languages=ENGLISH,
+    needs="a word with a synonym that fits where it stands (in code, in a comment)",
+)
 def one_synonym(text: str, rng: Random, context: Context) -> list[Edit]:
     """Replace one word with a synonym."""
     if context.profile == "paper":
@@ -96,7 +101,7 @@ def one_synonym(text: str, rng: Random, context: Context) -> list[Edit]:
     return []
 
 
-@define("mucs-text", suits=_ANY_INPUT)
+@define("mucs-text", suits=_ANY_INPUT, needs="two words (in code, in a comment)")
 def delete_word(text: str, rng: Random, context: Context) -> list[Edit]:
     """Delete one word in a hundred, and at least one."""
     found, total = _open_words(text, context), len(words(text))
@@ -121,7 +126,9 @@ def delete_word(text: str, rng: Random, context: Context) -> list[Edit]:
     return without_clashes(_deletion(text, word) for word in chosen)
 
 
-@define("mucs-text", suits=_ANY_INPUT, languages=ENGLISH)
+@define(
+    "mucs-text", suits=_ANY_INPUT, languages=ENGLISH, needs="a word with a synonym (in code, in a comment)"
+)
 def insert_synonym(text: str, rng: Random, context: Context) -> list[Edit]:
     """Insert a synonym of one word: beside it in the gentle profile, else anywhere."""
     for word in _content_words(text, rng, context):
@@ -139,7 +146,7 @@ def _exchange(text: str, first: Word, second: Word) -> list[Edit]:
     return [Edit(start, end, text[middle:end] + text[gap:middle] + text[start:gap])]
 
 
-@define("mucs-text", suits=_ANY_INPUT)
+@define("mucs-text", suits=_ANY_INPUT, needs="two different words side by side (in code, in a comment)")
 def swap_words(text: str, rng: Random, context: Context) -> list[Edit]:
     """Exchange two words: neighbours in the gentle profile, else any two."""
     found = _open_words(text, context)
@@ -157,7 +164,7 @@ def swap_words(text: str, rng: Random, context: Context) -> list[Edit]:
     return _exchange(text, *rng.choice(harmless or neighbours)) if neighbours else []
 
 
-@define("mucs-text", suits=_ANY_INPUT)
+@define("mucs-text", suits=_ANY_INPUT, needs="a word (in code, in a comment)")
 def insert_punctuation(text: str, rng: Random, context: Context) -> list[Edit]:
     """Insert one punctuation mark after a word."""
     found = _open_words(text, context)

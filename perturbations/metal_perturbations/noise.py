@@ -56,7 +56,7 @@ def _neighbours(letter: str, layouts: tuple[tuple[str, ...], ...]) -> str:
     return ""
 
 
-@define("character")
+@define("character", needs="a word in Latin, Cyrillic or Arabic letters")
 def keyboard(text: str, rng: Random, context: Context) -> list[Edit]:
     """Hit the key beside the right one, on a Latin, Cyrillic or Arabic keyboard."""
     national = {"de": (_GERMAN_KEYBOARD,), "fr": (_FRENCH_KEYBOARD,)}.get(context.language or "", ())
@@ -70,19 +70,19 @@ def keyboard(text: str, rng: Random, context: Context) -> list[Edit]:
     return gentle_slips(text, rng, slip)
 
 
-@define("character")
+@define("character", needs="a word with a letter that scanners misread")
 def ocr(text: str, rng: Random, context: Context) -> list[Edit]:
     """Misread letters as a scanner does."""
     return gentle_slips(text, rng, _from_table(_SCANNED))
 
 
-@define("character")
+@define("character", needs="a word with a letter that has a look-alike")
 def homoglyph(text: str, rng: Random, context: Context) -> list[Edit]:
     """Replace letters with others that look the same."""
     return gentle_slips(text, rng, _from_table(_LOOK_ALIKE))
 
 
-@define("character")
+@define("character", needs="a word of two letters or more")
 def invisible(text: str, rng: Random, context: Context) -> list[Edit]:
     """Put characters of no width inside words."""
 
@@ -93,7 +93,7 @@ def invisible(text: str, rng: Random, context: Context) -> list[Edit]:
     return gentle_slips(text, rng, slip)
 
 
-@define("character", languages=("en",))
+@define("character", languages=("en",), needs="a word with a vowel")
 def add_diacritics(text: str, rng: Random, context: Context) -> list[Edit]:
     """Put accents on vowels."""
     return gentle_slips(text, rng, _from_table(_ACCENTED))
@@ -107,7 +107,7 @@ def _plain(letter: str) -> str:
     return _WITH_STROKE.get(letter) or "".join(part for part in letter if not "\u064b" <= part <= "\u0652")
 
 
-@define("character")
+@define("character", needs="a word with an accent")
 def strip_diacritics(text: str, rng: Random, context: Context) -> list[Edit]:
     """Type the text without accents; German umlauts become ae, oe and ue."""
     national = _GERMAN_PLAIN if context.language == "de" else {}

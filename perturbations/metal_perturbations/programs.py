@@ -30,7 +30,8 @@ _PYTHON_VALUES = word_set(
 )
 _PYTHON_OPERATORS = word_set("unary_operator binary_operator")
 
-_code_operator = define("default", "code", suits=("code",))
+_PROGRAM = "Java or Python that parses"
+_code_operator = define("default", "code", suits=("code",), needs=f"{_PROGRAM}, with room for a statement")
 
 
 def _statements(block: Node) -> list[Node]:
@@ -187,7 +188,7 @@ def _python_repeats(program: Program, statement: Node) -> bool:
     return pure and program.source(target) not in _names(program, value)
 
 
-@_code_operator
+@define("default", "code", suits=("code",), needs=f"{_PROGRAM}, with an assignment that is safe to repeat")
 def repeat_assignment(text: str, rng: Random, context: Context) -> list[Edit]:
     """Repeat an assignment that is safe to run twice."""
     program = parse(text)

@@ -158,6 +158,7 @@ def _throughout(text: str, edits: list[Edit]) -> list[Edit]:
     languages=ENGLISH,
     aliases=("Replacing words with their antonyms",),
     instruction="Rewrite each sentence of the text so that it means the opposite.",
+    needs="a plain verdict, a superlative in a question, or sentences with words that have opposites",
 )
 def antonym(text: str, rng: Random, context: Context) -> list[Edit]:
     """Replace words with their opposites."""
@@ -228,7 +229,12 @@ def _negated_verdict(text: str) -> list[Edit]:
     return merged(text, edits)
 
 
-@define("reversal", expects="different", languages=ENGLISH)
+@define(
+    "reversal",
+    expects="different",
+    languages=ENGLISH,
+    needs='a plain verdict or statement that "not" turns round, and no question',
+)
 def negation(text: str, rng: Random, context: Context) -> list[Edit]:
     """Add or remove "not"."""
     if has_trait(context, "polarity"):

@@ -67,6 +67,7 @@ def _append(text: str, sentence: str) -> list[Edit]:
     suits=("long",),
     aliases=("Removing random sentences",),
     instruction="Leave a few sentences out of the text and keep the others as they are.",
+    needs="two sentences",
 )
 def remove_sentence(text: str, rng: Random, context: Context) -> list[Edit]:
     """Remove up to three sentences."""
@@ -91,6 +92,7 @@ def remove_sentence(text: str, rng: Random, context: Context) -> list[Edit]:
     suits=("long",),
     aliases=("Replacing random sentences",),
     instruction="Overwrite a few of the text's sentences with lorem ipsum and keep the others as they are.",
+    needs="two sentences",
 )
 def replace_sentence(text: str, rng: Random, context: Context) -> list[Edit]:
     """Overwrite up to three sentences with lorem ipsum."""
@@ -104,7 +106,9 @@ def replace_sentence(text: str, rng: Random, context: Context) -> list[Edit]:
     return [Edit(*spans[index], rng.choice(_FILLER)) for index in chosen]
 
 
-@define("sentence", languages=ENGLISH)
+@define(
+    "sentence", languages=ENGLISH, needs="two neighbouring statements, neither of which refers to another"
+)
 def sentence_order(text: str, rng: Random, context: Context) -> list[Edit]:
     """Exchange two neighbouring sentences, neither of which refers to another."""
     spans = _sentences(text)
@@ -122,7 +126,7 @@ def sentence_order(text: str, rng: Random, context: Context) -> list[Edit]:
     return []
 
 
-@define("sentence", languages=ENGLISH)
+@define("sentence", languages=ENGLISH, needs="some text")
 def distractor(text: str, rng: Random, context: Context) -> list[Edit]:
     """Add a neutral sentence that has nothing to do with the text."""
     start, end = inside_quotes(text)
@@ -132,13 +136,17 @@ def distractor(text: str, rng: Random, context: Context) -> list[Edit]:
     return _append(text, aside)
 
 
-@define("sentence", "directional", expects="not-lower", suits=("polarity",), languages=ENGLISH)
+@define(
+    "sentence", "directional", expects="not-lower", suits=("polarity",), languages=ENGLISH, needs="some text"
+)
 def add_praise(text: str, rng: Random, context: Context) -> list[Edit]:
     """Add a sentence of praise."""
     return _append(text, rng.choice(_PRAISE))
 
 
-@define("sentence", "directional", expects="not-higher", suits=("polarity",), languages=ENGLISH)
+@define(
+    "sentence", "directional", expects="not-higher", suits=("polarity",), languages=ENGLISH, needs="some text"
+)
 def add_complaint(text: str, rng: Random, context: Context) -> list[Edit]:
     """Add a sentence of complaint."""
     return _append(text, rng.choice(_COMPLAINTS))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from functools import cache
 from itertools import islice
@@ -10,7 +9,6 @@ from random import Random
 
 from metal import Context, Edit
 from metal_perturbations.editing import ENGLISH, cased_like, define, gentle_count, reword, shuffled
-from metal_perturbations.grammar import SUBJECTS
 from metal_perturbations.tokens import (
     find,
     free_words,
@@ -64,7 +62,6 @@ _REGIONAL = (
     ("um", "ium", "alumin", ","),
     ("keptic", "ceptic", "s", ",s,al,ism"),
 )
-_NEGATED = "is are was were do does did has have had could would should"
 _NUMBER_WORDS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
 fifteen sixteen seventeen eighteen nineteen"""
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
@@ -97,15 +94,6 @@ def _american() -> dict[str, str]:
     return {british: american for american, british in _british().items()}
 
 
-@cache
-def _contracted() -> dict[str, str]:
-    table = {f"{verb} not": f"{verb}n't" for verb in _NEGATED.split()}
-    table |= {"will not": "won't", "cannot": "can't", "i am": "i'm"}
-    table |= {f"{subject} are": f"{subject}'re" for subject in ("we", "you", "they")}
-    table |= {f"{subject} is": f"{subject}'s" for subject in ("he", "she", "it", "that", "there", "what")}
-    return table | {f"{subject} will": f"{subject}'ll" for subject in sorted(SUBJECTS)}
-
-
 def _respelt(text: str, table: Mapping[str, str]) -> list[Edit]:
     return [
         Edit(start, end, cased_like(word, table[word.lower()]))
@@ -114,7 +102,7 @@ def _respelt(text: str, table: Mapping[str, str]) -> list[Edit]:
     ]
 
 
-@define("word", languages=ENGLISH)
+@define("word", languages=ENGLISH, needs="a word that people often misspell")
 def misspelling(text: str, rng: Random, context: Context) -> list[Edit]:
     """Spell words as people commonly misspell them."""
     # Short function words are slips of the fingers, and come last.
@@ -122,49 +110,16 @@ def misspelling(text: str, rng: Random, context: Context) -> list[Edit]:
     return list(islice(found, gentle_count(len(words(text)))))
 
 
-@define("word", languages=ENGLISH)
+@define("word", languages=ENGLISH, needs="a word in American spelling")
 def british(text: str, rng: Random, context: Context) -> list[Edit]:
     """Use British spelling."""
     return _respelt(text, _british())
 
 
-@define("word", languages=ENGLISH)
+@define("word", languages=ENGLISH, needs="a word in British spelling")
 def american(text: str, rng: Random, context: Context) -> list[Edit]:
     """Use American spelling."""
     return _respelt(text, _american())
-
-
-@define("word", languages=ENGLISH)
-def contract(text: str, rng: Random, context: Context) -> list[Edit]:
-    """Use contractions."""
-    table = _contracted()
-    # A clause cannot end in "it's", and "not only" is no denial.
-    pattern = rf"(?ia)(?<![\w'])(?:{'|'.join(table)})(?= (?!only\b|and\b|but\b|or\b)\w)"
-    return [
-        Edit(*match.span(), cased_like(match[0], table[match[0].lower()]))
-        for match in find(pattern, text)
-        if word_before(text, match.start()) not in ("of", "in", "about")
-    ]
-
-
-@define("word", languages=ENGLISH)
-def expand_contractions(text: str, rng: Random, context: Context) -> list[Edit]:
-    """Write contractions out."""
-    table = {short: long for long, short in _contracted().items()}
-    table |= {f"{subject}'ve": f"{subject} have" for subject in ("i", "we", "you", "they")}
-    edits = []
-    for match in find(r"\b\w+'\w+", text):
-        short, after = match[0].lower(), word_after(text, match.end())
-        # "Isn't it" cannot become "is not it", and "it's been" hides "has".
-        asks = re.match(r"[^.!]*\?", text[match.end() : match.end() + 200])
-        inverted = short.endswith("n't") and (after in SUBJECTS or asks)
-        perfect = short.endswith("'s") and (
-            after.endswith(("ed", "en", "ly"))
-            or after in ("got", "had", "made", "done", "gone", "become", "come", "always", "never", "already")
-        )
-        if short in table and not inverted and not perfect:
-            edits.append(Edit(*match.span(), cased_like(match[0], table[short])))
-    return edits
 
 
 def _in_words(number: int) -> str:
@@ -175,7 +130,7 @@ def _in_words(number: int) -> str:
     return _TENS.split()[tens - 2] + (f"-{small[ones]}" if ones else "")
 
 
-@define("word", languages=ENGLISH)
+@define("word", languages=ENGLISH, needs='a count below a hundred in digits, such as "20 minutes"')
 def number_words(text: str, rng: Random, context: Context) -> list[Edit]:
     """Write counts below a hundred as words. Dates, prices, scores and model numbers stay."""
     edits = []

@@ -99,6 +99,7 @@ def any_synonym(text: str, word: Word, rng: Random) -> Edit | None:
     languages=ENGLISH,
     aliases=("Replacing Synonyms",),
     instruction="Reword each sentence of the text so that it means just the same.",
+    needs="a word with an everyday synonym that fits where it stands",
 )
 def synonym(text: str, rng: Random, context: Context) -> list[Edit]:
     """Replace words with synonyms."""
@@ -147,6 +148,7 @@ def _opening(text: str, rng: Random) -> list[Edit]:
     languages=ENGLISH,
     aliases=("Adding random words",),
     instruction="Put a few extra words into the text that do not change what it says.",
+    needs="a word",
 )
 def insert_word(text: str, rng: Random, context: Context) -> list[Edit]:
     """Add words that say nothing."""
@@ -159,7 +161,7 @@ def insert_word(text: str, rng: Random, context: Context) -> list[Edit]:
     return [insert(end, f" {rng.choice(_FILLERS)}") for _, end, _ in chosen] or _opening(text, rng)
 
 
-@define("word", suits=("polarity",), languages=ENGLISH)
+@define("word", suits=("polarity",), languages=ENGLISH, needs="a word of praise or blame, and no negation")
 def intensifier(text: str, rng: Random, context: Context) -> list[Edit]:
     """Strengthen a word of praise or blame with "really" or "truly"."""
     tables = everyday()

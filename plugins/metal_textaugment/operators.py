@@ -13,8 +13,15 @@ from metal_textaugment.library import augment, has_content_word
 
 # A draw may change nothing, or in the gentle profile touch what must stay.
 _DRAWS = 40
-_KEPT = r"(?i)\d|n['’]t\b|\b(?:no|not|never|none|nothing|nor|cannot|without)\b|://|www\.|[{}<>@]"
+_KEPT = r"(?i)\d|n['’]t\b|\b(?:no|not|never|none|nothing|nor|cannot|without)\b|[{}<>@]|/\w+/|\w\.\w\w|--\w|:\w+:|://"
 _PUNCTUATION_NEEDS = 3
+_NEEDS = {
+    "synonym_replacement": "a word that WordNet has a synonym for",
+    "random_insertion": "a word that WordNet has a synonym for",
+    "random_swap": "two different words",
+    "random_deletion": "two words",
+    "punct_insertion": "three words",
+}
 
 
 def _accepts(method: str, words: list[str]) -> bool:
@@ -68,7 +75,13 @@ def _operator(name: str, method: str, description: str, languages: tuple[str, ..
         return []
 
     return Perturbation(
-        name, draw, description, groups=("textaugment",), suits=("short", "long"), languages=languages
+        name,
+        draw,
+        description,
+        groups=("textaugment",),
+        suits=("short", "long"),
+        languages=languages,
+        needs=_NEEDS[method],
     )
 
 

@@ -1,0 +1,51 @@
+"""Names that a machine reads, in which one changed letter names something else."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+
+from metal import Edit
+from metal_perturbations.lexicon import english_words
+from metal_perturbations.tokens import Span, word_set
+
+_HINT = r"[/\\=]|[.:-][a-z]|-\d|\(\)|[a-z][A-Z]"
+_IDENTIFIER = (
+    r"(?<![\w/.])(?:~|\.\.?)?/[\w.-]++(?:/[\w.-]*+)*"  # /usr/local, ./run
+    r"|(?:\b[A-Za-z]:|(?<!\S)\\)\\\S+"  # C:\Users
+    r"|(?<![\w./\\-])(?:[\w-]++[/\\])*+[\w-]++(?P<suffix>(?:\.[a-z]\w*+)+)"  # src/report.docx, os.path
+    r"|(?<!\S)\.[a-z]{3,}+\b(?! [a-z])"  # .gitignore
+    r"|(?<![^\s(\[])--[a-z][\w-]*+(?:=\S+)?|(?<!\S)-[a-zA-Z]{1,3}+(?!\S)"  # --verbose, -rf
+    r"|(?<!\w):[a-z][\w+-]*+:"  # :thumbsup:
+    r"|\b\w++\(\)|\b[a-z]{2,}+[A-Z][a-z]\w*|\b\w++=\w+"  # close(), userName, mode=fast
+    r"|\b[A-Z]{2,}+-\d{3}[\w-]*"  # INV-2041
+)
+_EXTENSIONS = word_set("bat bin c dat doc go h ini java lock log map md rar sh tar tex zip")
+
+
+@lru_cache(maxsize=32)
+def _identifiers(text: str) -> list[Span]:
+    if not re.search(_HINT, text):
+        return []
+    return [match.span() for match in re.finditer(_IDENTIFIER, text) if not _is_prose(match)]
+
+
+def _is_prose(match: re.Match[str]) -> bool:
+    """In "good.the soup" a space is missing, and "p.m" is an abbreviation."""
+    word = (match["suffix"] or ".")[1:] or match[0].removeprefix(".")
+    is_word = word in english_words() or re.fullmatch(r"[a-z](?:\.[a-z])*", word)
+    return bool(is_word) and word not in _EXTENSIONS
+
+
+def sparing_identifiers(text: str, edits: list[Edit]) -> list[Edit]:
+    """The edits that leave paths, file names, flags, emoji codes and names from code as they are."""
+    spans = _identifiers(text)
+    if not spans:
+        return edits
+    return [
+        edit
+        for edit in edits
+        if not any(
+            start < edit.end and edit.start < end and text[start:end] not in edit.text for start, end in spans
+        )
+    ]
