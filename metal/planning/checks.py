@@ -36,5 +36,7 @@ def _reasons(check: EditCheck, pairs: Sequence[tuple[Record, Pair]], judging: Ju
         raise MetalError(f"The check '{check.name}' gave {len(reasons)} results for {len(pairs)} pairs.")
     for reason in reasons:
         if reason is not None and not isinstance(reason, str):
-            raise MetalError(f"The check '{check.name}' must give a reason or None for a pair, not {reason!r}.")
+            raise MetalError(
+                f"The check '{check.name}' must give a reason or None for a pair, not {reason!r}."
+            )
     return reasons

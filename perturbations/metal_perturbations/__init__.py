@@ -25,6 +25,13 @@ def metal_relations() -> Iterable[metal.MetamorphicRelation]:
 
 
 @metal.hookimpl
+def metal_checks() -> Iterable[metal.EditCheck]:
+    from metal_perturbations.checks import Answerable, Meaning, Rewrites
+
+    return [Answerable(), Meaning(), Rewrites()]
+
+
+@metal.hookimpl
 def metal_personas() -> Iterable[metal.Persona]:
     from metal_perturbations.persona import PERSONAS
 
