@@ -5,12 +5,13 @@ from __future__ import annotations
 import random
 import threading
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, product
 
+from metal.core.attribute import FollowUp, Planning
 from metal.core.edits import Edit, apply_edits
 from metal.core.perturbation import Context, Perturbation
-from metal.core.task import Task
+from metal.core.task import Record, Task
 from metal.support.text import graphemes
 from metal.workflows.assertions import assert_fair, assert_robust
 
@@ -42,24 +43,41 @@ _TEXTS = (
 _SEEDS = range(3)
 _VARIANTS = 2
 
-_Case = tuple[str, int, Context]
+_TOOLS = [{"name": name, "description": f"Call this to {name}."} for name in ("book", "cancel", "refund")]
+# One for each shape of input, for a perturbation of whole inputs that is given no task.
+_TASKS = (
+    Task("label", "Is it good or bad?\nText: {text}", labels={"good": (), "bad": ()}, wordings=("{text}?",)),
+    Task("lists", "Use only these:\n{passages}\n{text}", ("text", "passages"), "text", lists=("passages",)),
+    Task("options", "{text}\n{options}", ("text", "options"), "choice", options="options"),
+    Task("tools", "{text}", answer="tool-call", tools=_TOOLS),
+    Task("chat", "", ("messages",), "text", messages="messages"),
+)
+_ITEMS = 3
+
+_Case = tuple[Record, int, Context]
 
 
 def check_perturbation(
-    perturbation: Perturbation, texts: Iterable[str] = (), *, task: Task | None = None, timeout: float = 60
+    perturbation: Perturbation,
+    texts: Iterable[str | Mapping[str, str]] = (),
+    *,
+    task: Task | None = None,
+    timeout: float = 60,
 ) -> None:
     """Raise AssertionError, naming the text and the seed, unless the perturbation keeps its contract.
 
     On awkward texts in several scripts, and on `texts`, in both profiles, it must end within `timeout`
     seconds in all, raise nothing, give edits that lie apart and keep graphemes whole, and depend on
     nothing but its arguments. It must also change at least one text.
+
+    With the scope `input`, the texts fill inputs of `task`, or of tasks of every shape, and each
+    follow-up must make a request. One of `texts` may then be a whole input: its texts by path.
     """
     __tracebackhide__ = True
     if not isinstance(perturbation, Perturbation):
         raise TypeError(f"{perturbation!r} is not a Perturbation; decorate it with @metal.perturbation")
-    own = [texts] if isinstance(texts, str) else texts
-    contexts = (Context("gentle", task=task), Context("paper", task=task))
-    check = _Check(perturbation, list(product((*own, *_TEXTS), _SEEDS, contexts)))
+    own = [texts] if isinstance(texts, str | Mapping) else texts
+    check = _Check(perturbation, list(_cases(perturbation, [*own, *_TEXTS], task)))
     # Only another thread can be walked away from when it never ends.
     worker = threading.Thread(target=check.run, daemon=True)
     worker.start()
@@ -68,6 +86,34 @@ def check_perturbation(
         raise check.failure(f"did not end within {timeout:g} s")
     if check.error:
         raise check.error
+
+
+def _cases(
+    perturbation: Perturbation, inputs: Sequence[str | Mapping[str, str]], task: Task | None
+) -> Iterator[_Case]:
+    texts = [text for text in inputs if isinstance(text, str)]
+    is_whole = perturbation.scope == "input"
+    for each in _TASKS if is_whole and task is None else [task]:
+        shape = each if each and is_whole else _TASKS[0]
+        given = [fields for fields in inputs if not isinstance(fields, str)]
+        filled = [_filled(shape, [*texts[place:], *texts]) for place in range(len(texts))]
+        records = [Record(str(number), fields) for number, fields in enumerate([*given, *filled], 1)]
+        others = records if is_whole else ()
+        contexts = (Context("gentle", task=each, others=others), Context("paper", task=each, others=others))
+        yield from product(records, _SEEDS, contexts)
+
+
+def _filled(task: Task, texts: Sequence[str]) -> dict[str, str]:
+    """An input of the task, from the first few texts."""
+    paths = []
+    for name in task.fields:
+        if name == task.messages:
+            paths += [f"{name}.1.user", f"{name}.2.assistant", f"{name}.3.user"]
+        elif name in task.list_fields:
+            paths += [f"{name}.{place}" for place in range(1, _ITEMS + 1)]
+        else:
+            paths.append(name)
+    return dict(zip(paths, texts, strict=False))
 
 
 class _Check:
@@ -90,25 +136,40 @@ class _Check:
         except BaseException as error:
             self.error = error
 
-    def draw(self, case: _Case) -> list[tuple[Edit, ...]]:
-        self.case = text, seed, context = case
+    def draw(self, case: _Case) -> list[FollowUp]:
+        self.case = record, _, context = case
         state = random.getstate()
         try:
-            variants = self.perturbation.variants(text, _VARIANTS, seed, context)
+            follow_ups = self.follow_ups(case)
         except Exception as error:
-            raise self.failure(f"raised {type(error).__name__}: {error}") from error
+            cause = error.__cause__ or error
+            raise self.failure(f"raised {type(cause).__name__}: {cause}") from error
         if random.getstate() != state:
             raise self.failure("used the global random generator; draw only from its rng argument")
-        for edits in variants:
-            if _cuts_grapheme(text, edits):
-                raise self.failure(
-                    f"split a grapheme in {apply_edits(text, edits)[:200]!r}; see metal.toolkit.graphemes"
-                )
-        return variants
+        texts = context.task.texts(record.fields) if context.task else record.fields
+        for path, edits in (item for follow_up in follow_ups for item in follow_up.edits.items()):
+            if _cuts_grapheme(texts.get(path, ""), edits):
+                changed = apply_edits(texts.get(path, ""), edits)
+                raise self.failure(f"split a grapheme in {changed[:200]!r}; see metal.toolkit.graphemes")
+        return follow_ups
+
+    def follow_ups(self, case: _Case) -> list[FollowUp]:
+        record, seed, context = case
+        if self.perturbation.scope == "text" or context.task is None:
+            return [
+                FollowUp(self.perturbation.name, None, {path: edits})
+                for path, text in record.fields.items()
+                for edits in self.perturbation.variants(text, _VARIANTS, seed, context)
+            ]
+        planning = Planning(context.task, (), context, seed, _VARIANTS)
+        made = [follow_up for follow_up in planning.perturb(record, self.perturbation) if not follow_up.skip]
+        for follow_up in made:
+            context.task.request(follow_up.apply(record.fields, context.task))
+        return made
 
     def failure(self, problem: str) -> AssertionError:
-        text, seed, context = self.case
-        where = f"text: {text[:200]!r}\n  seed: {seed}, profile: {context.profile}"
+        record, seed, context = self.case
+        where = f"text: {record.text[:200]!r}\n  seed: {seed}, profile: {context.profile}"
         return AssertionError(f"{self.perturbation.name} {problem}\n  {where}")
 
 

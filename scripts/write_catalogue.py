@@ -64,7 +64,7 @@ def row(perturbation):
 
 def generated():
     with Session() as session:
-        perturbations = session.all("perturbations")
+        perturbations = [p for p in session.all("perturbations") if p.scope == "text"]
     lines = [f"{number}. {code(text)}" for number, text in enumerate(EXAMPLES, 1)]
     for group, heading in SECTIONS.items():
         members = [p for p in perturbations if next((g for g in SECTIONS if g in p.groups), None) == group]

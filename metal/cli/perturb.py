@@ -10,7 +10,7 @@ from metal.support.errors import MetalError
 if TYPE_CHECKING:
     from metal.workflows.workspace import Workspace
 
-_COLUMNS = ("input_id", "perturbation", "variant", "input", "perturbed_input", "reason")
+_COLUMNS = ("input_id", "perturbation", "variant", "input", "perturbed_input")
 
 
 @workspace_command(
@@ -36,7 +36,7 @@ def command(workspace: Workspace, text: str | None, out: str | None) -> None:
     rows = preview(workspace, text)
     if out:
         _refuse_other_files(out)
-        write_csv(out, _COLUMNS, rows)
+        write_csv(out, _COLUMNS, (row[: len(_COLUMNS)] for row in rows))
         terminal.say(f"Wrote {out}")
         terminal.print_json({"file": out})
     elif settings.json:
@@ -58,6 +58,5 @@ def _refuse_other_files(out: str) -> None:
     path = Path(out)
     if path.is_file() and path.stat().st_size:
         with path.open("rb") as file:
-            # Earlier versions wrote no `reason`.
-            if file.readline(200).strip().removesuffix(b",reason") != ",".join(_COLUMNS[:-1]).encode():
+            if file.readline(200).strip() != ",".join(_COLUMNS).encode():
                 raise MetalError(f"{out} was not written by metal perturb. Choose another --out.")

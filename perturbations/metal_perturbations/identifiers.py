@@ -20,7 +20,8 @@ _IDENTIFIER = (
     r"|\b\w++\(\)|\b[a-z]{2,}+[A-Z][a-z]\w*|\b\w++=\w+"  # close(), userName, mode=fast
     r"|\b[A-Z]{2,}+-\d{3}[\w-]*"  # INV-2041
 )
-_EXTENSIONS = word_set("bat bin c dat doc go h ini java lock log map md rar sh tar tex zip")
+_SHORT_WORD = r"[a-z](?:\.[a-z])*|i[fnst]|[hmw]e|[dnst]o|my|a[nst]|o[fknr]"
+_EXTENSIONS = word_set("bat bin c dat doc go h ini java lock log map rar tar tex zip")
 
 
 @lru_cache(maxsize=32)
@@ -33,7 +34,7 @@ def _identifiers(text: str) -> list[Span]:
 def _is_prose(match: re.Match[str]) -> bool:
     """In "good.the soup" a space is missing, and "p.m" is an abbreviation."""
     word = (match["suffix"] or ".")[1:] or match[0].removeprefix(".")
-    is_word = word in english_words() or re.fullmatch(r"[a-z](?:\.[a-z])*", word)
+    is_word = re.fullmatch(_SHORT_WORD, word) or (len(word) > 2 and word in english_words())
     return bool(is_word) and word not in _EXTENSIONS
 
 

@@ -49,3 +49,28 @@ def test_one_that_never_ends_is_reported():
 def test_a_plain_function_is_refused():
     with pytest.raises(TypeError, match=r"@metal\.perturbation"):
         check_perturbation(str.upper)
+
+
+def whole(function):
+    return metal.perturbation(name="mine", scope="input")(function)
+
+
+def test_a_perturbation_of_whole_inputs_is_tried_on_tasks_of_every_shape():
+    reverse = whole(
+        lambda texts, rng: metal.Change(order={"options": [3, 2, 1]}) if "options.3" in texts else None
+    )
+    assert check_perturbation(reverse) is None
+
+
+@pytest.mark.parametrize(
+    ("function", "complaint"),
+    [
+        (lambda texts, rng: metal.Change({"text": [metal.Edit(0, 0, texts["text"])]}), "raised KeyError"),
+        (lambda texts, rng: metal.Change({"@system": [metal.Edit(0, 0, str(next(COUNTER)))]}), "two results"),
+        (lambda texts, rng: metal.Change({"@tools.1": [metal.Edit(0, 0, "{")]}), "raised JSONDecodeError"),
+        (lambda texts, rng: None, "changed no text"),
+    ],
+)
+def test_a_broken_contract_of_a_whole_input_is_named(function, complaint):
+    with pytest.raises(AssertionError, match=complaint):
+        check_perturbation(whole(function))

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import metal
 from metal.testing import check_perturbation
 from metal.toolkit import apply_edits
-from tests.support.catalogue import BY_NAME, results, task
+from tests.support.catalogue import BY_NAME, EVERY, results, task
 
 PIECES = [
     *["The food was not very good", "I love it", "He saw her", "Sarah", "New Zealand", "a", "an", "great"],
@@ -56,9 +56,15 @@ def test_edits_are_repeatable_and_keep_graphemes_whole(text, context, seed):
         )
 
 
-@pytest.mark.parametrize("name", BY_NAME)
+@pytest.mark.parametrize("name", EVERY)
 def test_the_authors_check_passes(name):
-    check_perturbation(BY_NAME[name], EXAMPLES)
+    check_perturbation(EVERY[name], EXAMPLES)
+
+
+def test_each_perturbation_of_a_text_says_what_it_needs():
+    assert [
+        name for name, perturbation in BY_NAME.items() if not perturbation.needs and name != "persona"
+    ] == []
 
 
 def test_results_do_not_depend_on_row_order_or_hash_seed():
@@ -85,6 +91,7 @@ print(ascii(sorted(
 def test_gentle_leaves_negations_numbers_urls_and_placeholders(name):
     kept = ["never", "wasn't", "without", "1,250.50", "twenty", "https://Example.com/great-movie?id=7"]
     kept += ["{customer_name}", "{{ Good }}", "[USER]", "@nice_person", "help@example.org", "<b class=good>"]
+    kept += ["/usr/local/share", "Report.docx", "--verbose", ":thumbsup:", "getUserName", "C:\\Users\\good"]
     text = "She said the movie " + " good ".join(kept) + " very good."
     for changed in results(name, text):
         assert [piece for piece in kept if piece not in changed] == []

@@ -4,7 +4,9 @@ import metal
 from metal.toolkit import apply_edits
 from metal_perturbations import metal_perturbations
 
-BY_NAME = {perturbation.name: perturbation for perturbation in metal_perturbations()}
+EVERY = {perturbation.name: perturbation for perturbation in metal_perturbations()}
+BY_NAME = {name: perturbation for name, perturbation in EVERY.items() if perturbation.scope == "text"}
+"""Those that edit one text."""
 
 
 def task(*traits, **settings):
