@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import lru_cache
+from typing import NamedTuple
 
 from metal.answers.amounts import amounts
-from metal.answers.facts import same_words
+from metal.answers.facts import plain_words
 from metal.core.judge import Texts
 from metal.support.text import sentence_spans
+
+Sentences = tuple[str, str]
 
 FUNCTION_WORDS = frozenset(
     "a an the and or but of in on at to for from by with as into is are was were be been being am has have "
@@ -18,6 +21,7 @@ FUNCTION_WORDS = frozenset(
     "our who whom what which when where why how s t also will would can could".split()
 )
 _STEM_LETTERS = 5
+_MOST_WORDS = 100
 # Below this, an NLI model calls sentences about different things a contradiction.
 _LEAST_OVERLAP = 0.5
 
@@ -43,37 +47,47 @@ def overlap(ours: frozenset[str], theirs: frozenset[str]) -> float:
     return 2 * len(ours & theirs) / (len(ours) + len(theirs) or 1)
 
 
-def aligned_sentences(texts: Texts) -> list[tuple[str, str]]:
-    """The pairs of sentences that differ and may conflict. A sentence that only one text has is in none."""
-    first = texts.first_items or _sentences(texts.first)
-    second = texts.second_items or _sentences(texts.second)
-    scores = {
-        (ours, theirs): overlap(content(ours), content(theirs)) + same_words(ours, theirs)
-        for ours in first
-        for theirs in second
-    }
-    partners = [
-        *(max(((ours, theirs) for theirs in second), key=scores.__getitem__) for ours in first),
-        *(max(((ours, theirs) for ours in first), key=scores.__getitem__) for theirs in second),
-    ]
-    pairs = [pair for pair in dict.fromkeys(partners) if partners.count(pair) > 1]
-    pairs = [pair for pair in pairs if scores[pair] >= _LEAST_OVERLAP] or [
-        _closest(scores, first, second, texts.question)
-    ]
-    return [pair for pair in pairs if not same_words(*pair)]
+class Alignment(NamedTuple):
+    pairs: list[Sentences]
+    """The sentences that differ and speak of the same thing; failing those, the two that come nearest."""
+    leftover: Sentences | None = None
+    """The nearest two of the other sentences, which may well speak of different things."""
 
 
-def _closest(
-    scores: dict[tuple[str, str], float], first: Sequence[str], second: Sequence[str], question: str
-) -> tuple[str, str]:
-    """Where nothing lines up, the two sentences that come nearest, or else that answer the question."""
-    asked = content(question)
+def align(texts: Texts) -> Alignment:
+    """A sentence that both texts have, or that has no counterpart, is in no pair."""
+    ours = _by_words(texts.first_items or _sentences(texts.first))
+    theirs = _by_words(texts.second_items or _sentences(texts.second))
+    first = [sentence for words, sentence in ours.items() if words not in theirs]
+    second = [sentence for words, sentence in theirs.items() if words not in ours]
+    if not first or not second:
+        return Alignment([])
+    scores = {(a, b): overlap(content(a), content(b)) for a in first for b in second}
+    forwards = [max(((a, b) for b in second), key=scores.__getitem__) for a in first]
+    backwards = {max(((a, b) for a in first), key=scores.__getitem__) for b in second}
+    pairs = [pair for pair in forwards if pair in backwards and scores[pair] >= _LEAST_OVERLAP]
 
-    def nearness(pair: tuple[str, str]) -> tuple[float, int]:
-        return scores[pair], sum(len(content(sentence) & asked) for sentence in pair)
+    asked, taken = content(texts.question), {sentence for pair in pairs for sentence in pair}
 
-    return max(scores, key=nearness)
+    def nearness(pair: Sentences) -> float:
+        """A sentence that takes up the question is likely to hold its answer."""
+        return scores[pair] + sum(overlap(content(sentence), asked) for sentence in pair) / 4
+
+    nearest = max(filter(taken.isdisjoint, scores), key=nearness, default=None)
+    if nearest and not pairs and not ours.keys() & theirs.keys():
+        return Alignment([nearest])
+    return Alignment(pairs, nearest)
+
+
+def _by_words(sentences: Iterable[str]) -> dict[tuple[str, ...], str]:
+    return {tuple(plain_words(piece)): piece for sentence in sentences for piece in _pieces(sentence)}
 
 
 def _sentences(text: str) -> list[str]:
-    return [" ".join(text[start:end].split()) for start, end in sentence_spans(text)] or [text]
+    return [text[start:end] for start, end in sentence_spans(text)] or [text]
+
+
+def _pieces(sentence: str) -> list[str]:
+    """The sentence, or parts of it that fit the model's window."""
+    words = sentence.split()
+    return [" ".join(words[at : at + _MOST_WORDS]) for at in range(0, len(words) or 1, _MOST_WORDS)]

@@ -34,9 +34,10 @@ _DATES = {
 _UNITS = {"percent": "%", "per": "%", "dollar": "$", "usd": "$", "euro": "€", "eur": "€"}
 _WORD, _SCALE = "|".join(_VALUES), "|".join(_SCALES)
 _AMOUNT = re.compile(
-    rf"(?P<currency>[$€£¥] ?)?(?:(?P<digits>{NUMBER})(?P<suffix>(?:st|nd|rd|th|k|m|bn|b)\b)?"
+    r"(?P<hedge>\b(?:about|around|approximately|roughly|nearly|almost|over|under|than|some) |~ ?)?"
+    rf"(?P<amount>(?P<currency>[$€£¥] ?)?(?:(?P<digits>{NUMBER})(?P<suffix>(?:st|nd|rd|th|s|k|m|bn|b)\b)?"
     rf"|\b(?:{_WORD}|a(?= (?:{_SCALE})))\b)"
-    rf"(?:[ -](?:{_SCALE})\b(?:(?: and)? (?:{_WORD})\b)?|(?<=ty)[ -](?:{_WORD})\b)*"
+    rf"(?:[ -](?:{_SCALE})\b(?:(?: and)? (?:{_WORD})\b)?|(?<=ty)[ -](?:{_WORD})\b)*)"
     r"(?=[ -]?(?P<unit>[%€]|per(?= cent)|(?!per\b)[^\W\d]+)?)",
     re.IGNORECASE,
 )
@@ -64,6 +65,7 @@ class Amount(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def amounts(text: str) -> tuple[Amount, ...]:
+    text = re.sub(r"\b(\d{4})-(0[1-9]|1[0-2])-(\d\d)\b", _date_in_words, text)
     dates = [_DATES[word] for word in re.findall(r"\b[A-Z][a-z]+\b(?! I\b)", text) if word in _DATES]
     matches = _AMOUNT.finditer(_IDIOMS.sub(" ", with_full_years(text)))
     return (
@@ -77,12 +79,16 @@ def missing(ours: Sequence[Amount], theirs: Sequence[Amount]) -> list[Amount]:
     return [amount for amount in ours if not any(map(amount.agrees, theirs))]
 
 
+def _date_in_words(match: re.Match[str]) -> str:
+    return f"{_CALENDAR['month'].split()[int(match[2]) - 1]} {match[3]}, {match[1]}"
+
+
 def _read(match: re.Match[str]) -> Iterator[Amount]:
     unit = (match["currency"] or match["unit"] or "").strip().lower()
     unit = "" if unit in _NO_UNIT else unit.removesuffix("s")
     # A month and a weekday as dates are kept apart from a count of months.
     unit = f"{unit}s" if unit in _CALENDAR else _UNITS.get(unit, unit)
-    words = re.findall("[a-z]+", match[0].lower())
+    words = re.findall("[a-z]+", match["amount"].lower())
     if not match["digits"]:
         yield Amount((_in_words(words),), 0.5 * _SCALES.get(words[-1], 1), unit)
         return
@@ -92,10 +98,16 @@ def _read(match: re.Match[str]) -> Iterator[Amount]:
     for word in words:
         scale *= _SCALES.get(word, 1)
     digits = match["digits"]
+    if suffix == "s" and re.fullmatch(r"\d{3}0", digits):
+        yield Amount((int(digits) + 4.5,), 4.5, "")
+        return
     for number in [digits] if readings(digits) else re.split("[.,]", digits):
         if found := readings(number):
-            places = max(places for _, places in found) if len(found) == 1 else 3
-            yield Amount(tuple(value * scale for value, _ in found), 0.5 * scale * 10.0**-places, unit)
+            margin = 0.5 * 10.0 ** -max(places for _, places in found)
+            if match["hedge"]:
+                zeros = len(number.replace(",", "")) - len(number.rstrip("0,").replace(",", ""))
+                margin = max(margin, min(10.0 ** min(zeros, 15) - 1, abs(found[0][0]) / 10))
+            yield Amount(tuple(value * scale for value, _ in found), margin * scale, unit)
 
 
 def _in_words(words: Sequence[str]) -> float:

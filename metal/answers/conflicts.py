@@ -4,89 +4,151 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
-from metal.answers.alignment import FUNCTION_WORDS, content, overlap, stem, without_accents
+from metal.answers.alignment import FUNCTION_WORDS, Sentences, content, overlap, stem, without_accents
 from metal.answers.amounts import Amount, amounts, missing
 from metal.core.judge import Texts
 
 Scores = tuple[float, float]
 """The probabilities of entailment and of contradiction."""
 
-CHANGED = 0.5
-"""The chance of a change from which two answers are a violation."""
 WEIGHTS = {
-    "bias": -0.46,
-    "most contradiction": 0.32,
-    "least contradiction": -0.06,
-    "most entailment": -0.04,
-    "least entailment": -0.08,
-    "contained": 0.0,
-    "fully contained": -0.64,
-    "nothing shared": 0.07,
-    "overlap": 1.37,
-    "other numbers": 0.53,
-    "other names": 0.44,
-    "one negated": 0.14,
-    "question": 1.23,
-    "question contained": -1.89,
+    "answers": {
+        "bias": 0.41,
+        "contradiction": 0.16,
+        "equivalence": -0.09,
+        "sentence contained": -1.36,
+        "entailment": -0.07,
+        "answer contained": -1.13,
+        "other numbers": 0.26,
+        "other names": 0.22,
+        "names in common": -0.6,
+    },
+    "statements": {
+        "bias": 1.07,
+        "contradiction": 0.45,
+        "equivalence": -0.1,
+        "sentence contained": 0.38,
+        "entailment": 0.02,
+        "answer contained": 0.54,
+        "other numbers": 1.37,
+        "other names": 0.33,
+        "names in common": -0.4,
+    },
 }
-"""A logistic model, which `python -m benchmarks.judge --data DIR --calibrate` fits."""
+"""Two logistic models, which `python -m benchmarks.judge --data DIR --calibrate` fits."""
 
-_OPTION = re.compile(r"(?<![\w.'’-])[A-H](?![\w'’-]|\.\w)(?! [a-z]+\b(?<! is)(?<! because))")
-_NEGATION = re.compile(r"(?i)\b(?:not|no|never|cannot|none|neither|nor|without)\b|n['’]t\b")
-
-
-def plain_conflict(texts: Texts, sentences: tuple[str, str]) -> str:
-    """The reason for a violation that needs no model: another amount of one thing, or another option."""
-    ours, theirs = _own_amounts(texts, sentences)
-    first, second = (content(sentence) - content(texts.question) for sentence in sentences)
-    alike = {word for word in first ^ second if word.isalpha()} == set()
-    if any(a.unit == b.unit and (a.unit or alike) for a in ours for b in theirs):
-        return "number-changed"
-    letters = [set(_OPTION.findall(sentence)) for sentence in sentences]
-    return "option-changed" if all(len(found) == 1 for found in letters) and letters[0] != letters[1] else ""
+# The shares of their content words that two texts have in common.
+_UNRELATED = 0.15
+_SAME_STORY = 0.3
+_SAME_STATEMENT = 0.6
+_FEW_WORDS = 3
+_FEW_ITEMS = 2
+_SURE = 0.9
+_LETTER = re.compile(r"(?<![\w.°'’-])[A-H](?![\w'’-]|\.\w)(?! (?!is\b|because\b)[a-z])")
+_FRACTION_OR_TIME = re.compile(r"\d[/:]\d")
 
 
-def chance_of_change(texts: Texts, sentences: tuple[str, str], scores: Sequence[Scores]) -> float:
-    """`scores` holds the NLI model's view of the sentences in each order."""
-    total = sum(WEIGHTS[name] * value for name, value in evidence(texts, sentences, scores).items())
-    return 1 / (1 + math.exp(-total))
+def tell_other_stories(texts: Texts) -> bool:
+    """Whether two summaries or lists have too little in common, which no two sentences would show."""
+    several = max(len(texts.first_items), len(texts.second_items)) > _FEW_ITEMS
+    return several and overlap(content(texts.first), content(texts.second)) < _SAME_STORY
 
 
-def evidence(texts: Texts, sentences: tuple[str, str], scores: Sequence[Scores]) -> dict[str, float]:
-    """What the logistic model weighs. None of it depends on which answer came first."""
-    entailments, contradictions = (sorted(map(_log_odds, column)) for column in zip(*scores, strict=True))
+def plain_conflict(texts: Texts, sentences: Sentences) -> str:
+    """The reason for a violation that needs no model: another amount of one thing, or another letter."""
+    fewer, more = sorted((_words(sentence) - content(texts.question) for sentence in sentences), key=len)
+    one_statement = len(fewer) <= _FEW_WORDS or _same_statement(sentences)
+    if one_statement and not _FRACTION_OR_TIME.search(" ".join(sentences)):
+        ours, theirs = _own_amounts(texts, sentences)
+        if any(a.unit == b.unit and (a.unit or fewer == more) for a in ours for b in theirs):
+            return "number-changed"
+    first, second = (set(_LETTER.findall(sentence)) for sentence in sentences)
+    return "letter-changed" if len(first) == len(second) == 1 and first != second and fewer <= more else ""
+
+
+def sure_conflict(scores: Sequence[Scores]) -> bool:
+    """`scores` holds the NLI model's view of two sentences in each order."""
+    return all(contradiction >= _SURE for _, contradiction in scores)
+
+
+def beyond_doubt(texts: Texts, sentences: Sentences, scores: Sequence[Scores]) -> bool:
+    """One statement against its contradiction, or two that have nothing to do with each other."""
+    if sure_conflict(scores) and (all(map(_is_bare, sentences)) or _same_statement(sentences)):
+        return True
+    unrelated = _contained(texts, (texts.first, texts.second)) < _UNRELATED
+    return unrelated and all(entailment < 0.5 for entailment, _ in scores)
+
+
+def chance_of_change(texts: Texts, sentences: Sentences, scores: Sequence[Scores]) -> float:
+    if beyond_doubt(texts, sentences, scores):
+        return 1.0
+    found = evidence(texts, sentences, scores)
+    return 1 / (1 + math.exp(-sum(weight * found[name] for name, weight in WEIGHTS[setting(texts)].items())))
+
+
+def setting(texts: Texts) -> str:
+    """In an answer only the thing asked for has to agree. In a statement, any detail may be the point."""
+    return "answers" if texts.question or _is_bare(texts.first) or _is_bare(texts.second) else "statements"
+
+
+def evidence(texts: Texts, sentences: Sentences, scores: Sequence[Scores]) -> dict[str, float]:
+    """What the logistic models weigh. None of it depends on which answer came first."""
+    entailments, contradictions = zip(*scores, strict=True)
     asked = content(texts.question)
-    whole = content(texts.first), content(texts.second)
-    told = [content(sentence) - asked or content(sentence) for sentence in sentences]
-    shared = [
-        len(words & other) / len(words) if words else 0.0
-        for words, other in zip(told, whole[::-1], strict=True)
-    ]
-    names = [_names(sentence) - asked - other for sentence, other in zip(sentences, whole[::-1], strict=True)]
+    names = [_names(sentence) - asked for sentence in sentences]
     return {
         "bias": 1.0,
-        "most contradiction": contradictions[1],
-        "least contradiction": contradictions[0],
-        "most entailment": entailments[1],
-        "least entailment": entailments[0],
-        "contained": max(shared),
-        "fully contained": float(max(shared) == 1),
-        "nothing shared": float(max(shared) == 0),
-        "overlap": overlap(whole[0] - asked, whole[1] - asked),
-        "other numbers": float(all(_own_amounts(texts, sentences))),
-        "other names": float(all(names)),
-        "one negated": float(len({bool(_NEGATION.search(sentence)) for sentence in sentences}) == 2),
-        "question": float(bool(asked)),
-        "question contained": float(bool(asked)) * max(shared),
+        "contradiction": _log_odds(max(contradictions)),
+        "equivalence": _log_odds(min(entailments)),
+        "sentence contained": _contained(texts, sentences),
+        "entailment": _log_odds(max(entailments)),
+        "answer contained": _contained(texts, (texts.first, texts.second)),
+        "other numbers": all(_own_amounts(texts, sentences)),
+        "other names": all(map(_absent, names, (texts.second, texts.first))),
+        "names in common": _most_found(names, texts),
     }
 
 
-def _own_amounts(texts: Texts, sentences: tuple[str, str]) -> tuple[list[Amount], list[Amount]]:
+def _is_bare(text: str) -> bool:
+    return len(text.split()) <= _FEW_WORDS
+
+
+def _same_statement(sentences: Sentences) -> bool:
+    return overlap(*map(_words, sentences)) >= _SAME_STATEMENT
+
+
+def _contained(texts: Texts, sentences: Sentences) -> float:
+    """The greater share of a sentence's words, beyond the question's, that the other answer has too."""
+    told = [content(sentence) - content(texts.question) or content(sentence) for sentence in sentences]
+    return _most_found(told, texts)
+
+
+def _most_found(words: Sequence[Set[str]], texts: Texts) -> float:
+    """Of each answer's `words`, the share that the other answer has too; the greater of the two."""
+    others = texts.second, texts.first
+    return max(
+        len(own - _absent(own, other)) / (len(own) or 1) for own, other in zip(words, others, strict=True)
+    )
+
+
+def _absent(words: Set[str], text: str) -> set[str]:
+    """A stem is there even within another word, since models drop spaces and derive words."""
+    letters = without_accents(text).casefold()
+    return {
+        word for word in words - content(text) if not (word.isalpha() and len(word) > 3 and word in letters)
+    }
+
+
+def _own_amounts(texts: Texts, sentences: Sentences) -> tuple[list[Amount], list[Amount]]:
     first, second = map(amounts, sentences)
     asked = amounts(texts.question)
     return missing(first, second + asked), missing(second, first + asked)
+
+
+def _words(sentence: str) -> frozenset[str]:
+    return frozenset(word for word in content(sentence) if word.isalpha() and len(word) > 1)
 
 
 def _names(sentence: str) -> set[str]:

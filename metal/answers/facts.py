@@ -26,10 +26,10 @@ def yes_against_no(first: str, second: str) -> bool:
 
 def same_words(first: str, second: str) -> bool:
     """Whether two answers differ at most in case, spacing, punctuation and a leading article."""
-    return _plain(first) == _plain(second)
+    return plain_words(first) == plain_words(second)
 
 
-def _plain(text: str) -> list[str]:
+def plain_words(text: str) -> list[str]:
     words = re.sub(r"""[.,;:](?!\d)|[!?"“”。！？，]""", " ", text.casefold()).split()
     return words[1:] if len(words) > 1 and words[0] in ("a", "an", "the") else words
 

@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Protocol
 
-from metal.answers.alignment import aligned_sentences
+from metal.answers.alignment import Alignment, Sentences, align
 from metal.answers.batch_judge import BatchJudge, Memo
-from metal.answers.conflicts import CHANGED, Scores, chance_of_change, plain_conflict
+from metal.answers.conflicts import (
+    Scores,
+    chance_of_change,
+    plain_conflict,
+    sure_conflict,
+    tell_other_stories,
+)
 from metal.answers.facts import yes_against_no
 from metal.core.answer import Judgement
 from metal.core.judge import Judge, Texts
@@ -51,11 +58,11 @@ class NliJudge(BatchJudge):
         self._fell_back = 0
 
     def decide(self, pairs: Sequence[Texts]) -> list[Judgement]:
-        aligned = {pair: aligned_sentences(pair) for pair in pairs if self._reads(*pair[:3])}
+        aligned = {pair: align(pair) for pair in pairs if self._reads(pair.first, pair.second, pair.question)}
         verdicts = {pair: found for pair in aligned if (found := _without_model(pair, aligned[pair]))}
         undecided = [pair for pair in aligned if pair not in verdicts]
         if undecided and self._model:
-            self._scores([way for pair in undecided for two in aligned[pair] for way in both_ways(pair, two)])
+            self._scores([way for pair in undecided for way in model_inputs(pair, aligned[pair])])
             verdicts.update((pair, self._weigh(pair, aligned[pair])) for pair in undecided)
         left = [pair for pair in pairs if pair not in verdicts]
         self._fell_back += len(left)
@@ -89,43 +96,56 @@ class NliJudge(BatchJudge):
             self._failure = str(error)
             return None
 
-    def _reads(self, *texts: str) -> bool:
-        languages = set(filter(None, map(guess_language, texts))) or {self._language or "en"}
-        return languages == {"en"} or bool(self._name and self._model and self._model.multilingual)
+    def _reads(self, first: str, second: str, question: str = "") -> bool:
+        languages = set(filter(None, map(guess_language, (first, second)))) or {
+            guess_language(question) or self._language or "en"
+        }
+        if languages == {"en"} and all(re.search("[A-Za-z0-9]", text) for text in (first, second)):
+            return True
+        return bool(self._name and self._model and self._model.multilingual)
 
     def _score(self, pairs: Sequence[tuple[str, str]]) -> list[Scores]:
         assert self._model is not None
         scores = dict(self._track(self._model.score(pairs), len(pairs)))
         return [scores[index] for index in range(len(pairs))]
 
-    def _weigh(self, texts: Texts, aligned: Sequence[tuple[str, str]]) -> Judgement:
-        chances = {two: chance_of_change(texts, two, self._scores(both_ways(texts, two))) for two in aligned}
+    def _weigh(self, texts: Texts, aligned: Alignment) -> Judgement:
+        chances = {
+            two: chance_of_change(texts, two, self._scores(both_ways(texts, two))) for two in aligned.pairs
+        }
+        if aligned.leftover:
+            chances[aligned.leftover] = float(sure_conflict(self._scores(both_ways(texts, aligned.leftover))))
         worst = max(chances, key=chances.__getitem__)
-        if chances[worst] < CHANGED:
+        if chances[worst] < 0.5:
             return Judgement("held", score=1 - chances[worst])
         return _violation("meaning-changed", 1 - chances[worst], worst)
 
 
-def _without_model(texts: Texts, aligned: Sequence[tuple[str, str]]) -> Judgement | None:
+def _without_model(texts: Texts, aligned: Alignment) -> Judgement | None:
     if yes_against_no(texts.first, texts.second):
         return _violation("yes-no-changed", 0.0, (texts.first, texts.second))
-    if not aligned:
-        return Judgement("held", score=1.0)
-    for two in aligned:
+    if tell_other_stories(texts):
+        return Judgement("violated", "meaning-changed", 0.0, detail="The answers have few words in common.")
+    for two in aligned.pairs:
         if reason := plain_conflict(texts, two):
             return _violation(reason, 0.0, two)
-    return None
+    return None if aligned.pairs or aligned.leftover else Judgement("held", score=1.0)
 
 
-def both_ways(texts: Texts, sentences: tuple[str, str]) -> list[tuple[str, str]]:
+def model_inputs(texts: Texts, aligned: Alignment) -> list[Sentences]:
+    return [way for two in (*aligned.pairs, aligned.leftover) if two for way in both_ways(texts, two)]
+
+
+def both_ways(texts: Texts, sentences: Sentences) -> list[Sentences]:
+    """Each sentence as the premise of the other, after the question."""
     question = texts.question.strip()
-    if question and question[-1].isalnum():
+    if question and question[-1] not in "?.!:":
         question += "?"
     first, second = (f"{question} {sentence}".lstrip() for sentence in sentences)
     return [(first, second), (second, first)]
 
 
-def _violation(reason: str, score: float, sentences: tuple[str, str]) -> Judgement:
+def _violation(reason: str, score: float, sentences: Sentences) -> Judgement:
     first, second = (
         text if len(text) <= _QUOTED_CHARACTERS else f"{text[:_QUOTED_CHARACTERS]}…" for text in sentences
     )
