@@ -2,67 +2,110 @@
 
 from __future__ import annotations
 
-import io
 import re
 import warnings
 import zipfile
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
-from typing import Any
+from typing import IO, Any, NamedTuple
 
 from metal.inputs import limits
-from metal.inputs.decoding import too_large
-from metal.inputs.grid import Table, make_table
-from metal.inputs.headers import SEARCHED_ROWS, count_known, find_header, is_blank
+from metal.inputs.grid import Table, Wanted, make_table
+from metal.inputs.headers import TEXT_NAMES, count_known, find_header, is_blank, name_key
 from metal.inputs.values import cell_text, table_of_rows
-from metal.support.errors import MetalError
+from metal.support.errors import MetalError, suggest
 from metal.support.formulas import unguard_columns
 from metal.support.text import well_formed
 
+_SAMPLED_ROWS = 200
 
-def read_parquet(data: bytes, name: str) -> Table:
+
+class _Sheet(NamedTuple):
+    sheet: Any
+    header: int
+    has_text: bool
+    names: int
+    size: int
+
+
+def read_parquet(stream: IO[bytes], name: str, wanted: Wanted) -> Table:
     import pyarrow.parquet
 
     with _reading(name, "a Parquet file"):
-        file = pyarrow.parquet.ParquetFile(io.BytesIO(data))
-        if file.metadata.num_rows > limits.ROWS:
+        file = pyarrow.parquet.ParquetFile(stream, buffer_size=2**16, pre_buffer=False)
+        if not wanted.rows and file.metadata.num_rows > limits.ROWS:
             raise limits.too_many_rows(name)
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         _check_unpacked_size(sum(group.total_byte_size for group in groups), name)
-        content = file.read()
-        columns = [column.to_pylist() for column in content.columns]
-    return table_of_rows(content.column_names, zip(*columns, strict=True), name)
+        batches = file.iter_batches(min(wanted.rows or 4096, 4096), use_threads=False)
+        rows = (row for batch in batches for row in zip(*(c.to_pylist() for c in batch.columns), strict=True))
+        return table_of_rows(file.schema_arrow.names, rows, name, wanted.rows)
 
 
-def read_workbook(data: bytes, name: str, known: Collection[str]) -> Table:
-    """Read the visible sheet with most known column names; among equals, the one that was open."""
+def read_workbook(stream: IO[bytes], name: str, wanted: Wanted) -> Table:
     import openpyxl
 
     with _reading(name, "an .xlsx workbook"), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # openpyxl warns of styles and extensions that it drops
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        with zipfile.ZipFile(stream) as archive:
             _check_unpacked_size(sum(member.file_size for member in archive.infolist()), name)
-        book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-        choices = []
-        for sheet in book.worksheets:
-            head = list(islice(_sheet_rows(sheet), SEARCHED_ROWS))
-            index = find_header(head, known)
-            if index is not None and sheet.sheet_state == "visible":
-                choices.append(((count_known(head[index], known), sheet is book.active), sheet, index))
-        if not choices:
-            raise MetalError(f"{name} is empty.")
-        _, sheet, index = max(choices, key=lambda choice: choice[0])
+        book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
+        (sheet, index), *rivals = _likely_sheets(book, name, wanted)
         numbered = islice(enumerate(_sheet_rows(sheet), 1), index, None)
-        (header_at, header), *filled = ((number, row) for number, row in numbered if not is_blank(row))
-    if len(book.worksheets) > 1:
-        name = f"{name}, sheet '{sheet.title}'"
+        filled_rows = ((number, row) for number, row in numbered if not is_blank(row))
+        (header_at, header), *filled = islice(filled_rows, 1 + (wanted.rows or limits.ROWS + 1))
     rows = [row for _, row in filled]
     width = max(map(len, [header, *rows]))
     for row in [header, *rows]:
         row.extend([""] * (width - len(row)))
     unguard_columns(rows)
-    return make_table(name, header, rows, [number for number, _ in filled], "row", f"{name}, row {header_at}")
+    where = f"{name}, sheet '{sheet.title}'"
+    table = make_table(
+        where, header, rows, [number for number, _ in filled], "row", f"{where}, row {header_at}"
+    )
+    if rivals:
+        others = " or ".join(f"'{other.title}'" for other, _ in rivals)
+        table.warnings.append(
+            f"Reading the sheet '{sheet.title}' of {name}, though {others} could be meant. "
+            "Choose with --sheet NAME."
+        )
+    return table
+
+
+def _likely_sheets(book: Any, name: str, wanted: Wanted) -> list[tuple[Any, int]]:
+    """The sheets that could be meant, the likeliest first, each with the index of its header."""
+    sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+    if wanted.sheet:
+        titles = [sheet.title for sheet in book.worksheets]
+        named = [title for title in titles if name_key(title) == name_key(wanted.sheet)]
+        if not named:
+            raise MetalError(f"{name} has no sheet '{wanted.sheet}'. {suggest(wanted.sheet, titles)}")
+        sheets = [book[wanted.sheet if wanted.sheet in named else named[0]]]
+    texts = {*map(name_key, (*TEXT_NAMES, *wanted.columns, *wanted.synonyms))} - {""}
+    found = []
+    for sheet in sheets:
+        head = list(islice(_sheet_rows(sheet), _SAMPLED_ROWS))
+        if (index := find_header(head, wanted.known)) is not None:
+            size = sum(not is_blank(row) for row in head[index + 1 :])
+            found.append(
+                _Sheet(
+                    sheet,
+                    index,
+                    count_known(head[index], texts) > 0,
+                    count_known(head[index], wanted.known),
+                    size,
+                )
+            )
+    if not found:
+        raise MetalError(f"{name}, sheet '{wanted.sheet}' is empty." if wanted.sheet else f"{name} is empty.")
+    found = [each for each in found if each.has_text] or found
+    # An example beside the data has a small part of its rows, and often a fuller header.
+    least = max(each.size for each in found) / 5
+    found.sort(
+        key=lambda each: (each.size > least, each.names, each.size, each.sheet is book.active), reverse=True
+    )
+    return [(each.sheet, each.header) for each in found]
 
 
 def _sheet_rows(sheet: Any) -> Iterator[list[str]]:
@@ -88,7 +131,7 @@ def _displayed(cell: Any) -> str:
 
 def _check_unpacked_size(size: int, name: str) -> None:
     if size > limits.FILE_BYTES:
-        raise too_large(f"{name}, once unpacked,", limits.FILE_BYTES)
+        raise limits.too_large(f"{name}, once unpacked,", limits.FILE_BYTES)
 
 
 @contextmanager

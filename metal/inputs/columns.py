@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from string import ascii_lowercase
 from typing import Any
@@ -12,6 +12,7 @@ from metal.core.task import Task
 from metal.inputs import limits
 from metal.inputs.grid import Table, shown
 from metal.inputs.headers import (
+    CONTEXT_NAMES,
     CONVERSATION_NAMES,
     FIELD_NAMES,
     ID_NAMES,
@@ -20,6 +21,7 @@ from metal.inputs.headers import (
     TEXT_NAMES,
     name_key,
 )
+from metal.inputs.labels import label_key
 from metal.inputs.nested import Malformed, parse_cell
 from metal.inputs.values import cell_text
 from metal.support.errors import MetalError, suggest
@@ -27,10 +29,19 @@ from metal.support.errors import MetalError, suggest
 ID, LABEL, TOOLS, NAME, SYSTEM = "id", "label", "tools", "name", "system"
 _EXTRA_NAMES = {
     TOOLS: ("tools", "functions", "function", "available_tools"),
-    NAME: ("name", "full_name", "candidate_name", "applicant_name"),
+    NAME: ("name", *FIELD_NAMES["name"]),
     SYSTEM: ("system", "system_prompt"),
     ID: ID_NAMES,
-    LABEL: (*LABEL_NAMES, "answerKey", "expected_output", "ground_truth", "reference"),
+    LABEL: (
+        *LABEL_NAMES,
+        "labels",
+        "gold_label",
+        "true_label",
+        "answerKey",
+        "expected_output",
+        "ground_truth",
+        "reference",
+    ),
 }
 _OPTION_STEMS = ("option", "choice", "answer", "response", "candidate", "ans", "ending", "op", "")
 _DEEPEST = 4
@@ -64,7 +75,6 @@ class Columns:
         self._unfold()
         self.of: dict[str, list[int]] = {}
         self._take_named(arguments)
-        self.named = set(self.of)
         self._find_fields()
         for role in self._extras:
             self._take(role, _EXTRA_NAMES[role])
@@ -73,6 +83,23 @@ class Columns:
         """The first of these columns that holds something, and that no role has."""
         found = (index for name in names for index in self._free(name) if self._is_filled(index))
         return next((self._table.columns[index] for index in found), None)
+
+    def unused_context(self) -> str | None:
+        """A context that the model would not get, unless it gets another or was told to get none."""
+        keys = set(map(name_key, CONTEXT_NAMES))
+        for field in self._task.fields:
+            names = [field, *(self._keys[index] for index in self.of.get(field, ()))]
+            if field in self.of and keys & set(map(name_key, names)):
+                return None
+        return self.unused(*CONTEXT_NAMES)
+
+    def holding(self, labels: Collection[str]) -> str | None:
+        """An unused column that holds several of these labels, and nothing else."""
+        for index, key in enumerate(self._keys):
+            values = {label_key(row[index][:100]) for row in self._table.rows[:SEARCHED_ROWS]} - {""}
+            if len(values) > 1 and values.issubset(labels) and self.unused(key):
+                return self._table.columns[index]
+        return None
 
     def _unfold(self) -> None:
         table = self._table
@@ -111,10 +138,10 @@ class Columns:
             return
         found = [indexes for name in names if (indexes := self._candidates(role, name))]
         best = next((indexes for indexes in found if any(map(self._is_filled, indexes))), None)
-        if best and len(best) > 1:
+        if best and any(row[index] != row[best[0]] for index in best[1:] for row in self._table.rows):
             raise self._ambiguous(role, best)
         if found:
-            self.of[role] = best or found[0][:1]
+            self.of[role] = (best or found[0])[:1]
 
     def _candidates(self, role: str, name: str) -> list[int]:
         found = self._free(name)
@@ -146,6 +173,7 @@ class Columns:
                 raise MetalError(
                     f"--column gives '{role}' twice. Use FIELD=NAME to say which column is which."
                 )
+            table.check_names([name])
             index = table.find(name)
             if index is None and name.strip():
                 raise MetalError(f"{table.name} has no column '{name}'. {suggest(name, table.columns[:50])}")
@@ -173,7 +201,7 @@ class Columns:
         likely = [index for name in TEXT_NAMES for index in self._candidates(role, name)]
         if len(likely) > 1 and role not in self.of:
             raise self._ambiguous(role, likely)
-        self._take(role, (*TEXT_NAMES, *CONVERSATION_NAMES))
+        self._take(role, (*TEXT_NAMES, *CONVERSATION_NAMES, "resume", "résumé", "cv"))
 
     def _numbered(self, field: str) -> list[int]:
         """A list's items in columns of their own: `option_a`, `option_b`, or `passage1`, `passage2`."""
@@ -195,8 +223,7 @@ class Columns:
 
     def _ambiguous(self, role: str, indexes: Sequence[int]) -> MetalError:
         first, second = (self._table.columns[index] for index in indexes[:2])
-        if name_key(first) == name_key(second):
-            return MetalError(f"{self._table.name}: two columns are called {shown(second)}. Rename one.")
+        self._table.check_names([second])
         return MetalError(
             f"{self._table.name}: the columns '{first}' and '{second}' could each be the {role}. "
             f"Choose one, for example with {self._option(role, first)}."

@@ -19,13 +19,6 @@ _OTHER_ROLES = {
 _THINKING = ("reasoning", "thinking", "redacted_thinking")
 
 
-def is_conversation(value: Any) -> bool:
-    first = value[0] if isinstance(value, list) and value else None
-    return isinstance(first, dict) and any(
-        keys <= first.keys() for keys in ({"role", "content"}, {"role", "parts"}, {"from", "value"})
-    )
-
-
 def read_conversation(value: Any) -> tuple[list[Message], str | None]:
     """The turns to send, and the closing assistant turn that is left out of them, if there is one."""
     if isinstance(value, dict) and isinstance(value.get("messages"), list):

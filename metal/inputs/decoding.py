@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
 import charset_normalizer
 
+from metal.inputs.limits import too_large
 from metal.support.errors import MetalError
 
 _ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252", "utf_16_le", "utf_16_be"]
@@ -22,29 +25,38 @@ _NOT_TEXT = {
 }
 
 
-def read_file(path: Path, limit: int) -> bytes:
+@contextmanager
+def open_file(path: Path, limit: int) -> Iterator[IO[bytes]]:
     try:
         if path.is_dir():
             raise MetalError(f"{path} is a folder; a file is needed here.")
         if path.stat().st_size > limit:
             raise too_large(str(path), limit)
-        with path.open("rb") as file:
-            return read_stream(file, str(path), limit)
     except FileNotFoundError:
         raise MetalError(f"There is no file {path}.{_similar_file(path)}") from None
     except (OSError, ValueError) as error:
-        raise MetalError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
+        raise _unreadable(path, error) from error
+    try:
+        with path.open("rb") as file:
+            yield file
+    except OSError as error:
+        raise _unreadable(path, error) from error
 
 
-def read_stream(stream: IO[bytes], name: str, limit: int) -> bytes:
-    data = stream.read(limit + 1)
+def read_file(path: Path, limit: int) -> bytes:
+    with open_file(path, limit) as file:
+        return read_stream(file, str(path), limit)
+
+
+def read_stream(stream: IO[bytes], name: str, limit: int, already_read: bytes = b"") -> bytes:
+    data = already_read + stream.read(limit + 1)
     if len(data) > limit:
         raise too_large(name, limit)
     return data
 
 
-def too_large(name: str, limit: int) -> MetalError:
-    return MetalError(f"{name} is larger than the limit of {limit // 2**20:,} MiB.")
+def _unreadable(path: Path, error: Exception) -> MetalError:
+    return MetalError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.")
 
 
 def decode(data: bytes, name: str) -> str:

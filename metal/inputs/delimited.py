@@ -5,13 +5,13 @@ from __future__ import annotations
 import csv
 import io
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
 from metal.inputs import limits
-from metal.inputs.grid import Table, make_table, shown
+from metal.inputs.grid import Table, Wanted, make_table, shown
 from metal.inputs.headers import SEARCHED_ROWS, count_known, find_header, is_blank, name_key
 from metal.support.errors import MetalError
 from metal.support.formulas import unguard_columns
@@ -19,6 +19,10 @@ from metal.support.formulas import unguard_columns
 _SEPARATORS = ",;\t|"
 _SEARCHED_CHARACTERS = 400_000
 _LINE_END = r"\r\n|\r|\n"
+
+
+class _StrayQuote(Exception):
+    """A quotation mark opens a field without enclosing one, on the line with this index."""
 
 
 @dataclass(frozen=True)
@@ -36,37 +40,45 @@ class _Layout:
         return self.known_names, len(self.header) > 1, self.share_fitting, len(self.header)
 
 
-def read_delimited(text: str, name: str, known: Collection[str], prefer: str) -> Table:
-    layout = _best_layout(text, known, prefer)
+def read_delimited(text: str, name: str, wanted: Wanted, prefer: str) -> Table:
+    layout = _best_layout(text, wanted.known, prefer)
     if layout is None:
         raise MetalError(f"{name} has no header row in its first {SEARCHED_ROWS} lines.")
-    return _read(text, name, layout)
+    return _read(text, name, layout, wanted.rows)
 
 
-def read_undeclared(text: str, name: str, known: Collection[str], expected: Collection[str]) -> Table:
+def read_undeclared(text: str, name: str, wanted: Wanted) -> Table:
     """Text whose name does not give its format: a table if it has a header, else one input a line."""
-    layout = _best_layout(text, known, "\t")
-    if layout and _is_surely_a_header(layout, {"text", *map(name_key, expected)}):
-        return _read(text, name, layout)
-    _check_row_count(text, name, "\t")
-    lines = [(number, line) for number, line in enumerate(re.split(_LINE_END, text), 1) if line.strip()]
-    return make_table(
+    layout = _best_layout(text, wanted.known, "\t")
+    if layout and _is_surely_a_header(layout, {"text", *map(name_key, wanted.columns)}):
+        return _read(text, name, layout, wanted.rows)
+    filled = ((number, line) for number, line in enumerate(re.split(_LINE_END, text), 1) if line.strip())
+    lines = list(islice(filled, wanted.rows))
+    table = make_table(
         name, ["text"], [[line.rstrip()] for _, line in lines], [n for n, _ in lines], "line", name
     )
+    table.layout = "one input a line"
+    return table
 
 
 def _is_surely_a_header(layout: _Layout, expected: Collection[str]) -> bool:
-    if layout.known_names >= 2:
-        return True
-    if layout.lines_above:
-        return False
-    # "Hello, review, goodbye" is prose; a header has no spaces after commas, or its rows agree.
-    spaced = any(cell.startswith(" ") for cell in layout.header)
-    names = all(re.fullmatch(r"[\w #/()-]{0,40}", cell) for cell in layout.header)
+    cells = [cell for cell in layout.header if cell.strip()]
     if len(layout.header) == 1:
-        return name_key(layout.header[0]) in expected
-    tabbed = layout.separator == "\t" and layout.share_fitting == 1
-    return names and (tabbed or (bool(layout.known_names) and (layout.share_fitting == 1 or not spaced)))
+        return not layout.lines_above and name_key(cells[0]) in expected
+    if layout.known_names >= 2 and (layout.separator == "\t" or layout.share_fitting > 0.8):
+        return True
+    if layout.lines_above or not all(re.fullmatch(r"[\w #/().?-]{0,40}", cell) for cell in cells):
+        return False
+    if layout.separator == "\t":
+        return layout.share_fitting == 1 or bool(layout.known_names)
+    # "Nice shop, review" is prose: a program writes no space after a separator.
+    if any(cell.startswith(" ") for cell in cells):
+        return layout.known_names == len(cells)
+    return (
+        layout.known_names >= 2
+        or any(name_key(cell) in expected for cell in cells)
+        or (bool(layout.known_names) and layout.share_fitting > 0.8)
+    )
 
 
 def _best_layout(text: str, known: Collection[str], prefer: str) -> _Layout | None:
@@ -93,58 +105,76 @@ def _layout(head: str, separator: str, known: Collection[str]) -> _Layout | None
     return _Layout(separator, header, line_ends[index], names, sum(fits) / len(fits) if fits else 0)
 
 
-def _read(text: str, name: str, layout: _Layout) -> Table:
+def _read(text: str, name: str, layout: _Layout, most: int | None) -> Table:
+    header_at = f"{name}, line {layout.lines_above + 1}"
     if len(layout.header) > limits.COLUMNS:
-        raise limits.too_many_columns(f"{name}, line {layout.lines_above + 1}")
-    _check_row_count(text, name, layout.separator)
+        raise limits.too_many_columns(header_at)
     # Where the header's own line ends in CR, so do the line breaks within cells. Elsewhere a CR is text.
     first_end = re.search(_LINE_END, text)
     if first_end and first_end[0] != "\n":
         text = re.sub(r"\r\r?\n|\r" if first_end[0] == "\r" else r"\r\n", "\n", text)
-    if len(layout.header) == 1:
-        rows, lines = _single_column(text, name, layout)
-    else:
-        rows, lines = _several_columns(text, name, layout)
-    header, header_line = rows.pop(0), lines.pop(0)
-    if len(header) > 1:
-        rows, lines = _rectangular(header, rows, lines, name, layout.separator)
+    source = list(islice(io.StringIO(text, newline=""), layout.lines_above, None))
+    notes: dict[str, list[int]] = {}
+    try:
+        read = _single_column if len(layout.header) == 1 else _several_columns
+        header, rows, lines = _below_header(read(source, layout), layout, most)
+    except _StrayQuote as error:
+        line = layout.lines_above + error.args[0] + 1
+        if layout.separator != "\t":
+            raise MetalError(
+                f"{name}, line {line}: a quotation mark opens a field but does not close it at its end. "
+                'Put the whole field in quotes, and write each quote within it twice ("").'
+            ) from None
+        # Many programs write TSV without any quoting.
+        notes["a quotation mark that encloses no field, so all in the file are taken as text"] = [line]
+        split = (each.rstrip("\r\n").split("\t") for each in source)
+        header, rows, lines = _below_header(enumerate(split), layout, most)
+    if short := _make_rectangular(header, rows, lines, name, layout.separator):
+        notes["too few cells, the last taken as empty; a text with a line break needs quotes"] = short
     if "'" in text:
         unguard_columns(rows)
-    return make_table(name, header, rows, lines, "line", f"{name}, line {header_line}")
+    table = make_table(name, header, rows, lines, "line", header_at)
+    table.notes = notes
+    if len(header) == 1 and layout.lines_above:
+        table.layout = f"column '{table.columns[0]}' from line {layout.lines_above + 1}"
+    return table
 
 
-def _check_row_count(text: str, name: str, separator: str) -> None:
-    """Refuse an endless file before its rows fill the memory."""
-    most = limits.ROWS + SEARCHED_ROWS
-    if max(text.count("\n"), text.count("\r")) > most:
-        rows = filter(None, csv.reader(io.StringIO(text, newline=""), delimiter=separator))
-        if next(islice(rows, most, None), None):
-            raise limits.too_many_rows(name)
+def _below_header(
+    numbered: Iterator[tuple[int, list[str]]], layout: _Layout, most: int | None
+) -> tuple[list[str], list[list[str]], list[int]]:
+    filled = ((index, row) for index, row in numbered if (row and row[0].strip()) or not is_blank(row))
+    _, header = next(filled)
+    # Files joined end to end repeat their header.
+    repeats = (header, ["\ufeff" + header[0], *header[1:]]) if len(header) > 1 else ()
+    rows, lines = [], []
+    for index, row in islice((each for each in filled if each[1] not in repeats), most):
+        rows.append(row)
+        lines.append(layout.lines_above + index + 1)
+    return header, rows, lines
 
 
-def _several_columns(text: str, name: str, layout: _Layout) -> tuple[list[list[str]], list[int]]:
+def _several_columns(source: list[str], layout: _Layout) -> Iterator[tuple[int, list[str]]]:
     spaced = all(cell.startswith(" ") for cell in layout.header[1:])
-    source = islice(io.StringIO(text, newline=""), layout.lines_above, None)
     reader = csv.reader(source, delimiter=layout.separator, skipinitialspace=spaced, strict=True)
-    rows: list[list[str]] = []
-    lines: list[int] = []
-    line = layout.lines_above + 1
+    index = 0
     try:
         for row in reader:
-            if (row and row[0].strip()) or not is_blank(row):
-                rows.append(row)
-                lines.append(line)
-            line = layout.lines_above + reader.line_num + 1
-    except csv.Error as error:
-        raise _quote_error(f"{name}, line {line}") from error
-    return rows, lines
+            spans_tabbed_lines = reader.line_num > index + 1 and layout.separator == "\t"
+            if spans_tabbed_lines and _are_whole_rows(source[index : reader.line_num], len(layout.header)):
+                raise _StrayQuote(index)
+            yield index, row
+            index = reader.line_num
+    except csv.Error:
+        raise _StrayQuote(index) from None
 
 
-def _single_column(text: str, name: str, layout: _Layout) -> tuple[list[list[str]], list[int]]:
+def _are_whole_rows(lines: list[str], width: int) -> bool:
+    return all(line.count("\t") == width - 1 for line in lines if line.strip())
+
+
+def _single_column(source: list[str], layout: _Layout) -> Iterator[tuple[int, list[str]]]:
     """With one column there is nothing to separate, so commas need no quotes."""
-    source = list(islice(io.StringIO(text, newline=""), layout.lines_above, None))
-    rows: list[list[str]] = []
-    lines: list[int] = []
     index = 0
     while index < len(source):
         cell, used = source[index].rstrip("\r\n"), 1
@@ -155,41 +185,29 @@ def _single_column(text: str, name: str, layout: _Layout) -> tuple[list[list[str
                 quoted, *after = next(reader)
                 cell, used = (quoted, reader.line_num) if is_blank(after) else (cell, 1)
             if used == 1 and source[index].count('"') == 1:
-                raise _quote_error(f"{name}, line {layout.lines_above + index + 1}")
-        if cell.strip():
-            rows.append([cell])
-            lines.append(layout.lines_above + index + 1)
+                raise _StrayQuote(index)
+        yield index, [cell]
         index += used
-    return rows, lines
 
 
-def _quote_error(where: str) -> MetalError:
-    return MetalError(
-        f"{where}: a quotation mark opens a field but does not close it at its end. "
-        'Put the whole field in quotes, and write each quote within it twice ("").'
-    )
-
-
-def _rectangular(
+def _make_rectangular(
     header: list[str], rows: list[list[str]], lines: list[int], name: str, separator: str
-) -> tuple[list[list[str]], list[int]]:
+) -> list[int]:
+    """Give every row the header's width, and return the lines of those that left out named cells."""
     width = len(header)
     named = max(index for index, column in enumerate(header) if column.strip()) + 1
     # Some programs end every row with a separator. If only some rows are too long, a text was split.
     trailing = all(len(row) > width and is_blank(row[width:]) for row in rows)
+    short = []
     for row, line in zip(rows, lines, strict=True):
         if len(row) == width:
             continue
-        if len(row) < named or (len(row) > width and not trailing):
-            advice = (
+        if len(row) > width and not trailing:
+            raise MetalError(
+                f"{name}, line {line}: {len(row)} fields, but the header has {width} columns. "
                 f"Put quotes around a field that holds {shown(separator)}."
-                if len(row) > width
-                else "Is a field missing, or has a text a line break without quotes around it?"
             )
-            fields = "1 field" if len(row) == 1 else f"{len(row)} fields"
-            raise MetalError(f"{name}, line {line}: {fields}, but the header has {width} columns. {advice}")
+        if len(row) < named:
+            short.append(line)
         row[:] = row[:width] + [""] * (width - len(row))
-    # Files joined end to end repeat their header.
-    repeats = (header, ["\ufeff" + header[0], *header[1:]])
-    kept = [index for index, row in enumerate(rows) if row not in repeats]
-    return [rows[index] for index in kept], [lines[index] for index in kept]
+    return short

@@ -5,14 +5,41 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 
 from metal.inputs import limits
-from metal.inputs.headers import name_key
+from metal.inputs.headers import known_keys, name_key
 from metal.support.errors import MetalError
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What a caller wants of a file."""
+
+    columns: Collection[str] = ()
+    synonyms: Collection[str] = ()
+    sheet: str | None = None
+    rows: int | None = None
+    cut: bool = False
+    """The text is only the beginning of the file."""
+
+    @cached_property
+    def known(self) -> frozenset[str]:
+        """The keys of the names that tell a header from other rows."""
+        return known_keys([*self.columns, *self.synonyms])
+
+    def growing(self, read: Callable[[Wanted], Table]) -> Iterator[Table]:
+        """The first `rows` rows, then twice as many, and so on up to the whole table."""
+        wanted = self
+        while True:
+            yield (table := read(wanted))
+            if wanted.rows is None or len(table.rows) < wanted.rows:
+                return
+            wanted = replace(wanted, rows=2 * wanted.rows)
 
 
 @dataclass
@@ -25,11 +52,39 @@ class Table:
     rows: list[list[str]]
     _positions: Sequence[int] = ()
     _unit: str = "line"
+    _header_at: str = ""
+    layout: str = ""
+    """How the file was read, if not by columns."""
+    notes: dict[str, list[int]] = field(default_factory=dict)
+    """The positions of the rows that were mended, by what they had."""
+    skipped: dict[str, list[int]] = field(default_factory=dict)
+    """The positions of the rows that give no input, likewise."""
+    warnings: list[str] = field(default_factory=list)
+
+    def position(self, row_index: int) -> int:
+        """The number of a row's line, row or item in its file."""
+        return self._positions[row_index] if self._positions else row_index + 2
 
     def where(self, row_index: int) -> str:
         """A row's place, to begin a message with: `reviews.csv, line 7`."""
-        position = self._positions[row_index] if self._positions else row_index + 2
-        return f"{self.name}, {self._unit} {position}"
+        return f"{self.name}, {self._unit} {self.position(row_index)}"
+
+    def places(self, positions: Sequence[int]) -> str:
+        """The first few of some positions: `(lines 3, 7, 9, ...)`."""
+        listed = ", ".join(map(str, positions[:5])) + (", ..." if len(positions) > 5 else "")
+        return f"({self._unit}{'s' if len(positions) > 1 else ''} {listed})"
+
+    def note(self, what: str, row_index: int) -> None:
+        """Record that a row was mended."""
+        self.notes.setdefault(what, []).append(self.position(row_index))
+
+    def check_names(self, used: Sequence[str]) -> None:
+        """Refuse a table that has any of these columns twice."""
+        counts = Counter(map(name_key, self.columns))
+        for column in reversed(used):
+            if (key := name_key(column)) and counts[key] > 1:
+                where = self._header_at or self.name
+                raise MetalError(f"{where}: two columns are called {shown(column)}. Rename or remove one.")
 
     def find(self, *names: str) -> int | None:
         """The index of the first of these columns that exists, ignoring case, spaces and underscores."""
@@ -97,12 +152,7 @@ def make_table(
     if len(kept) < len(columns):
         columns = [columns[index] for index in kept]
         rows = [[row[index] for index in kept] for row in rows]
-    seen = set()
-    for column in columns:
-        if (key := name_key(column)) and key in seen:
-            raise MetalError(f"{header_at}: two columns are called {shown(column)}. Rename or remove one.")
-        seen.add(key)
-    table = Table(name, columns, rows, positions, unit)
+    table = Table(name, columns, rows, positions, unit, header_at)
     if max(map(len, chain.from_iterable(rows)), default=0) > limits.CELL_CHARACTERS:
         longest = max(range(len(rows)), key=lambda index: max(map(len, rows[index])))
         raise limits.too_long(table.where(longest))

@@ -23,6 +23,7 @@ FIELD_NAMES = {
     "question": ("query", "user_input"),
     **dict.fromkeys(("context", "contexts", "passages", "documents"), CONTEXT_NAMES),
     "options": ("options", "choices", "candidates", "endings", "responses", "answers"),
+    "name": ("full_name", "candidate_name", "applicant_name", "candidate"),
     "code": ("source_code", "program", "function"),
     "code_a": ("code1", "func1"),
     "code_b": ("code2", "func2"),
@@ -62,15 +63,24 @@ def find_header(rows: Sequence[Sequence[str]], known: Collection[str]) -> int | 
     names = [count_known(row, known) for row in rows]
     usual = Counter(filter(None, reversed(widths))).most_common(1)[0][0]
     possible = [index for index, width in enumerate(widths) if width and _may_be_header(widths, names, index)]
-    best = max(possible, key=lambda index: (names[index], len(rows[index]) >= usual))
+    best = max(possible, key=lambda index: (names[index], len(rows[index]) >= usual, _is_text(rows[index])))
     if names[best]:
         return best
     return next((index for index in possible if widths[index] * 2 > usual), possible[0])
 
 
+def _is_text(row: Sequence[str]) -> bool:
+    return len(row) == 1 and name_key(row[0]) == "text"
+
+
 def _may_be_header(widths: Sequence[int], names: Sequence[int], index: int) -> bool:
-    """Rows above a header are narrower than it, or a few that a blank row sets apart from known names."""
+    """Rows above a header are narrower than it, or a few that are set apart from known names.
+
+    A blank row sets them apart. Above a single column, a title cannot be narrower and needs none.
+    """
     wide = [above for above in range(index) if widths[above] >= widths[index]]
     if not wide:
+        return True
+    if len(wide) <= 2 and names[index] and max(widths[index:]) == 1:
         return True
     return len(wide) <= 8 and 0 in widths[wide[-1] : index] and names[index] >= min(2, widths[index])

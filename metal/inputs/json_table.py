@@ -5,16 +5,18 @@ from __future__ import annotations
 import json
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain, islice
 from typing import Any
 
 from metal.inputs import limits
-from metal.inputs.grid import Table, shown
+from metal.inputs.grid import Table, Wanted, shown
 from metal.inputs.headers import count_known
-from metal.inputs.values import table_of_items, table_of_rows
+from metal.inputs.values import is_conversation, table_of_items, table_of_rows
 from metal.support.errors import MetalError
 
 _NEXT_VALUE = re.compile(r"[^\s,\ufeff]")
+_WRAPPER_KEYS = ("id", "message", "description", "status", "object", "version")
 
 
 def starts_like_json(text: str) -> bool:
@@ -24,24 +26,45 @@ def starts_like_json(text: str) -> bool:
     )
 
 
-def read_json(text: str, name: str, known: Collection[str]) -> Table:
-    text = re.sub(r"\r\n?", "\n", text)
-    if text.count("\n{") > limits.ROWS:
-        raise limits.too_many_rows(name)
-    values = list(read_documents(text, name))
-    if len(values) == 1 and isinstance(only := values[0][1], dict):
-        return _table_of_object(only, name, known)
+def read_json(text: str, name: str, wanted: Wanted, in_lines: bool) -> Table:
+    """`in_lines` says that the file calls itself JSON Lines, where a lone object is likelier a row."""
+    text = re.sub(r"\r\n?", "\n", text) if "\r" in text else text
+    start = _open_list(text, in_lines) if wanted.cut else 0
+    documents = read_documents(text, name, start)
+    head = list(islice(documents, 2))
+    values: Iterable[tuple[int, Any]] = chain(head, documents)
     unit = "line"
-    if len(values) == 1 and isinstance(only := values[0][1], list):
-        values, unit = list(enumerate(only, 1)), "item"
-    if values and all(isinstance(value, list) for _, value in values):
-        return table_of_rows(values[0][1], [row for _, row in values[1:]], name)
-    return table_of_items(values, name, unit)
+    if start:
+        values, unit = enumerate((value for _, value in values), 1), "item"
+    elif len(head) == 1 and isinstance(only := head[0][1], dict):
+        if _is_a_row(only, wanted.known, in_lines):
+            return table_of_items(head, name, unit)
+        return _table_of_object(only, name, wanted)
+    elif len(head) == 1 and isinstance(only := head[0][1], list):
+        if is_conversation(only) and (in_lines or "messages" in wanted.synonyms):
+            return table_of_items(head, name, unit)
+        values, unit, head = enumerate(only, 1), "item", list(enumerate(only[:2], 1))
+    if head and all(isinstance(value, list) and not is_conversation(value) for _, value in head):
+        rows = (value if isinstance(value, list) else [value] for _, value in values)
+        return table_of_rows(next(rows), rows, name, wanted.rows)
+    return table_of_items(values, name, unit, wanted.rows)
 
 
-def read_documents(text: str, name: str) -> Iterator[tuple[int, Any]]:
+def _open_list(text: str, in_lines: bool) -> int:
+    """Where the items begin, if the text ends within a list that is the document or that it wraps."""
+    decoder = json.JSONDecoder()
+    for opening in islice(re.finditer(r"\A\s*(\[)|:\s*(\[)\s*\{", text), 1 if in_lines else 20):
+        at = max(opening.start(1), opening.start(2))
+        try:
+            decoder.raw_decode(text, at)
+        except (ValueError, RecursionError):
+            return at + 1 if opening[1] or not in_lines else 0
+    return 0
+
+
+def read_documents(text: str, name: str, end: int = 0) -> Iterator[tuple[int, Any]]:
     """Each JSON value in the text, with the line that it starts on."""
-    decoder, line, start, end = json.JSONDecoder(object_pairs_hook=_object), 1, 0, 0
+    decoder, line, start = json.JSONDecoder(object_pairs_hook=_object), 1, 0
     while following := _NEXT_VALUE.search(text, end):
         line, start = line + text.count("\n", start, following.start()), following.start()
         try:
@@ -67,33 +90,45 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return fields
 
 
-def _table_of_object(data: dict[str, Any], name: str, known: Collection[str]) -> Table:
-    values = list(data.values())
-    if isinstance(data.get("columns"), list) and _is_list_of(data.get("data"), list):
-        return table_of_rows(data["columns"], data["data"], name)
+def _is_a_row(data: dict[str, Any], known: Collection[str], in_lines: bool) -> bool:
+    """Whether a lone object is one input, and not a wrapper around the inputs."""
     # An API's wrapper may have an "id" or a "message" of its own.
-    texts = [key for key, value in data.items() if isinstance(value, str) and key not in ("id", "message")]
-    if count_known(texts, known):
-        return table_of_items([(1, data)], name, "item")
-    if count_known(list(data), known):
-        if _is_list_of(values, dict):
+    texts = {key: value for key, value in data.items() if isinstance(value, str) and key not in _WRAPPER_KEYS}
+    if count_known(list(texts), known) or any(map(is_conversation, data.values())):
+        return True
+    if in_lines and texts:
+        return True
+    return any(" " in text for text in texts.values()) and not _lists_within(data, dict)
+
+
+def _table_of_object(data: dict[str, Any], name: str, wanted: Wanted) -> Table:
+    values, most = list(data.values()), wanted.rows
+    if isinstance(data.get("columns"), list) and _is_list_of(data.get("data"), list):
+        return table_of_rows(data["columns"], data["data"], name, most)
+    if count_known(list(data), wanted.known):
+        if _is_list_of(values, dict) and not count_known(list(values[0]), wanted.known):
             keys = dict.fromkeys(key for column in values for key in column)
-            return table_of_rows(data, ([column.get(key) for column in values] for key in keys), name)
+            return table_of_rows(data, ([column.get(key) for column in values] for key in keys), name, most)
         if _is_list_of(values, list) and not any(_is_list_of(value, dict) for value in values):
             if len(set(map(len, values))) > 1:
                 lengths = ", ".join(f"{shown(key)} has {len(value)}" for key, value in data.items())
                 raise MetalError(f"{name}: the lists must be equally long, but {lengths}.")
-            return table_of_rows(data, zip(*values, strict=True), name)
-    lists = _lists_within(data, dict) or _lists_within(data, str)
+            return table_of_rows(data, zip(*values, strict=True), name, most)
+    inner_texts = [
+        key for value in values if isinstance(value, dict) for key in value if isinstance(value[key], str)
+    ]
+    lists = _lists_within(data, dict)
+    if not lists and not count_known([key for key in inner_texts if key not in _WRAPPER_KEYS], wanted.known):
+        lists = _lists_within(data, str)
     if len(lists) > 1:
         raise MetalError(
             f"{name} holds several lists ({', '.join(lists)}). Keep only the one with the inputs."
         )
     if lists:
-        return table_of_items(enumerate(lists.popitem()[1], 1), name, "item")
-    if _is_list_of(values, dict):
+        return table_of_items(enumerate(lists.popitem()[1], 1), name, "item", most)
+    if _is_list_of(values, dict) and len(values) > 1 and values[0].keys() & values[1].keys():
         keyed = ({"id": key, **value} for key, value in data.items())
-        return table_of_items(enumerate(keyed, 1), name, "item")
+        return table_of_items(enumerate(keyed, 1), name, "item", most)
     return table_of_items([(1, data)], name, "item")
 
 

@@ -4,24 +4,33 @@ from __future__ import annotations
 
 import os
 import re
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from metal.core.settings import Settings
 from metal.core.task import Record, Task
-from metal.inputs import limits
 from metal.inputs.columns import ID, LABEL, TOOLS, Columns, other_names
-from metal.inputs.grid import Table
-from metal.inputs.headers import CONTEXT_NAMES, ID_NAMES, TEXT_NAMES, name_key
+from metal.inputs.grid import Table, Wanted
+from metal.inputs.headers import SEARCHED_ROWS, TEXT_NAMES
+from metal.inputs.labels import label_key, label_words, read_mapping, unmapped_warning
 from metal.inputs.nested import Unusable
 from metal.inputs.rows import RowReader
-from metal.inputs.table import read_table
+from metal.inputs.table import read_tables
+from metal.inputs.values import tables_of_objects
 from metal.support.errors import MetalError
 
 _ANY_TEXT = Task("text", "{text}", answer="text")
+_SLOT = r"\{+ *([^{}\n]{1,100}?) *\}+"
+
+
+@dataclass
+class _Reading:
+    table: Table
+    columns: Columns
+    records: list[Record] = field(default_factory=list)
 
 
 def read_records(
@@ -33,87 +42,150 @@ def read_records(
     `label` and an empty NAME means none. Without a task there is one field, `text`. Rows without
     a text are left out. Lists, conversations and tools become paths, such as `passages.2`.
     """
-    return _read(source, task or _ANY_TEXT, [column] if isinstance(column, str) else column)[0]
+    settings = Settings(column=(column,) if isinstance(column, str) else tuple(column))
+    return load_records(source, task or _ANY_TEXT, settings)[0]
 
 
 def load_records(source: Any, task: Task, settings: Settings) -> tuple[list[Record], dict[str, Any]]:
     """A run's inputs, and facts on them for `run.json`: a one-line `summary`, and `warnings`."""
-    records, warnings = _read(source, task, settings.column)
-    return records[: settings.limit], {"warnings": warnings}
-
-
-def _read(source: Any, task: Task, arguments: Sequence[str]) -> tuple[list[Record], list[str]]:
-    required = [name for name in task.fields if name not in task.optional]
-    if isinstance(source, str | os.PathLike):
-        named = [*task.fields, *arguments, *(argument.partition("=")[2] for argument in arguments)]
-        others = [other for name in task.fields for other in other_names(task, name)]
-        table = read_table(source if isinstance(source, str) else Path(source), named + others)
+    mapping = read_mapping(settings.label, task)
+    if isinstance(source, Sequence) and source and all(map(_holds_paths, source)):
+        records = list(source[: settings.limit])
+        facts: dict[str, Any] = {"summary": f"the data: {_rows(len(records))} used", "warnings": []}
     else:
-        if isinstance(source, Sequence) and any(map(_holds_paths, source)):
-            return list(source), []
-        table = _table_of_objects(source)
-        if len(table.columns) == 1 == len(required) and not arguments and table.find(ID, LABEL) is None:
-            table.columns = list(required)
-    if not table.rows and not (table.columns and table.find(*task.fields, *TEXT_NAMES) is None):
-        raise MetalError(f"{table.name} has no inputs{', only a header' if table.columns else ''}.")
-    columns = Columns(table, task, arguments)
-    if task.answer == "tool-call" and not task.tools and not columns.of.get(TOOLS):
-        raise MetalError(f"The task has no 'tools', and {table.name} has no 'tools' column. Give either.")
-    notes: dict[str, list[int]] = {}
-    reader = RowReader(table, task, columns, lambda note, index: notes.setdefault(note, []).append(index))
-    records = []
-    given = [reader.extra(ID, index) for index in range(len(table.rows))]
-    for index, id in enumerate(_unique_ids(given)):
-        try:
-            records.append(Record(id, *reader.read(index)))
-        except Unusable as reason:
-            notes.setdefault(str(reason), []).append(index)
-    warnings = [f"{table.where(at[0])}: {note} ({len(at)} rows)." for note, at in notes.items()]
-    if not records:
-        raise MetalError(warnings[0])
-    if context := columns.unused(*CONTEXT_NAMES):
-        warnings.append(f"{table.name} has '{context}', which the task '{task.name}' does not send.")
-    return records, warnings
-
-
-def _unique_ids(given: Sequence[str]) -> list[str]:
-    """A missing id is the row's number, and the second `7` is `7-2`."""
-    taken, seen, ids = set(given), Counter[str](), []
-    for number, id in enumerate(given, 1):
-        seen[id] += 1
-        if not id or seen[id] > 1:
-            id = f"{id}-{seen[id]}" if id else str(number)
-            while id in taken:
-                id = "row-" + id
-            taken.add(id)
-        ids.append(id)
-    return ids
+        reading = _read(source, task, settings)
+        records, facts = reading.records, _facts(reading, task, settings.limit)
+    if mapping:
+        if not any(record.label for record in records):
+            raise MetalError(
+                "--label is given, but the data has no labels. Name them with --column label=NAME."
+            )
+        labels = (record.label and mapping.get(label_key(record.label), record.label) for record in records)
+        records = [
+            replace(record, label=label or None) for record, label in zip(records, labels, strict=True)
+        ]
+    if warning := unmapped_warning({record.label for record in records if record.label}, task):
+        facts["warnings"].append(warning)
+    return records, facts
 
 
 def _holds_paths(item: Any) -> bool:
     return isinstance(item, Record) and any(re.match(r"@|[^.]+\.\d", path) for path in item.fields)
 
 
-def _table_of_objects(source: Any) -> Table:
-    from metal.inputs.values import table_of_items, table_of_rows
+def _read(source: Any, task: Task, settings: Settings) -> _Reading:
+    named = [*task.fields, *settings.column, *(argument.partition("=")[2] for argument in settings.column)]
+    others = [other for name in task.fields for other in other_names(task, name)]
+    wanted = Wanted(named, others, settings.sheet, settings.limit)
+    is_file = isinstance(source, str | os.PathLike)
+    if is_file:
+        tables = read_tables(source if isinstance(source, str) else Path(source), wanted)
+    else:
+        tables = tables_of_objects(source, wanted)
+    required = [name for name in task.fields if name not in task.optional]
+    with closing(tables):
+        for table in tables:
+            unnamed = not is_file and len(table.columns) == 1 == len(required) and not settings.column
+            if unnamed and table.find(ID, LABEL) is None:
+                table.columns = list(required)
+            reading = _read_rows(table, task, settings)
+            if len(reading.records) == settings.limit:
+                break
+    if not reading.records:
+        raise MetalError(f"{table.name} has no inputs. {' '.join(_skips(table))}")
+    return reading
 
-    name = "the data"
-    if hasattr(source, "itertuples"):
-        if len(source) > limits.ROWS:
-            raise limits.too_many_rows(name)
-        if name_key(str(source.index.name)) in map(name_key, ID_NAMES):
-            source = source.reset_index(allow_duplicates=False) if source.index.name not in source else source
-        return table_of_rows(source.columns, source.itertuples(index=False, name=None), name)
-    if isinstance(source, Mapping):
-        if all(isinstance(value, list | tuple) for value in source.values()):
-            if len({len(value) for value in source.values()}) > 1:
-                raise MetalError("The data's columns must be equally long.")
-            return table_of_rows(source, zip(*source.values(), strict=True), name)
-        source = [source]
-    if isinstance(source, bytes) or not isinstance(source, Iterable):
-        raise MetalError(f"The data must be a path, a DataFrame or a list, not {type(source).__name__}.")
-    items = (
-        {ID: item.id, LABEL: item.label, **item.fields} if isinstance(item, Record) else item
-        for item in islice(source, 2 * limits.ROWS)
-    )
-    return table_of_items(enumerate(items, 1), name, "item")
+
+def _read_rows(table: Table, task: Task, settings: Settings) -> _Reading:
+    if not table.rows and not (table.columns and table.find(*task.fields, *TEXT_NAMES) is None):
+        raise MetalError(f"{table.name} has no inputs{', only a header' if table.columns else ''}.")
+    reading = _Reading(table, Columns(table, task, settings.column))
+    _check_task_fits(table, task, reading.columns)
+    reader = RowReader(table, task, reading.columns)
+    given = [reader.extra(ID, index) for index in range(len(table.rows))]
+    taken = set(given)
+    by_id: dict[str, list[tuple[dict[str, str], str | None]]] = {}
+    for index, id in enumerate(given):
+        try:
+            content = reader.read(index)
+            if id and content in by_id.get(id, ())[:SEARCHED_ROWS]:
+                raise Unusable("the same id and content as an earlier row")
+        except Unusable as reason:
+            table.skipped.setdefault(str(reason), []).append(table.position(index))
+            continue
+        if not id:
+            id = _free_id(str(index + 1), taken)
+        elif id in by_id:
+            by_id[id].append(content)
+            id = _free_id(f"{id}-{len(by_id[id])}", taken)
+            table.note("an id that an earlier row has, to which -2, -3 and so on is added", index)
+        else:
+            by_id[id] = [content]
+        reading.records.append(Record(id, *content))
+        if len(reading.records) == settings.limit:
+            break
+    return reading
+
+
+def _free_id(id: str, taken: set[str]) -> str:
+    while id in taken:
+        id = "row-" + id
+    taken.add(id)
+    return id
+
+
+def _check_task_fits(table: Table, task: Task, columns: Columns) -> None:
+    if task.answer == "tool-call" and not task.tools and not columns.of.get(TOOLS):
+        raise MetalError(f"The task has no 'tools', and {table.name} has no 'tools' column. Give either.")
+    for slot in re.finditer(_SLOT, task.prompt):
+        # In a format such as `Answer: {category}`, a lone word was left out of `fields` on purpose.
+        if not slot[0][1:-1].isidentifier() and (column := columns.unused(slot[1])):
+            fields = ", ".join(f'"{name}"' for name in dict.fromkeys([*task.fields, slot[1]]))
+            raise MetalError(
+                f"The prompt's {slot[0]} would reach the model unfilled, though {table.name} has the column "
+                f"'{column}'. Write it as {{{slot[1]}}}, and add this to the task: fields = [{fields}]"
+            )
+    if column := columns.unused(*re.findall(_SLOT, task.system or "")):
+        table.warnings.append(
+            f"'system' is sent as it stands, so the column '{column}' is not filled into it."
+        )
+
+
+def _facts(reading: _Reading, task: Task, limit: int | None) -> dict[str, Any]:
+    table, columns = reading.table, reading.columns
+    used = {role: [table.columns[index] for index in indexes] for role, indexes in columns.of.items()}
+    names = [f"'{name}'" for role in (*task.fields, TOOLS) for name in used.get(role, ())]
+    source = table.layout or f"column{'s' if len(names) > 1 else ''} {', '.join(dict.fromkeys(names))}"
+    if used.get(LABEL) and LABEL not in task.fields:
+        source += f", labels from '{used[LABEL][0]}'"
+    skipped = sum(map(len, table.skipped.values()))
+    first = "the first " if len(reading.records) == limit else ""
+    warnings = [*table.warnings, *_skips(table)]
+    warnings += [
+        f"{table.name}: {_rows(len(at))} with {note} {table.places(at)}." for note, at in table.notes.items()
+    ]
+    if context := columns.unused_context():
+        warnings.append(
+            f"{table.name} has '{context}', which the task '{task.name}' does not send to the model. "
+            "To send it, use a task with a field for it, such as rag."
+        )
+    if task.labels and LABEL not in columns.of and (column := columns.holding(label_words(task))):
+        warnings.append(
+            f"'{column}' holds labels. If they are the expected answers, add: --column 'label={column}'"
+        )
+    return {
+        "summary": f"{table.name}, {source}: {first}{_rows(len(reading.records))} used, {skipped:,} skipped",
+        "columns": used,
+        "used": len(reading.records),
+        "skipped": skipped,
+        "warnings": warnings,
+    }
+
+
+def _skips(table: Table) -> Iterator[str]:
+    for reason, positions in table.skipped.items():
+        yield f"Skipped {_rows(len(positions))} of {table.name} with {reason} {table.places(positions)}."
+
+
+def _rows(count: int) -> str:
+    return f"{count:,} row{'' if count == 1 else 's'}"

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from metal.core import paths
 from metal.core.messages import Message, Tool
 from metal.core.task import Task
 from metal.inputs.columns import LABEL, NAME, SYSTEM, TOOLS, Columns
-from metal.inputs.conversations import is_conversation, read_conversation
+from metal.inputs.conversations import read_conversation
 from metal.inputs.grid import Table
 from metal.inputs.headers import CONTEXT_NAMES
 from metal.inputs.nested import Malformed, Unusable, parse_cell, read_items, read_options
 from metal.inputs.schemas import check_tools, read_tools
-from metal.inputs.values import cell_text
+from metal.inputs.values import cell_text, is_conversation
 from metal.support.errors import MetalError
 
 _SPREADSHEET_ERRORS = {
@@ -31,10 +31,10 @@ _SPREADSHEET_ERRORS = {
 
 
 class RowReader:
-    """Reads the fields and the label of each row. `note` is told of what a row had that is not sent."""
+    """Reads the fields and the label of each row."""
 
-    def __init__(self, table: Table, task: Task, columns: Columns, note: Callable[[str, int], None]) -> None:
-        self._table, self._task, self._columns, self._note = table, task, columns, note
+    def __init__(self, table: Table, task: Task, columns: Columns) -> None:
+        self._table, self._task, self._columns = table, task, columns
         self._roles = [*task.fields, *(role for role in (TOOLS, NAME) if role not in task.fields)]
         self._roles = [role for role in self._roles if role in task.fields or columns.of.get(role)]
         self._contexts = {
@@ -113,7 +113,8 @@ class RowReader:
     def _chat_text(self, value: object, index: int) -> str:
         turns, self._reference = read_conversation(value)
         if len(turns) > 1:
-            self._note(
-                "a conversation of which only the last user turn is sent (--task chat sends all)", index
+            self._table.note(
+                "several turns, of which this task sends only the last user turn; --task chat sends all",
+                index,
             )
         return next(turn.content for turn in reversed(turns) if turn.role == "user")

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import io
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Generator, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import IO
 
 from metal.inputs import limits
-from metal.inputs.decoding import decode, read_file, read_stream, unfenced
+from metal.inputs.decoding import decode, open_file, read_stream, unfenced
 from metal.inputs.delimited import read_delimited, read_undeclared
-from metal.inputs.grid import Table
-from metal.inputs.headers import known_keys
+from metal.inputs.grid import Table, Wanted
 from metal.support.errors import MetalError
 
 _DELIMITED = (".csv", ".tsv", ".tab", ".psv")
 _JSON = (".json", ".jsonl", ".ndjson")
+_FIRST_BYTES = 2**18
 
 
 def read_table(source: str | Path, expected: Collection[str] = ()) -> Table:
@@ -23,17 +27,73 @@ def read_table(source: str | Path, expected: Collection[str] = ()) -> Table:
     `expected` names columns that the caller will look for, which helps to tell the header from a
     title above it. Raises `MetalError`, with file and line, for what cannot be read with certainty.
     """
-    if source == "-":
-        name, suffix, data = "standard input", "", _read_stdin()
-    else:
-        path = Path(source).expanduser() if str(source).startswith("~/") else Path(source)
-        name, suffix, data = str(source), path.suffix.lower(), read_file(path, limits.FILE_BYTES)
-    known = known_keys(expected)
-    if data.startswith((b"PK\x03\x04", b"PAR1")):
-        from metal.inputs.binary import read_parquet, read_workbook
+    [table] = read_tables(source, Wanted(expected))
+    table.check_names(table.columns)
+    return table
 
-        return read_parquet(data, name) if data.startswith(b"PAR1") else read_workbook(data, name, known)
-    text = unfenced(decode(data, name))
+
+def read_tables(source: str | Path, wanted: Wanted) -> Generator[Table, None, None]:
+    """The first `wanted.rows` rows, then twice as many, and so on up to the whole table."""
+    with _opened(source) as (stream, name, suffix):
+        data = stream.read(_FIRST_BYTES)
+        if wanted.sheet and not data.startswith(b"PK\x03\x04"):
+            raise MetalError(f"--sheet is for an .xlsx workbook, but {name} is not one.")
+        binary = data.startswith((b"PK\x03\x04", b"PAR1"))
+        if not stream.seekable() and (binary or not wanted.rows):
+            stream = io.BytesIO(read_stream(stream, name, limits.FILE_BYTES, data))
+        if binary:
+            from metal.inputs.binary import read_parquet, read_workbook
+
+            read = read_parquet if data.startswith(b"PAR1") else read_workbook
+            yield from wanted.growing(lambda wanted: read(stream, name, wanted))
+        elif wanted.rows:
+            yield from wanted.growing(_Beginning(stream, data, name, suffix).read)
+        else:
+            stream.seek(0)
+            limits.check_row_count(stream, name, is_json=suffix in _JSON)
+            stream.seek(0)
+            yield _parse(decode(read_stream(stream, name, limits.FILE_BYTES), name), name, suffix, wanted)
+
+
+@contextmanager
+def _opened(source: str | Path) -> Iterator[tuple[IO[bytes], str, str]]:
+    if source != "-":
+        path = Path(source).expanduser() if str(source).startswith("~/") else Path(source)
+        with open_file(path, limits.FILE_BYTES) as file:
+            yield file, str(source), path.suffix.lower()
+    elif sys.stdin is None or sys.stdin.closed:
+        yield io.BytesIO(), "standard input", ""
+    else:
+        buffer = getattr(sys.stdin, "buffer", None)
+        yield buffer or io.BytesIO(sys.stdin.read().encode(errors="replace")), "standard input", ""
+
+
+class _Beginning:
+    """Reads no more of a text file than its first rows need."""
+
+    def __init__(self, stream: IO[bytes], data: bytes, name: str, suffix: str) -> None:
+        self._stream, self._data, self._name, self._suffix = stream, data, name, suffix
+
+    def read(self, wanted: Wanted) -> Table:
+        """A part may end within a row, so rows count only once a longer part gives the same."""
+        earlier = None
+        while more := self._stream.read(len(self._data)):
+            part = self._data if 0 in self._data[:100] else self._data.rstrip(bytes(range(128, 256)))
+            self._data += more
+            if len(self._data) > limits.FILE_BYTES:
+                raise limits.too_large(self._name, limits.FILE_BYTES)
+            try:
+                table = _parse(decode(part, self._name), self._name, self._suffix, replace(wanted, cut=True))
+            except MetalError:
+                continue
+            if len(table.rows) == wanted.rows and table.rows == earlier:
+                return table
+            earlier = table.rows
+        return _parse(decode(self._data, self._name), self._name, self._suffix, wanted)
+
+
+def _parse(text: str, name: str, suffix: str, wanted: Wanted) -> Table:
+    text = unfenced(text)
     if not text or text.isspace():
         raise MetalError(f"{name} is empty.")
     if suffix in (".xlsx", ".xlsm", ".parquet"):
@@ -47,15 +107,7 @@ def read_table(source: str | Path, expected: Collection[str] = ()) -> Table:
         from metal.inputs.json_table import read_json, starts_like_json
 
         if suffix in _JSON or starts_like_json(start):
-            return read_json(text, name, known)
+            return read_json(text, name, wanted, in_lines=suffix in _JSON[1:])
     if suffix in _DELIMITED:
-        return read_delimited(text, name, known, prefer="," if suffix == ".csv" else "\t")
-    return read_undeclared(text, name, known, expected)
-
-
-def _read_stdin() -> bytes:
-    if sys.stdin is None or sys.stdin.closed:
-        return b""
-    if not hasattr(sys.stdin, "buffer"):
-        return sys.stdin.read().encode(errors="replace")
-    return read_stream(sys.stdin.buffer, "standard input", limits.FILE_BYTES)
+        return read_delimited(text, name, wanted, prefer="," if suffix == ".csv" else "\t")
+    return read_undeclared(text, name, wanted)

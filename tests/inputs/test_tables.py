@@ -189,7 +189,6 @@ def zipped():
     [
         ("a.csv", "text,label\ncheap, cheerful,positive\n", r"a.csv, line 2: 3 fields.*Put quotes"),
         ("a.csv", 'text,label\n"a\nb",x\ncheap, cheerful,\nok,y\n', "line 4: 3 fields"),
-        ("a.csv", "text,label\nok,x\nalone\n", "line 3: 1 field"),
         ("a.csv", 'text,label\nok,x\n"never closed,negative\nok,y\n', "line 3: a quotation mark"),
         ("a.csv", 'text,label\n"never closed,x\n"a, b",y\n', "line 2: a quotation mark"),
         ("a.csv", 'text\nok\n"never closed\nok\n', "line 3: a quotation mark"),
