@@ -40,7 +40,7 @@ def read_conversation(value: Any) -> tuple[list[Message], str | None]:
 def _add_turn(turns: list[Message], item: Any) -> None:
     if not isinstance(item, dict):
         raise Malformed("that is neither a text nor an object with 'role' and 'content'")
-    content = next(
+    content: Any = next(
         (item[key] for key in ("content", "value", "parts", "text", "refusal") if item.get(key)), ""
     )
     spelled = item.get("role") or item.get("from")
@@ -53,8 +53,9 @@ def _add_turn(turns: list[Message], item: Any) -> None:
         raise Malformed(f"{found}; the roles are {', '.join(ROLES)}")
     given = item.get("tool_calls") or item.get("function_call") or []
     calls = [_call(call) for call in (given if isinstance(given, list) else [given])]
-    parts = []
-    for part in content if isinstance(content, list) else [content]:
+    parts: list[Any] = []
+    given_parts: list[Any] = content if isinstance(content, list) else [content]
+    for part in given_parts:
         kind = part.get("type") if isinstance(part, dict) else None
         if kind in ("tool_use", "function_call"):
             calls.append(_call(part))
