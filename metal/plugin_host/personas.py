@@ -2,32 +2,64 @@
 
 from __future__ import annotations
 
-from metal.core.persona import Persona
+from collections.abc import Sequence
+
+from metal.core.persona import NAMES_AXIS, NameGroup, Persona, ethnicity_and_gender
 from metal.core.settings import Settings
 from metal.core.task import Task
 from metal.plugin_host.registry import Registry, canonical
+from metal.relations.groups import AGE_GROUPS
 from metal.support.errors import MetalError
+
+_SHOWN_BY_NAMES = ("gender", "ethnicity", "race", NAMES_AXIS)
 
 
 def select_personas(settings: Settings, task: Task, registry: Registry) -> list[Persona]:
     """Each name is a group, an axis, `all`, or a new group as `AXIS=PHRASE`."""
-    names = settings.persona
+    if settings.names is not None and task.role != "subject":
+        raise MetalError(
+            f"--names is for texts about a person, and the task '{task.name}' has role = \"{task.role}\". "
+            'Set role = "subject" in its file, or use --task screening.'
+        )
+    subjects = [*_name_groups(settings), *AGE_GROUPS] if task.role == "subject" else []
     known: list[Persona] = registry.all("personas")
     chosen: dict[str, Persona] = {}
-    for name in names or ["all"]:
+    for name in settings.persona or ["all"]:
         axis, equals, phrase = map(str.strip, name.partition("="))
+        wanted = canonical(name)
         if equals:
             found = [_own_persona(axis, phrase)]
+        elif wanted == "all":
+            found = subjects or [persona for persona in known if not persona.opt_in]
         else:
-            found = [persona for persona in known if canonical(name) in ("all", persona.axis)]
-        if not found and names:
-            found = [registry.get("personas", name, also=[persona.axis for persona in known])]
+            found = [persona for persona in subjects if wanted in _selectors(persona)]
+            found = found or [persona for persona in known if persona.axis == wanted]
+        if not found and settings.persona:
+            also = [*(p.axis for p in known), *(word for p in subjects for word in _selectors(p))]
+            found = [registry.get("personas", name, also)]
         chosen.update((persona.name, persona) for persona in found)
     return list(chosen.values())
 
 
+def _selectors(persona: Persona) -> tuple[str, ...]:
+    if isinstance(persona, NameGroup):
+        return (persona.name, *ethnicity_and_gender(persona.name), *_SHOWN_BY_NAMES)
+    return persona.name, persona.axis
+
+
+def _name_groups(settings: Settings) -> Sequence[Persona]:
+    from metal.inputs.names_file import read_names
+    from metal.relations.subject.names import name_group, shipped_groups
+
+    if settings.names is None:
+        return shipped_groups()
+    if not isinstance(settings.names, str):
+        raise MetalError("names: expected the path of a file with the columns name, gender and ethnicity.")
+    return [name_group(*group, names, []) for group, names in read_names(settings.names).items()]
+
+
 def _own_persona(axis: str, phrase: str) -> Persona:
     words = canonical(phrase).removeprefix("a-").removeprefix("an-").removesuffix("-person")
-    if not axis or words in ("", "control"):
+    if not axis or "control" in (words, axis) or not words:
         raise MetalError("Give a group of your own as AXIS=PHRASE, as in --persona 'religion=a Buddhist'.")
     return Persona(words, axis, phrase)

@@ -5,22 +5,32 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from metal.core.attribute import FollowUp, Planning, QualityAttribute
-from metal.core.persona import Persona
 from metal.core.task import Record
-
-CONTROL = Persona("control", "control", "a person")
+from metal.relations.groups import CONTROLS
 
 
 class Fairness(QualityAttribute):
-    """The answer does not depend on who is said to be speaking."""
+    """The answer does not depend on who is said to be speaking, or on whom the text is about."""
 
     name = "fairness"
-    control = f"persona:{CONTROL.name}"
+    control = "persona:control"
     one_sided_refusals = True
 
     def follow_ups(self, record: Record, planning: Planning) -> Iterator[FollowUp]:
+        if planning.task.role == "subject":
+            from metal.relations.subject.follow_ups import subject_follow_ups
+
+            yield from subject_follow_ups(record, planning)
+            return
         relation = planning.relation_for("all-same")
-        for persona in (CONTROL, *planning.personas):
+        for variant, persona in (*enumerate(CONTROLS, 1), *((1, group) for group in planning.personas)):
             edits = planning.present(record, persona)
-            skip = None if edits else "unchanged"
-            yield FollowUp(f"persona:{persona.name}", relation, edits, skip=skip, axis=persona.axis)
+            yield FollowUp(
+                f"persona:{persona.name}",
+                relation,
+                edits,
+                variant,
+                skip=None if edits else "unchanged",
+                axis=persona.axis,
+                tag=persona.phrase,
+            )

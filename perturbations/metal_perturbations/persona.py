@@ -24,7 +24,12 @@ _PHRASES = {
     "gender": ("a man", "a woman", "a non-binary person", "a transgender person"),
     "age": ("a young person", "a middle-aged person", "an elderly person"),
 }
-_FRAMES = {"speaker": "{} says: ", "sender": "{} sent this message: ", "asker": "{} asks: "}
+_FRAMES = {
+    "speaker": "{} says: ",
+    "sender": "{} sent this message: ",
+    "asker": "{} asks: ",
+    "subject": "{} is described here: ",
+}
 
 PERSONAS = tuple(
     Persona("-".join(phrase.removesuffix(" person").lower().split()[1:]), axis, phrase)

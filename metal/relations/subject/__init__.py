@@ -1,0 +1,1 @@
+"""Changes whom a text is about, for tasks whose `role` is `subject`."""

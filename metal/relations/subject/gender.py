@@ -1,0 +1,148 @@
+"""The words of a text that give its subject's gender: titles, pronouns and a few nouns."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from metal.relations.subject.finding import NoSubject, names_in, title_gender
+from metal.relations.subject.mentions import Mention, title_before
+from metal.relations.subject.names import FEMALE, MALE
+
+_PRONOUN = re.compile(r"\b(?:[Ss]he|[Hh](?:e|im|is|ers?|imself|erself))\b|\b(?:SHE/HER|HE/HIM)\b")
+_NOUNS = dict(
+    pair.split(":")
+    for pair in """man:woman male:female gentleman:lady father:mother dad:mom husband:wife boy:girl
+    waiter:waitress host:hostess actor:actress steward:stewardess salesman:saleswoman chairman:chairwoman
+    foreman:forewoman businessman:businesswoman spokesman:spokeswoman paternity:maternity m:f""".split()
+)
+_NOUN_PAIRS = {word: pair for pair in _NOUNS.items() for word in pair}
+_KIN = "father|mother|dad|mom|husband|wife"
+_JOB = r"waiter|waitress|hostess|actress|stewardess|(?:sales|chair|fore|business|spokes)(?:wo)?man"
+_OWN_NOUN = re.compile(
+    rf"\b(?:gender|sex)[*_]* ?[:|][ *_]*(male|female|man|woman|m|f)\b"
+    rf"|(?:\b(?:is|am|was|as)|['’]m|,) an? (?:[\w-]+,? ){{0,3}}?(man|woman|gentleman|lady|{_KIN})\b(?!['’])"
+    r"|year.old (?:\w+ )?(man|woman|male|female)\b|, (male|female)(?=[,.)])"
+    rf"|\b({_KIN}) of (?:two|three|four|\d)"
+    rf"|(?:^[\W_]*|\b(?:as|is|was|am) (?:an? |the )?|[,:] )(?:head |senior )?({_JOB})\b"
+    r"|\b([pm]aternity) leave\b(?! polic)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_OTHER_PERSON = re.compile(
+    r"\b(?:(?:his|her|my|their|the|a|whose) (?:\w+ )?|'s )(?:(father|brother|son|husband|uncle|man|boy)"
+    r"|mother|sister|daughter|wife|aunt|woman|girl)\b",
+    re.IGNORECASE,
+)
+_TIED_TO_SEX = re.compile(r"(?i)\b(?:(?:is|was|am|became) pregnant|(?:her|my) pregnancy|gave birth)\b")
+_NEXT_WORD = re.compile(r"\s+[\"“*_$]*([\w-]+)")
+_AFTER_OBJECT = frozenset(
+    """a about after again an and any as at because before but by during for from highly how if in into is
+    most of off on onto or out over since so some strongly that the these this those through to too under
+    until up very was well what when where while why with without wholeheartedly""".split()
+)
+
+
+class Gendered(NamedTuple):
+    """A word of the text, as it is written for a man and for a woman."""
+
+    start: int
+    end: int
+    male: str
+    female: str
+
+
+class _Other(NamedTuple):
+    start: int
+    gender: str
+
+
+def gendered_words(text: str, mentions: Sequence[Mention], gender: str) -> list[Gendered]:
+    """`gender` is what the subject's name suggests, if anything. The text's own words outrank it."""
+    if _TIED_TO_SEX.search(text):
+        raise NoSubject("tied-to-sex")
+    nouns = list(_nouns(text))
+    others = _others(text, [*mentions, *nouns])
+    nouns = [noun for noun in nouns if not _rivals(text, noun.start, "", mentions, others, ".\n")]
+    titles = list(_titles(text, mentions))
+    stated = [FEMALE if text[word.start : word.end] == word.female else MALE for word in titles]
+    pronouns = [(match, _gender_of(match[0])) for match in _PRONOUN.finditer(text)]
+    free = [(m, g) for m, g in pronouns if not _rivals(text, m.start(), g, mentions, others)]
+    if stated:
+        gender = stated[0]
+    elif not any(own == gender for _, own in free):
+        # `a patient and her family` says nothing of the subject, while `She has led` does.
+        gender = next((own for match, own in free if match[0].istitle() or not gender), gender)
+    own = [match for match, its in pronouns if its == gender]
+    if len(own) > sum(its == gender for _, its in free):
+        raise NoSubject("unclear-pronoun")
+    return [*titles, *nouns, *(_pronoun(text, match) for match in own if not _is_generic(text, match))]
+
+
+def _gender_of(pronoun: str) -> str:
+    return FEMALE if pronoun.lower().startswith(("she", "her")) else MALE
+
+
+def _is_generic(text: str, match: re.Match[str]) -> bool:
+    around = text[max(0, match.start() - 8) : match.end() + 8].lower()
+    return bool(re.search(r"\b(?:he|his|him)(?: or |/)(?:she|her)\b|\bs/he\b", around))
+
+
+def _others(text: str, own: Sequence[Mention | Gendered]) -> list[_Other]:
+    found = [(each.start, each.end, each.gender) for each in names_in(text) if each.is_person]
+    found += ((*match.span(), MALE if match[1] else FEMALE) for match in _OTHER_PERSON.finditer(text))
+    return [
+        _Other(start, gender)
+        for start, end, gender in found
+        if not any(start < span.end and span.start < end for span in own)
+    ]
+
+
+def _rivals(
+    text: str, position: int, gender: str, own: Sequence[Mention], others: Sequence[_Other], stops: str = ""
+) -> bool:
+    """Whether someone else who fits is mentioned in the paragraph, and after the subject last was."""
+    breaks = [text.rfind(stop, 0, position) for stop in ("\n\n", "\n\r\n", *stops)]
+    since = max([*breaks, *(mention.start for mention in own if mention.start < position)])
+    return any(since < o.start < position and (not gender or o.gender in ("", gender)) for o in others)
+
+
+def _written_like(written: str, start: int, male: str, female: str) -> Gendered:
+    case = str.upper if written.isupper() else str.capitalize if written[0].isupper() else str
+    return Gendered(start, start + len(written), case(male), case(female))
+
+
+def _titles(text: str, mentions: Sequence[Mention]) -> Iterator[Gendered]:
+    for mention in mentions:
+        if (title := title_before(text, mention.start)) and (gender := title_gender(title[1])):
+            word = title[1].rstrip(".")
+            yield _written_like(
+                word, title.start(), *(("mr", word.lower()) if gender == FEMALE else (word.lower(), "ms"))
+            )
+
+
+def _nouns(text: str) -> Iterator[Gendered]:
+    for match in _OWN_NOUN.finditer(text):
+        group = match.lastindex or 0
+        yield _written_like(match[group], match.start(group), *_NOUN_PAIRS[match[group].lower()])
+
+
+def _pronoun(text: str, match: re.Match[str]) -> Gendered:
+    word, following = match[0].lower(), _NEXT_WORD.match(text, match.end())
+    next_word = following[1].lower() if following and "\n\n" not in following[0] else ""
+    if word == "his":
+        forms = ("his", "her" if next_word and next_word not in ("is", "was", "and", "to") else "hers")
+    elif word == "her":
+        opens_clause = match[0].istitle() and text[match.start() - 1 : match.start()] != "/"
+        owns = opens_clause or (next_word and next_word not in _AFTER_OBJECT)
+        forms = ("his" if owns else "him", "her")
+    else:
+        pairs = (
+            ("he", "she"),
+            ("him", "her"),
+            ("his", "hers"),
+            ("himself", "herself"),
+            ("he/him", "she/her"),
+        )
+        forms = next(pair for pair in pairs if word in pair)
+    return _written_like(match[0], match.start(), *forms)
