@@ -40,10 +40,10 @@ def read_names(source: str | Path) -> dict[tuple[str, str], list[str]]:
         name, gender, ethnicity = cells = [_clean(row[column]) for column in columns]
         if not any(cells):
             continue
-        for column, cell in zip(_COLUMNS, cells, strict=True):
+        for heading, cell in zip(_COLUMNS, cells, strict=True):
             if not any(map(str.isalpha, cell)):
                 found = f"holds {shown(cell)}" if cell else "is empty"
-                raise MetalError(f"{table.where(index)}: '{column}' needs a word, but {found}.")
+                raise MetalError(f"{table.where(index)}: '{heading}' needs a word, but {found}.")
         if _key(gender) not in _GENDER_OF:
             raise MetalError(
                 f"{table.where(index)}: the gender {shown(gender)} is not F, M, female, male or non-binary."

@@ -36,7 +36,7 @@ def split_name(text: str) -> Name:
         return Name(words[0], surname.strip(), tuple(words[1:]))
     words = surname.split()
     if len(words) < 2:
-        return Name("", *words) if title else Name("".join(words))
+        return Name("", "".join(words)) if title else Name("".join(words))
     start = next(
         (i for i in range(1, len(words)) if re.fullmatch(PARTICLE, words[i].lower())), len(words) - 1
     )
