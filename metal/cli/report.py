@@ -11,10 +11,18 @@ if TYPE_CHECKING:
     from metal.workflows.workspace import Workspace
 
 
-@workspace_command(("basics",), "report", epilog="metal report outputs/my-run")
+@workspace_command(
+    ("basics",), "report", epilog="metal report outputs/my-run\nmetal report outputs/my-run --xlsx"
+)
 @click.argument("folder", metavar="RUN_DIR", type=click.Path(path_type=Path))
-def command(workspace: Workspace, folder: Path) -> None:
+@click.option("--xlsx", is_flag=True, help="Also write report.xlsx, one workbook of the whole run.")
+def command(workspace: Workspace, folder: Path, xlsx: bool) -> None:
     """Show a run's findings, and write its report.html again."""
     from metal.workflows.evaluate import report
 
-    report(folder).show(workspace)
+    outcome = report(folder)
+    outcome.show(workspace)
+    if xlsx:
+        from metal.workflows.export import export_workbook
+
+        workspace.terminal.say(f"Workbook: {export_workbook(outcome)}")

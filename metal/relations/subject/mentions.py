@@ -71,7 +71,8 @@ def _cased(written: str, template: str) -> str:
 
 
 def _full_names(text: str, name: Name) -> Iterator[Mention]:
-    if not (name.first and name.last):
+    # Compiling a name's patterns costs far more than searching with them.
+    if not (name.first and name.last and _plain(name.last) in _plain(text)):
         return
     first, last, initial = _pattern(name.first), _pattern(name.last), re.escape(name.first[0])
     middle = "|".join([*map(_pattern, name.middle), r"(?-i:[A-Z]\.?)"])
@@ -121,7 +122,12 @@ def _is_the_subject(text: str, match: re.Match[str], gender: str) -> bool:
 
 def _in_addresses(text: str, name: Name) -> Iterator[Mention]:
     first, last = _plain(name.first), _plain(name.last)
-    if not (first or last):
+    addresses = [
+        address
+        for address in _ADDRESS.finditer(text)
+        if any(part and part in _plain(address[0]) for part in (first, last))
+    ]
+    if not addresses:
         return
     spelt = "[-.]?".join(last) or "(?!)"
     middle = "|".join([*filter(None, map(_plain, name.middle)), "[a-z]"])
@@ -136,7 +142,7 @@ def _in_addresses(text: str, name: Name) -> Iterator[Mention]:
             (rf"(?<![a-z][._-]){first}()(?=\d*(?:@|$))", "{plain_first}%s"),
             *forms,
         ]
-    for address in _ADDRESS.finditer(text):
+    for address in addresses:
         found = [
             Mention(*match.span(), template % match[1])
             for form, template in forms
