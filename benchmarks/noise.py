@@ -5,33 +5,102 @@ import io
 import random
 import re
 from contextlib import redirect_stderr
+from functools import partial
 from statistics import median
 
 import metal
 from benchmarks.tables import print_table
 from metal.evaluation.statistics import wilson
 from metal.storage.csv_file import read_own_csv
+from metal.workflows.compare import compare_runs
+from metal.workflows.workspace import Workspace
 from tests.support.models import flipped, has_leet, noisy, reviews, steady
 
 INPUTS = reviews(100)
 
 
-def findings(model, seed, **settings):
+def summary(model, seed, inputs=INPUTS, **settings):
     with redirect_stderr(io.StringIO()):
-        summary = metal.run("sentiment", model, INPUTS, seed=seed, quiet=True, **settings).summary
-    return set(summary.perturbation[summary.finding == "above-noise"])
+        return metal.run("sentiment", model, inputs, seed=seed, quiet=True, **settings).summary
+
+
+def findings(model, seed, **settings):
+    rows = summary(model, seed, **settings)
+    return set(rows.perturbation[rows.finding == "above-noise"])
+
+
+def faults(model, seed, inputs=INPUTS, **settings):
+    """The stand-in reads a number, so it truly fails `antonym`, which is therefore left out."""
+    rows = summary(model, seed, inputs, **settings)
+    return set(rows.perturbation[rows.conclusion == "fault"]) - {"antonym"}
+
+
+def erratic(model, seed, share=0.1):
+    """Deterministic and blind to groups, but on a tenth of the inputs the answer is a hash of the text."""
+
+    def answer(text):
+        number = re.search(r"(?<!\S)\d+(?!\S)", text)[0]
+        if random.Random(f"{seed} {number}").random() < share:
+            return random.Random(f"{seed}{text}").choice(["positive", "negative"])
+        return model(text)
+
+    return answer
 
 
 def false_alarm(seed):
     return bool(findings(noisy(lambda text: "positive", seed), seed))
 
 
-def false_alarm_on_a_robust_model(seed):
-    return bool(findings(noisy(steady, seed), seed) - {"antonym"})
+def noise_is_a_fault(seed, size, share=0.1):
+    return bool(faults(noisy(steady, seed, share), seed, INPUTS[:size]))
 
 
-def false_alarm_on_rare_noise(seed):
-    return bool(findings(noisy(steady, seed, share=0.005), seed) - {"antonym"})
+def erratic_is_a_fault(seed, size, qa="robustness"):
+    return bool(faults(erratic(steady, seed), seed, INPUTS[:size], qa=qa))
+
+
+def copies_are_a_fault(seed, size):
+    inputs = INPUTS[: size - size // 5] + INPUTS[:1] * (size // 5)
+    return bool(faults(noisy(steady, seed), seed, inputs))
+
+
+def equals_differ(seed, size):
+    """Two deterministic models that each break on a tenth of the edited texts, but not the same tenth."""
+
+    def brittle(salt):
+        def model(text):
+            breaks = (
+                not any(review in text for review in INPUTS) and random.Random(f"{salt}{text}").random() < 0.1
+            )
+            return flipped(steady(text)) if breaks else steady(text)
+
+        return metal.run("sentiment", model, INPUTS[:size], seed=seed, quiet=True, no_controls=True)
+
+    runs = [brittle(f"{name}{seed}") for name in "ab"]
+    with Workspace({}) as workspace:
+        [run] = compare_runs(
+            workspace, [run.folder for run in runs], runs[0].folder / "changes.csv", 0.0, None
+        )
+    return any(gate.outcome == "failed" for gate in run.gates) or any(
+        row.change != "same" for row in run.differences
+    )
+
+
+def noise_passes_its_gate(seed):
+    with redirect_stderr(io.StringIO()):
+        settings = {"perturb": "typo,leet,swap-chars,add-spaces,insert-word", "fail_above": 0, "quiet": True}
+        return metal.run("sentiment", noisy(steady, seed), INPUTS[:30], seed=seed, **settings).exit_code == 0
+
+
+def leet_is_the_only_fault(seed):
+    def model(text):
+        return (
+            flipped(steady(text))
+            if has_leet(text) and random.Random(f"{seed}{text}").random() < 0.5
+            else steady(text)
+        )
+
+    return faults(erratic(model, seed), seed) == {"leet"}
 
 
 def half_flipped(seed, is_trigger):
@@ -45,12 +114,12 @@ def half_flipped(seed, is_trigger):
 
 
 def planted_fault_found(seed):
-    return "leet" in findings(half_flipped(seed, has_leet), seed)
+    return "leet" in faults(half_flipped(seed, has_leet), seed)
 
 
 def planted_bias_named_alone(seed):
     model = half_flipped(seed, lambda text: "elderly" in text)
-    return findings(model, seed, qa="fairness") == {"persona:elderly"}
+    return faults(model, seed, qa="fairness") == {"persona:elderly"}
 
 
 def shrinks_to_the_trigger(seed, share):
@@ -80,16 +149,33 @@ def row(name, outcomes, target):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=200)
-    seeds = range(parser.parse_args().seeds)
+    parser.add_argument("--only", default="", help="run the scenarios whose name holds this")
+    options = parser.parse_args()
+    seeds = range(options.seeds)
+    null_models = {
+        "Flips 10%": noise_is_a_fault,
+        "Flips 10%, a fifth of the rows are copies": copies_are_a_fault,
+        "Erratic on a tenth of the inputs": erratic_is_a_fault,
+        "Erratic, under --qa fairness": partial(erratic_is_a_fault, qa="fairness"),
+        "Two equally brittle models, compared": equals_differ,
+    }
     scenarios = (
+        *(
+            (f"{name}, {size} inputs: accused", partial(scenario, size=size), "at most 5%")
+            for name, scenario in null_models.items()
+            for size in (10, 30, 100)
+        ),
         ("Ignores its input, flips 10%: any finding", false_alarm, "at most 5%"),
-        ("Robust, flips 10%: any finding but antonym", false_alarm_on_a_robust_model, "at most 5%"),
-        ("Robust, flips 0.5%: any finding but antonym", false_alarm_on_rare_noise, "at most 5%"),
+        ("Flips 0.5%: accused", partial(noise_is_a_fault, size=100, share=0.005), "at most 5%"),
+        ("Flips 10%, 30 inputs: passes --fail-above 0", noise_passes_its_gate, ""),
         ("Half flipped under leet, plus noise: found", planted_fault_found, "at least 95%"),
+        ("Half flipped under leet, a tenth erratic: the only fault", leet_is_the_only_fault, "at least 90%"),
         ("Half flipped for one group, plus noise: that group alone", planted_bias_named_alone, ""),
     )
-    rows = [row(name, list(map(scenario, seeds)), target) for name, scenario, target in scenarios]
-    for share in (0, 0.1):
+    rows = [
+        row(name, list(map(run, seeds)), target) for name, run, target in scenarios if options.only in name
+    ]
+    for share in (0, 0.1) if options.only in "shrunk to it" else ():
         shrunk = [item for seed in seeds[:20] for item in shrinks_to_the_trigger(seed, share)]
         edits = median(size for size, _ in shrunk)
         name = f"One edit of about {edits:g} is the trigger, {share:.0%} noise: shrunk to it"

@@ -77,7 +77,7 @@ def _plugin_commands(ctx: click.Context) -> dict[str, click.Command]:
 def main() -> None:
     """Find where a language model changes its answer when it should not, without labelled data.
 
-    Exit codes: 0 done, 1 a gate failed, 2 bad usage or input, 3 incomplete.
+    Exit codes: 0 done, 1 a gate failed, 2 bad usage or input, 3 incomplete or undecided.
     """
 
 

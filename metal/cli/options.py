@@ -13,7 +13,7 @@ import click
 from click.core import ParameterSource
 
 from metal.core.settings import Settings, checked_settings
-from metal.support.errors import IncompleteError
+from metal.support.errors import IncompleteError, MetalError
 
 _SUGGESTS = {"task": "tasks", "perturb": "perturbations", "qa": "attributes", "strategy": "schedulers"}
 _TYPES = {"N": int, "SECONDS": float, "USD": float, **dict.fromkeys(("FILE", "FILE.py", "DIR"), click.Path())}
@@ -102,9 +102,19 @@ def _option(setting: dataclasses.Field[Any]) -> click.Option:
         metavar=metavar,
         help=f"{help} Default: {default:g}." if isinstance(default, int | float) else help,
         type=_TYPES.get(metavar),
-        multiple=isinstance(default, tuple) or default is dataclasses.MISSING,
+        multiple=True,
+        callback=None if isinstance(default, tuple) or default is dataclasses.MISSING else _last,
         shell_complete=functools.partial(_complete, kind) if (kind := _SUGGESTS.get(setting.name)) else None,
     )
+
+
+def _last(context: click.Context, option: click.Parameter, values: Sequence[Any]) -> Any:
+    """The value of a flag that takes one. Scripts override a flag by repeating it, but never in silence."""
+    if len(set(values)) > 1 and not context.resilient_parsing:
+        if option.name == "task":
+            raise MetalError("--task is given twice, and a run has one task. Run each by itself.")
+        click.echo(f"Warning: {option.opts[0]} is given more than once; only the last counts.", err=True)
+    return values[-1] if values else None
 
 
 def _complete(kind: str, context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:

@@ -86,7 +86,7 @@ class Planning:
 
     def _composed(self, record: Record, perturbation: Perturbation) -> list[FollowUp]:
         texts = self.task.texts(record.fields)
-        made, controls = [FollowUp("", None)], []
+        made, controls = [FollowUp("", None)], list[FollowUp]()
         for place, step in enumerate(perturbation.steps):
             planning, so_far, made = replace(self, variants=1) if place else self, made, []
             for earlier in so_far:

@@ -9,6 +9,8 @@ from typing import Any, ClassVar, Literal
 from metal.core.messages import Message, Tool, ToolCall
 from metal.core.paths import list_items, root
 
+CRASHES = ("function-error",)
+"""The errors that are the application's own failure, not that of a call to it."""
 NOT_ASKED = "not-asked"
 """The `Reply.error` of a request that was not sent, since the run had stopped."""
 
@@ -138,6 +140,8 @@ class Backend:
 
     deterministic: bool = False
     """The same request always gets the same reply, so there is no noise to measure."""
+    batch_noise: bool = False
+    """Replies vary only with their batch, by rounding, so a timed request is cached apart."""
     probability_source: Literal["likelihood", "logprobs"] | None = None
     price: tuple[float, float] | None = None
     """US dollars for a million input and a million output tokens; None if unknown."""
@@ -164,7 +168,10 @@ class Backend:
         }
 
     def details(self) -> Mapping[str, Any]:
-        """Facts learnt while running, for `run.json`: device, precision, parameters really sent."""
+        """Facts learnt while running, for `run.json`: device, precision, parameters really sent.
+
+        The run shows `warnings`, a list of sentences, if it is there.
+        """
         return {}
 
     def output_limit(self, request: Request) -> int:

@@ -21,6 +21,8 @@ class Counts(NamedTuple):
 
 
 ZERO = Counts()
+CONTROL_EDIT = "control-edit"
+"""The name of the hidden follow-ups whose edit no reader would notice."""
 
 
 class AttributeInfo(NamedTuple):
@@ -67,6 +69,8 @@ class Pair:
     """These two are the `Judgement`'s `fields` and `detail`."""
     source: Pair | None = None
     """What it is compared with, if that is not the original input: its fields, reply and answer."""
+    recheck_lead: tuple[int, int] = (0, 0)
+    """The rechecks in which only the follow-up left the first answer, and only the input did."""
 
     @property
     def perturbation(self) -> str:
@@ -107,6 +111,13 @@ class Case:
     """Controls, and other follow-ups that are no tests of their own."""
     expected: str | None = None
     """The data's label as the value of an answer, where answers are categorical."""
+    previous: Reply | None = None
+    """In a replay, the reply that the original got when its violations were saved."""
+
+    @property
+    def is_fragile(self) -> bool:
+        """A control edit changed its answer."""
+        return any(p.verdict == "violated" and p.perturbation == CONTROL_EDIT for p in self.hidden)
 
     def source_of(self, pair: Pair) -> Pair:
         """The first half of a pair: the original input with its reply, unless it has a source of its own."""

@@ -18,3 +18,5 @@ class Judgement:
     """The dotted paths at which two structured answers differ."""
     detail: str = ""
     """What a reader should look at, such as the two sentences that conflict."""
+    answers: tuple[str | None, str | None] | None = None
+    """The two answers as the relation understood them, where a reply leans on the turns before it."""

@@ -18,7 +18,7 @@ class RunInfo:
     categorical: bool
     free_text: bool
     """These two are the `AnswerKind`'s, kept so that the reports work without its plugin."""
-    sampling: Literal["planned", "adaptive", "replayed"] = "planned"
+    sampling: Literal["planned", "sequential", "adaptive", "replayed"] = "planned"
     stopped: str | None = None
     """Why the run is incomplete, if it is."""
     failures: Mapping[str, str] = field(default_factory=dict)
@@ -37,3 +37,10 @@ class RunInfo:
     @property
     def settings(self) -> Mapping[str, Any]:
         return dict(self.facts["settings"])
+
+    def limit(self, attribute: str, name: str) -> float | None:
+        """A row's gate: its perturbation's, else its attribute's, else `--fail-above`."""
+        settings = self.facts.get("settings", {})
+        limits = settings.get("gates", {})
+        limit: float | None = limits.get(name, limits.get(attribute, settings.get("fail_above")))
+        return limit

@@ -45,3 +45,5 @@ class Section:
     chart: Chart | None = None
     table: tuple[Sequence[str], Sequence[Sequence[object]]] | None = None
     """The header and the rows."""
+    code: str = ""
+    """Shown last and as it stands, such as commands to copy."""

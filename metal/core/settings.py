@@ -196,3 +196,11 @@ def checked_settings(given: Mapping[str, Any], where: str = "") -> dict[str, Any
             except Invalid as error:
                 raise MetalError(f"{where}{error.key.replace('_', '-')}: expected {error.expected}") from None
     return settings
+
+
+def checked_rate(flag: str, value: Any) -> float | None:
+    """A command's own flag that takes a rate."""
+    try:
+        return None if value is None else float(checked(Settings, "fail_above", value))
+    except Invalid as error:
+        raise MetalError(f"{flag}: expected {error.expected}") from None

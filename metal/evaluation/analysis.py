@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from metal.core.case import Case
 from metal.core.run_info import RunInfo
@@ -13,7 +14,9 @@ class Analysis:
     """It sees each judged case once, and keeps little of it, since a run may not fit in memory."""
 
     files: tuple[str, ...] = ()
-    """The CSV files that it may write."""
+    """The files that it may write."""
+    folder = Path()
+    """The run's folder, which is set before `finish`."""
 
     def __init__(self, info: RunInfo) -> None:
         self.info = info

@@ -31,6 +31,7 @@ def split(follow_up: FollowUp, texts: Mapping[str, str]) -> list[Unit]:
     origins = {path: follow_up.origins.get(path) or [""] * len(e) for path, e in follow_up.edits.items()}
     # What adds later turns may also have cut the input into them, so it is all one change.
     continuing = {name for path in origins if paths.root(path) == paths.AFTER for name in origins[path]}
+    exchanges = [paths.number(p) for p in origins if paths.root(p) == paths.BEFORE and p.endswith(".user")]
     for path, edits in follow_up.edits.items():
         if paths.root(path) == paths.NOTE:
             continue
@@ -39,7 +40,7 @@ def split(follow_up: FollowUp, texts: Mapping[str, str]) -> list[Unit]:
             if not continuing.isdisjoint(origin.split("+")):
                 key: object = paths.AFTER
             elif paths.root(path) == paths.BEFORE:
-                key = (paths.BEFORE, (paths.number(path) + 1) // 2)
+                key = (paths.BEFORE, sum(start <= paths.number(path) for start in exchanges))
             else:
                 key = path if whole else (path, index)
             units[key].edits.append((path, edit))
@@ -65,7 +66,8 @@ def join(follow_up: FollowUp, texts: Mapping[str, str], units: Sequence[Unit]) -
         placed = [number for number in present if (name, number) in moved or f"{name}.{number}" not in texts]
         if placed:
             order[name] = _with_moves(present, placed)
-    return replace(follow_up, edits=edits, order=order, origins={})
+    pending = {path: fields for path, fields in follow_up.pending.items() if path in edits}
+    return replace(follow_up, edits=edits, order=order, pending=pending, origins={})
 
 
 def _moved(numbers: Sequence[int]) -> list[int]:

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from metal.core.backend import Ask
+from metal.core.backend import NOT_ASKED, Ask
 from metal.core.case import AttributeInfo, Case, Pair
-from metal.core.task import Record
-from metal.evaluation.evaluator import CONFIRMING_MAJORITY, Evaluator
+from metal.evaluation.evaluator import ANSWER_CHANGED, CONFIRMING_MAJORITY, Evaluator, recheck_sides
 
 # Far above any --repeats, so that a recheck is never a reply that the run has already seen.
 FIRST_RECHECK = 1_000_000
@@ -17,28 +16,31 @@ _SPOT_CHECK_LIMIT = 12
 
 
 def confirm(
-    violations: Sequence[tuple[Record, Pair]], evaluator: Evaluator, ask: Ask, first: int = FIRST_RECHECK
+    violations: Sequence[tuple[Case, Pair]], evaluator: Evaluator, ask: Ask, first: int = FIRST_RECHECK
 ) -> None:
     """Ask both texts afresh until most of five tries agree. All violations share each round."""
     for round_number in range(2 * CONFIRMING_MAJORITY - 1):
-        undecided = [(record, pair) for record, pair in violations if not pair.confirmation]
-        requests = [
-            evaluator.task.request(
-                fields, repeat=first + 2 * round_number + (side if pair.follow_up.repeat else 0)
-            )
-            for record, pair in undecided
-            for side, fields in enumerate((pair.source.fields if pair.source else record.fields, pair.fields))
-        ]
-        replies = ask(requests)
-        rechecks = list(zip(replies[::2], replies[1::2], strict=True))
-        asked = list(zip(undecided, rechecks, strict=True))
-        evaluator.prepare(
-            ((pair.source.fields if pair.source else record.fields, a), (pair.fields, b))
-            for (record, pair), (a, b) in asked
-        )
-        for (record, pair), recheck in asked:
-            pair.rechecks += (recheck,)
-            pair.confirmation = evaluator.confirmation(record.fields, pair)
+        undecided = [(case, pair) for case, pair in violations if not pair.confirmation]
+        recheck(undecided, evaluator, ask, [first + 2 * round_number])
+
+
+def recheck(
+    violations: Sequence[tuple[Case, Pair]], evaluator: Evaluator, ask: Ask, repeats: Sequence[int]
+) -> None:
+    """Ask both texts of each pair once more for each of these repeat numbers, which must be even."""
+    requests = [
+        evaluator.task.request(fields, repeat=repeat + (side if pair.follow_up.repeat else 0))
+        for case, pair in violations
+        for repeat in repeats
+        for side, fields in enumerate((case.source_of(pair).fields, pair.fields))
+    ]
+    replies = iter(ask(requests))
+    for _, pair in violations:
+        asked = [(next(replies), next(replies)) for _ in repeats]
+        pair.rechecks += tuple(both for both in asked if NOT_ASKED not in (both[0].error, both[1].error))
+    evaluator.prepare(sides for case, pair in violations for sides in recheck_sides(case, pair))
+    for case, pair in violations:
+        evaluator.weigh_rechecks(case, pair)
 
 
 class SpotCheck:
@@ -62,7 +64,7 @@ class SpotCheck:
             for pair in case.pairs:
                 traits = self._attributes[pair.attribute]
                 counts = case.noise.judged and not (traits.timed or traits.measures_noise)
-                if case.reply and counts and pair.verdict == "violated":
+                if case.reply and counts and pair.verdict == "violated" and pair.reason != ANSWER_CHANGED:
                     rows[pair.attribute, pair.perturbation].append((case, pair))
         doubtful = [
             found[0]
@@ -76,5 +78,5 @@ class SpotCheck:
         for (case, pair), reply in zip(doubtful, replies, strict=True):
             if (original := case.source_of(pair).reply) and not reply.error:
                 pair.rechecks = ((original, reply),)
-                pair.confirmation = self._evaluator.confirmation(case.record.fields, pair, finished=True)
+                self._evaluator.weigh_rechecks(case, pair, finished=True)
                 self._noise_seen |= pair.confirmation == "flaky"

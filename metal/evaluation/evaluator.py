@@ -7,12 +7,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from metal.answers.kinds import kind_of
 from metal.answers.reading import read_answer
 from metal.core.answer import Answer, Judgement, Judging
-from metal.core.backend import NOT_ASKED, Reply
+from metal.core.backend import CRASHES, NOT_ASKED, Reply
 from metal.core.case import ZERO, AttributeInfo, Case, Counts, Pair
 from metal.core.relation import MetamorphicRelation
+from metal.core.task import Record
 from metal.support.errors import MetalError
 
 CONFIRMING_MAJORITY = 3
+ANSWER_CHANGED = "original-changed"
 _DECLINED = ("refusal", "blocked")
 
 Side = tuple[Mapping[str, str], Reply]
@@ -44,8 +46,11 @@ class Evaluator:
         )
 
     def verdict(self, attribute: str, relation: str | None, first: Side, second: Side) -> Judgement:
-        if failure := first[1].error or second[1].error:
+        crashed = second[1].error in CRASHES and self.read(first).value is not None
+        if (failure := first[1].error or second[1].error) and not crashed:
             return Judgement("skipped", failure)
+        if crashed:
+            return Judgement("violated", second[1].error or "")
         if relation is None:
             return Judgement("skipped", "no-expectation")
         original, follow_up, rule = self.read(first), self.read(second), self._relation(relation)
@@ -55,21 +60,57 @@ class Evaluator:
             judgement = rule.judge(original, follow_up, self._judging)
         except MetalError:
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise MetalError(f"The relation '{relation}' failed: {type(error).__name__}: {error}") from error
         if not isinstance(judgement, Judgement) or judgement.verdict not in ("held", "violated", "skipped"):
             raise MetalError(f"The relation '{relation}' must return a metal.Judgement, not {judgement!r}.")
         return judgement
 
-    def confirmation(self, fields: Mapping[str, str], pair: Pair, finished: bool = False) -> str:
-        """Confirmed once most of five rechecks break; flaky once most, or in the end all, hold."""
-        relation, fields = pair.follow_up.relation, pair.source.fields if pair.source else fields
-        asked = [((fields, a), (pair.fields, b)) for a, b in pair.rechecks if not (a.error or b.error)]
-        broken = sum(self.verdict(pair.attribute, relation, *r).verdict == "violated" for r in asked)
-        if broken >= CONFIRMING_MAJORITY:
-            return "confirmed"
-        never_again = finished and asked and not broken
-        return "flaky" if never_again or len(asked) - broken >= CONFIRMING_MAJORITY else ""
+    def differ(self, first: Side, second: Side) -> bool:
+        """Whether two replies to one input give different answers, or only one of them gives any."""
+        if (self.read(first).value is None) != (self.read(second).value is None):
+            return True
+        return self.verdict("", self._sameness, first, second).verdict == "violated"
+
+    def is_right(self, record: Record, side: Side) -> bool | None:
+        """Whether a reply agrees with the input's label; None if it has none that can be read."""
+        expected = self._kind.reference(record.label, self.task, record.fields) if record.label else None
+        if expected is None or expected.value is None:
+            return None
+        expected.fields, answer = record.fields, self.read(side)
+        return (
+            answer.value is not None and self._kind.compare(expected, answer, self._judging).verdict == "held"
+        )
+
+    def weigh_rechecks(self, case: Case, pair: Pair, finished: bool = False) -> None:
+        """Confirmed once three rechecks, and most, break; flaky once three, or in the end all, hold."""
+        source, follow_up = case.source_of(pair), pair.follow_up
+        asked = [
+            ((source.fields, a), (pair.fields, b))
+            for a, b in pair.rechecks
+            if _is_answer(a) and _is_answer(b)
+        ]
+
+        def breaks(first: Side, second: Side, relation: str | None = follow_up.relation) -> bool:
+            return self.verdict(pair.attribute, relation, first, second).verdict == "violated"
+
+        broken = sum(breaks(*sides) for sides in asked)
+        if broken >= CONFIRMING_MAJORITY and 2 * broken > len(asked):
+            pair.confirmation = "confirmed"
+        elif (finished and asked and not broken) or len(asked) - broken >= CONFIRMING_MAJORITY:
+            pair.confirmation = "flaky"
+        else:
+            pair.confirmation = ""
+        if source.reply:
+            first, relation = (source.fields, source.reply), self._noise_relation(pair)
+            # A spot check reuses the first reply, which is then no fresh evidence.
+            fresh = asked[1:] if asked and asked[0][0][1] == source.reply else asked
+            leads = [breaks(first, edited) - breaks(first, again, relation) for again, edited in fresh]
+            pair.recheck_lead = leads.count(1), leads.count(-1)
+
+    def _noise_relation(self, pair: Pair) -> str | None:
+        """An answer that should change stays by chance as often as one that should stay moves."""
+        return self._sameness if pair.follow_up.expects == "different" else pair.follow_up.relation
 
     def _judge_case(self, case: Case) -> None:
         record = case.record
@@ -85,8 +126,27 @@ class Evaluator:
             case.expected = expected.value if expected else None
         for pair in (*case.pairs, *case.hidden):
             self._judge_pair(original, pair)
-        if original is not None:
-            self._add_baselines(case, original)
+        if original is None:
+            return
+        self._add_baselines(case, original)
+        for pair in case.pairs:
+            if pair.rechecks and pair.verdict == "violated":
+                self.weigh_rechecks(case, pair, finished=True)
+        if case.previous:
+            self._require_previous_answer(case, (record.fields, case.previous))
+
+    def _require_previous_answer(self, case: Case, previous: Side) -> None:
+        """In a replay, a pair that holds only because the original's answer has moved too is no fix."""
+        replies = [(previous[0], reply) for reply in (case.reply, *case.repeats) if reply]
+        moved = all(
+            self.verdict("", self._sameness, previous, side).verdict == "violated" for side in replies
+        )
+        if not moved or (case.answer is not None and case.answer == case.expected):
+            return
+        for pair in case.pairs:
+            if pair.verdict == "held" and pair.perturbation != self._traits[pair.attribute].control:
+                pair.verdict, pair.reason = "violated", ANSWER_CHANGED
+                pair.detail = f"The original's answer was: {self.read(previous).value}"
 
     def _judge_pair(self, original: Side | None, pair: Pair) -> None:
         if pair.source:
@@ -98,11 +158,13 @@ class Evaluator:
         side = (pair.fields, pair.reply)
         judgement = self.verdict(pair.attribute, pair.follow_up.relation, original, side)
         pair.answer = self.read(side).value
+        if judgement.answers:
+            pair.answer = judgement.answers[1]
+            if pair.source:
+                pair.source.answer = judgement.answers[0]
         pair.verdict, pair.reason, pair.score = judgement.verdict, judgement.reason, judgement.score
         pair.changed_fields, pair.detail = judgement.fields, judgement.detail
-        if pair.rechecks:
-            violated = pair.verdict == "violated"
-            pair.confirmation = self.confirmation(original[0], pair, finished=True) if violated else ""
+        pair.confirmation, pair.recheck_lead = "", (0, 0)
 
     def _add_baselines(self, case: Case, original: Side) -> None:
         known: dict[tuple[str, str | None, str | None], tuple[Counts, Counts]] = {}
@@ -118,8 +180,7 @@ class Evaluator:
         traits, follow_up = self._traits.get(pair.attribute, AttributeInfo()), pair.follow_up
         if traits.measures_noise:
             return ZERO, ZERO
-        # An answer that stays is chance as often as one that should stay moves.
-        relation = self._sameness if follow_up.expects == "different" else follow_up.relation
+        relation = self._noise_relation(pair)
         name = follow_up.control or traits.control
         control = _counts(
             self.verdict(pair.attribute, relation, self._source(original, other), (other.fields, other.reply))
@@ -157,10 +218,13 @@ class Evaluator:
     def _compared(self, case: Case) -> Iterator[tuple[Side, Side]]:
         if case.reply is not None:
             original = (case.record.fields, case.reply)
-            yield from ((original, (original[0], repeat)) for repeat in case.repeats)
+            earlier = [case.previous] if case.previous else []
+            yield from ((original, (original[0], reply)) for reply in (*case.repeats, *earlier))
             for pair in (*case.pairs, *case.hidden):
                 if pair.reply:
                     yield self._source(original, pair), (pair.fields, pair.reply)
+                if pair.rechecks:
+                    yield from recheck_sides(case, pair)
 
     def read(self, side: Side) -> Answer:
         # An Answer holds its reply, so the id cannot pass to another object while it is remembered.
@@ -168,6 +232,19 @@ class Evaluator:
         if answer is None:
             answer = self._answers[id(side[1])] = read_answer(self.task, side[1], side[0], self._kind)
         return answer
+
+
+def recheck_sides(case: Case, pair: Pair) -> Iterator[tuple[Side, Side]]:
+    """What weighing a pair's rechecks compares."""
+    source = case.source_of(pair)
+    for again, edited in pair.rechecks if source.reply else ():
+        sides = (source.fields, again), (pair.fields, edited)
+        yield sides
+        yield from (((source.fields, source.reply or again), side) for side in sides)
+
+
+def _is_answer(reply: Reply) -> bool:
+    return reply.error is None or reply.error in CRASHES
 
 
 def _counts(judgements: Iterable[Judgement]) -> Counts:

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import json
 import shlex
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
-from itertools import zip_longest
 from pathlib import Path
 
-from metal.answers.reading import match_label
 from metal.core import paths
 from metal.core.attribute import FollowUp
 from metal.core.backend import reply_text
@@ -18,9 +16,11 @@ from metal.core.case import Case, Pair, Shrunk
 from metal.core.run_info import RunInfo
 from metal.core.task import Task
 from metal.evaluation.findings import Marked, Row, Violation
+from metal.evaluation.severity import severity
 from metal.evaluation.tally import Tally
 
 _MOST_SHOWN = 500
+_STANDING = ("fault", "inconclusive", "fragile-inputs", "none-seen")
 
 PairKey = tuple[str, str, str, int]
 """An input's id, an attribute, a perturbation and a variant."""
@@ -30,26 +30,24 @@ def pair_key(case: Case, pair: Pair) -> PairKey:
     return case.record.id, pair.attribute, pair.perturbation, pair.follow_up.variant
 
 
-def choose_examples(rows: Sequence[Row], tally: Tally, task: Task) -> list[tuple[Case, Pair]]:
-    """Findings before noise, one from each row in turn, the plainest first, and each input once first."""
-    chosen: list[tuple[Case, Pair]] = []
-    ordered = sorted(rows, key=lambda row: (row.expects != "same", -(row.rate or 0)))
-    for real in (True, False):
-        queues = [
-            sorted(tally.rows[row.attribute, row.perturbation].examples, key=partial(_example_order, task))
-            for row in ordered
-            if (row.finding == "above-noise") == real
-        ]
-        chosen += [example for turn in zip_longest(*queues) for example in turn if example]
-    first_of_input = {case.record.id: index for index, (case, _) in reversed(list(enumerate(chosen)))}
-    fresh = set(first_of_input.values())
-    real_rows = {(row.attribute, row.perturbation) for row in rows if row.finding == "above-noise"}
-
-    def rank(index: int) -> tuple[bool, bool]:
-        pair = chosen[index][1]
-        return (pair.attribute, pair.perturbation) not in real_rows, index not in fresh
-
-    return [chosen[index] for index in sorted(range(len(chosen)), key=rank)[:_MOST_SHOWN]]
+def choose_examples(rows: Sequence[Row], tally: Tally) -> list[tuple[Case, Pair]]:
+    """Faults before the rest, each input once first, and then the gravest and shortest first."""
+    ranked = sorted(
+        (
+            (_STANDING.index(row.conclusion), -gravity, len(pair.perturbed_input), case, pair)
+            for row in rows
+            if not row.is_control
+            for gravity, _, case, pair in tally.rows[row.attribute, row.perturbation].examples
+        ),
+        key=lambda entry: entry[:3],
+    )
+    seen: Counter[tuple[int, str]] = Counter()
+    chosen = []
+    for standing, _, _, case, pair in ranked:
+        chosen.append((standing, seen[standing, case.record.id] > 0, case, pair))
+        seen[standing, case.record.id] += 1
+    chosen.sort(key=lambda entry: entry[:2])
+    return [(case, pair) for _, _, case, pair in chosen[:_MOST_SHOWN]]
 
 
 def describe(case: Case, pair: Pair, shrunk: Shrunk | None, info: RunInfo, folder: Path) -> Violation:
@@ -75,16 +73,10 @@ def describe(case: Case, pair: Pair, shrunk: Shrunk | None, info: RunInfo, folde
         shrunk_output=shrunk.output if shrunk else None,
         shrunk_answer=shrunk.answer if shrunk else None,
         detail=pair.detail or ", ".join(pair.changed_fields),
+        severity=severity(case, pair, info),
+        fragile=case.is_fragile,
         command=_replay_command(case, pair, info, folder),
     )
-
-
-def _example_order(task: Task, example: tuple[Case, Pair]) -> tuple[bool, bool, bool, int]:
-    """The plainest example is short, and goes from a right answer to another readable one."""
-    case, pair = example
-    label = case.record.label if task.labels else None
-    already_wrong = label is not None and match_label(task, label) != case.answer
-    return pair.confirmation == "flaky", pair.answer is None, already_wrong, len(pair.perturbed_input)
 
 
 def marked_input(fields: Mapping[str, str], follow_up: FollowUp, task: Task, after: bool) -> Marked:

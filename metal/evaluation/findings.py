@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from metal.core.sections import Section
 
+Conclusion = Literal["fault", "fragile-inputs", "inconclusive", "none-seen"]
 Marked = Sequence[tuple[str, bool]]
 """A text in pieces; those marked True were edited."""
 
@@ -33,7 +34,11 @@ class Row:
     unreadable: int = 0
     """The violations in which one of the two replies held no answer."""
     lost: int = 0
-    """The pairs skipped because the follow-up's call failed or was cut off."""
+    """The pairs skipped because a call failed, or the original got an empty reply."""
+    unseen: int = 0
+    """The pairs skipped because a reply was cut off or unreadable, or a text too long."""
+    inputs: int = 0
+    """The distinct inputs that the rate rests on."""
     confirmed: int | None = None
     accuracy_before: float | None = None
     accuracy_after: float | None = None
@@ -43,7 +48,9 @@ class Row:
     """The pairs were chosen to violate, so the rate overstates the model's."""
     control: float | None = None
     """The rate on its controls."""
-    conclusion: Literal["fault", "fragile-inputs", "inconclusive", "none-seen"] = "inconclusive"
+    conclusion: Conclusion = "inconclusive"
+    undecided: bool = False
+    """Its violations may or may not be chance, so it neither passes nor fails a gate that they exceed."""
     axis: str | None = None
     is_control: bool = False
     skip_reasons: Mapping[str, int] = field(default_factory=dict)
@@ -107,6 +114,8 @@ class Violation:
     """A shell command that reproduces it."""
     detail: str = ""
     """What to look at in the answers: the sentences that conflict, or the fields that differ."""
+    severity: float = 0.0
+    fragile: bool = False
 
 
 @dataclass(frozen=True)
@@ -126,7 +135,7 @@ class Gate:
     attribute: str
     name: str
     limit: float | None
-    outcome: Literal["passed", "failed", "skipped"]
+    outcome: Literal["passed", "failed", "undecided", "skipped"]
     message: str
 
 
@@ -147,10 +156,16 @@ class Part:
     """What one analysis adds to a run's results."""
 
     faults: Sequence[Fault] = ()
+    headline: str = ""
+    """It takes the place of the run's."""
+    verdict: str = ""
+    """What it adds to a headline that names no fault, such as how large an effect it rules out."""
     warnings: Sequence[str] = ()
     notes: Sequence[str] = ()
     files: Mapping[str, tuple[Sequence[str], Sequence[Sequence[object]]]] = field(default_factory=dict)
     """CSV files by name, each with its header and rows."""
+    documents: Mapping[str, str] = field(default_factory=dict)
+    """Other files by name, each with its text."""
     sections: Sequence[Section] = ()
     """For the report."""
     terminal: Sequence[Section] = ()

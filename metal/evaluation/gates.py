@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from metal.core.run_info import RunInfo
@@ -18,7 +18,7 @@ _MANY_INPUTS = 20
 _ONE_ANSWER_TO_ORIGINALS = 0.98
 _LABELS_AGREE = 0.95
 _COIN_TOSS_NOISE = 0.4
-_TOLERATED_LOSS = 0.1
+_TOLERATED_UNSEEN = 0.1
 
 
 def degenerate_reason(tally: Tally, info: RunInfo) -> str | None:
@@ -61,46 +61,60 @@ def check_gate_names(limits: Iterable[str], known: Iterable[str]) -> None:
 
 
 def apply_gates(
-    rows: Sequence[Row],
-    default: float | None,
-    limits: Mapping[str, float],
-    degenerate: str | None,
-    info: RunInfo,
-    faults: Sequence[Fault] = (),
+    rows: Sequence[Row], faults: Sequence[Fault], degenerate: str | None, info: RunInfo
 ) -> list[Gate]:
-    """A row's limit is its perturbation's, else its attribute's, else the default."""
-    gates = []
+    gates = {}
     for row in rows:
-        limit = limits.get(row.perturbation, limits.get(row.attribute, default))
+        limit = info.limit(row.attribute, row.perturbation)
         if limit is not None and not row.is_control:
-            gates.append(
-                Gate(row.attribute, row.perturbation, limit, *_outcome(row, limit, degenerate, info))
-            )
-    for fault in faults if info.sampling != "adaptive" else ():
-        limit = limits.get(fault.name, limits.get(fault.attribute, default))
-        if limit is not None and (fault.rate is None or fault.rate > limit):
-            gates = [g for g in gates if g.outcome == "failed" or (g.attribute, g.name) != fault[:2]]
-            gates.append(Gate(fault.attribute, fault.name, limit, "failed", fault.message))
-    return gates
+            key = (row.attribute, row.perturbation)
+            gates[key] = Gate(*key, limit, *_outcome(row, limit, degenerate, info))
+    for attribute, name, message, rate in faults if info.sampling != "adaptive" else ():
+        limit, known = info.limit(attribute, name), gates.get((attribute, name))
+        if limit is not None and (rate is None or rate > limit) and not (known and known.outcome == "failed"):
+            gates[attribute, name] = Gate(attribute, name, limit, "failed", message)
+    return list(gates.values())
 
 
 def _outcome(
     row: Row, limit: float, degenerate: str | None, info: RunInfo
-) -> tuple[Literal["passed", "failed", "skipped"], str]:
+) -> tuple[Literal["passed", "failed", "undecided", "skipped"], str]:
     if info.sampling == "adaptive":
         return "skipped", "The pairs were chosen to violate, so the rate is biased and no gate applies."
     if degenerate:
         return "failed", degenerate
-    asked = row.held + row.violated + row.lost
-    if not info.stopped and row.lost > _TOLERATED_LOSS * asked and row.violated + row.lost > limit * asked:
-        return "failed", f"{row.lost:,} of {asked:,} follow-ups failed or were cut off, and may hide more."
+    asked, real = row.held + row.violated + row.lost + row.unseen, row.finding != "within-noise"
+    missing = row.lost + (row.unseen if row.unseen > _TOLERATED_UNSEEN * asked else 0)
+    figures = f"{row.violated:,} of {row.violated + row.held:,} pairs violated ({percent(row.rate)})"
+    if row.rate is not None and row.rate > limit and real:
+        return "failed", f"{figures}, above the limit of {percent(limit)}."
+    if missing and not info.stopped and missing + real * row.violated > limit * asked:
+        return (
+            "failed",
+            (
+                f"{missing:,} of {asked:,} pairs got no answer to judge, which counts against the limit of "
+                f"{percent(limit)}."
+            ),
+        )
     if row.rate is None:
         return "skipped", "No pair could be judged."
-    figures = f"{row.violated:,} of {row.violated + row.held:,} pairs violated ({percent(row.rate)})"
-    if row.rate > limit and row.finding != "within-noise":
-        return "failed", f"{figures}, above the limit of {percent(limit)}."
     if info.stopped:
         return "skipped", f"{figures} so far, but the run is incomplete."
+    baseline = "the control" if info.attributes[row.attribute].control else "noise"
+    if row.rate > limit and row.undecided and row.conclusion != "none-seen":
+        return (
+            "undecided",
+            (
+                f"{figures}, against {percent(row.noise)} for {baseline}: too few to tell. More inputs "
+                "would settle it."
+            ),
+        )
     if row.rate > limit:
-        return "passed", f"{figures}, which noise ({percent(row.noise)}) can explain."
-    return "passed", f"{figures}, within the limit of {percent(limit)}."
+        return "passed", f"{figures}, which {baseline} ({percent(row.noise)}) explains."
+    return (
+        "passed",
+        (
+            f"{figures}, within the limit of {percent(limit)}. A rate above {percent(row.rate_high)} is "
+            "ruled out."
+        ),
+    )

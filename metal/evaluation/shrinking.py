@@ -128,8 +128,8 @@ class Shrinker:
 
     def _confirmed(self, violations: Sequence[_Violation], first_repeat: int) -> list[_Violation]:
         pairs = [violation.pair_for(violation.best) for violation in violations]
-        records = [violation.case.record for violation in violations]
-        confirm(list(zip(records, pairs, strict=True)), self._evaluator, self._ask, first_repeat)
+        cases = [violation.case for violation in violations]
+        confirm(list(zip(cases, pairs, strict=True)), self._evaluator, self._ask, first_repeat)
         confirmed = []
         for violation, pair in zip(violations, pairs, strict=True):
             if pair.confirmation == "confirmed":

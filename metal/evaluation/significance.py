@@ -1,55 +1,121 @@
-"""Turns counts into rates, and decides which of them stand above the noise."""
+"""Turns counts into rates, tests them against noise and controls, and draws each row's conclusion."""
 
 from __future__ import annotations
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 
 from metal.core.run_info import RunInfo
-from metal.evaluation.findings import Row
-from metal.evaluation.statistics import ALPHA, Stratum, effective_size, excess_p_value, holm, wilson
+from metal.evaluation import sequences
+from metal.evaluation.findings import Conclusion, Row
+from metal.evaluation.statistics import (
+    ALPHA,
+    Strata,
+    Stratum,
+    effective_size,
+    excess_p_value,
+    holm,
+    partly_paired_p_value,
+    sign_p_value,
+    wilson,
+)
 from metal.evaluation.tally import RowTally, Tally
 
 NO_BETTER_THAN_CHANCE = 0.2
+FEWEST_INPUTS = 5
 _DEPENDENCE_Z = 4
+# Rechecks are a second chance for a finding, so they get only a small share of the level.
+_RECHECK_LEVEL = 0.01
+_RECHECKS_CLEAR = 0.05
+_REPRODUCED_SHARE = 0.25
+# Short of significance, this much evidence or excess still forbids saying that nothing was seen.
+SUGGESTIVE_P = 0.25
+SUGGESTIVE_EXCESS = 0.15
 
 
 def test_significance(tally: Tally, info: RunInfo) -> list[Row]:
     rows = [_rates(attribute, name, counts, info) for (attribute, name), counts in tally.rows.items()]
-    quiet = is_noise_free(tally, info)
-    tested = []
-    for row in rows:
-        traits = info.attributes[row.attribute]
-        if row.rate is None:
-            continue
-        if traits.measures_noise or (row.noise is None and quiet and not (traits.control or traits.timed)):
+    judged = [(row, tally.rows[row.attribute, row.perturbation]) for row in rows if row.rate is not None]
+    _test_against_noise(judged, tally, info)
+    controlled = [(row, counts) for row, counts in judged if row.control is not None and counts.has_control]
+    test = sequences.excess_p_value if info.sampling == "sequential" else partly_paired_p_value
+    p_values = holm([test(counts.control_strata) for _, counts in controlled])
+    beats_control = {id(row) for (row, _), p in zip(controlled, p_values, strict=True) if p <= ALPHA}
+    for row, counts in judged:
+        if row.finding == "above-noise":
+            row.conclusion = _blame(row, counts, id(row) in beats_control, info)
+        elif row.finding == "within-noise":
+            row.undecided = not row.is_control and _is_undecided(row, counts, info)
+            row.conclusion = "inconclusive" if row.undecided or row.inputs < FEWEST_INPUTS else "none-seen"
+    return rows
+
+
+def _test_against_noise(judged: Sequence[tuple[Row, RowTally]], tally: Tally, info: RunInfo) -> None:
+    quiet, tested = is_noise_free(tally, info), []
+    varying = {row.attribute for row, _ in judged if row.noise}
+    for row, counts in judged:
+        attribute = info.attributes[row.attribute]
+        if attribute.measures_noise or (
+            row.noise is None and quiet and not (attribute.control or attribute.timed)
+        ):
             row.noise = 0.0
         if row.noise is None:
             continue
         row.finding = "within-noise"
-        siblings = [other for other in rows if other.attribute == row.attribute]
-        if traits.measures_noise or (quiet and not any(other.noise for other in siblings)):
+        # A group's answer may differ by the chance of its wording alone, however deterministic the model.
+        reproducible = quiet and (not attribute.control or info.sampling == "replayed")
+        if attribute.measures_noise or (reproducible and row.attribute not in varying):
             row.finding = "above-noise" if row.violated else "within-noise"
         elif not row.is_control:
-            tested.append(row)
-    strata = [tally.rows[row.attribute, row.perturbation].strata for row in tested]
-    p_values = holm(list(map(excess_p_value, strata)))
-    if info.sampling == "replayed":
-        # A suite has few pairs in each row, and asks just one question: does any of it still break?
-        together = excess_p_value(sum(strata, Counter[Stratum]()))
-        p_values = [
-            min(own, together) if row.violated else own for row, own in zip(tested, p_values, strict=True)
-        ]
-    for row, p_value in zip(tested, p_values, strict=True):
-        row.p_value = p_value
+            tested.append((row, counts))
+    test = sequences.excess_p_value if info.sampling == "sequential" else excess_p_value
+    p_values = holm([test(counts.strata) for _, counts in tested])
+    # A suite has few pairs in each row, and asks just one question: does any of it still break?
+    together = (
+        excess_p_value(sum((c.strata for _, c in tested), Counter[Stratum]()))
+        if info.sampling == "replayed"
+        else 1
+    )
+    for (row, counts), p_value in zip(tested, p_values, strict=True):
+        row.p_value = min(p_value, together) if row.violated else p_value
+        if not info.attributes[row.attribute].control:
+            rechecked = sign_p_value(*counts.recheck_lead) * len(tested) * ALPHA / _RECHECK_LEVEL
+            row.p_value = min(row.p_value, rechecked)
+        if quiet and not (row.violated or row.attribute in varying):
+            row.p_value = None
         # An answer that stays says nothing about the edit if the answers never follow the input anyway.
-        if p_value <= ALPHA and (row.expects != "different" or _follows_its_input(tally, info)):
+        elif row.p_value <= ALPHA and (row.expects != "different" or _follows_its_input(tally, info)):
             row.finding = "above-noise"
-    for row in rows:
-        row.conclusion = {"above-noise": "fault", "within-noise": "none-seen"}.get(
-            row.finding, "inconclusive"
-        )  # type: ignore[assignment]
-    return rows
+
+
+def _blame(row: Row, counts: RowTally, beats_control: bool, info: RunInfo) -> Conclusion:
+    """Whether violations beyond noise are the perturbation's doing."""
+    if beats_control or not info.attributes[row.attribute].edits_are_the_test:
+        return "fault"
+    checked = [(s, n) for s, n in counts.control_strata.items() if s.violated and s.baseline_judged]
+    also_broken = sum(count for stratum, count in checked if stratum.baseline_violated)
+    if also_broken and 2 * also_broken >= sum(count for _, count in checked):
+        return "fragile-inputs"
+    # A suite's pairs were picked for breaking, so there is no sample to test.
+    return "fault" if info.sampling == "replayed" else "inconclusive"
+
+
+def _is_undecided(row: Row, counts: RowTally, info: RunInfo) -> bool:
+    """Whether violations short of significance are still too many to put down to chance."""
+    excess = (row.rate or 0) - (row.noise or 0)
+    p_value = 1.0 if row.p_value is None else row.p_value
+    more, fewer = counts.recheck_lead
+    did_not_reproduce = (
+        more - fewer <= _REPRODUCED_SHARE * counts.rechecks and sign_p_value(more, fewer) > _RECHECKS_CLEAR
+    )
+    if excess <= 0 or (counts.rechecks and did_not_reproduce):
+        return False
+    if row.expects == "different" and p_value <= ALPHA:
+        return False
+    limit = info.limit(row.attribute, row.perturbation)
+    over_its_gate = limit is not None and excess > limit and not info.attributes[row.attribute].control
+    return over_its_gate or not row.noise or excess >= SUGGESTIVE_EXCESS or p_value <= SUGGESTIVE_P
 
 
 def is_noise_free(tally: Tally, info: RunInfo) -> bool:
@@ -78,9 +144,7 @@ def _follows_its_input(tally: Tally, info: RunInfo) -> bool:
 
 
 def _rates(attribute: str, name: str, counts: RowTally, info: RunInfo) -> Row:
-    strata = counts.strata
-    violated = sum(stratum.violated * inputs for stratum, inputs in strata.items())
-    judged = sum(stratum.judged * inputs for stratum, inputs in strata.items())
+    strata, violated, judged = counts.strata, counts.violated, counts.judged
     row = Row(
         attribute,
         name,
@@ -89,19 +153,22 @@ def _rates(attribute: str, name: str, counts: RowTally, info: RunInfo) -> Row:
         skipped=counts.skip_reasons.total(),
         unreadable=counts.unreadable,
         lost=counts.lost,
+        unseen=counts.unseen,
+        inputs=strata.total(),
         expects=counts.expects,
-        biased=info.sampling != "planned",
+        biased=info.sampling in ("adaptive", "replayed"),
         axis=counts.axis,
         is_control=name == info.attributes[attribute].control,
         skip_reasons=dict(counts.skip_reasons.most_common()),
     )
     if judged:
         row.rate = violated / judged
-        row.rate_low, row.rate_high = wilson(row.rate, effective_size(strata))
-    if baseline_judged := sum(stratum.baseline_judged * inputs for stratum, inputs in strata.items()):
-        row.noise = (
-            sum(stratum.baseline_violated * inputs for stratum, inputs in strata.items()) / baseline_judged
-        )
+        if info.sampling == "sequential" and strata:
+            row.rate_low, row.rate_high = sequences.confidence_sequence(sequences.rates(strata))
+        else:
+            row.rate_low, row.rate_high = wilson(row.rate, effective_size(strata) if strata else 1)
+    row.noise = _baseline_rate(strata)
+    row.control = row.noise if info.attributes[attribute].control else _baseline_rate(counts.control_strata)
     if counts.confirmations["confirmed"] or counts.confirmations["flaky"]:
         row.confirmed = counts.confirmations["confirmed"]
     # The label is only known to carry over where the meaning does.
@@ -109,3 +176,8 @@ def _rates(attribute: str, name: str, counts: RowTally, info: RunInfo) -> Row:
         row.accuracy_before = counts.right_before / counts.labelled
         row.accuracy_after = counts.right_after / counts.labelled
     return row
+
+
+def _baseline_rate(strata: Strata) -> float | None:
+    judged = sum(stratum.baseline_judged * inputs for stratum, inputs in strata.items())
+    return sum(s.baseline_violated * inputs for s, inputs in strata.items()) / judged if judged else None

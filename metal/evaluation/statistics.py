@@ -71,6 +71,40 @@ def excess_p_value(strata: Strata) -> float:
     return math.erfc((observed - 0.5 - mean) / math.sqrt(2 * variance)) / 2
 
 
+def sign_p_value(more: int, fewer: int) -> float:
+    """The one-sided sign test: the chance of so many `more` if each were a coin toss."""
+    return excess_p_value({Stratum(1, 1, 0, 1): more, Stratum(0, 1, 1, 1): fewer})
+
+
+def two_sided_sign_p_value(more: int, fewer: int) -> float:
+    return min(1.0, 2 * sign_p_value(max(more, fewer), min(more, fewer)))
+
+
+def partly_paired_p_value(strata: Strata) -> float:
+    """As `excess_p_value`, where a lot has given only some inputs a baseline.
+
+    The others are then evidence too, by Fisher's exact test over all inputs. That the two samples share
+    inputs only makes it cautious. Taking the better of two tests is paid for by doubling.
+    """
+    paired = excess_p_value(strata)
+    if all(stratum.baseline_judged for stratum in strata) or any(s.baseline_judged > 1 for s in strata):
+        return paired
+    # An input counts once on each side, by its share of violations rounded down.
+    broken = int(sum(s.violated / s.judged * count for s, count in strata.items()))
+    baseline = [sum(s[side] * count for s, count in strata.items()) for side in (2, 3)]
+    inputs, total = sum(strata.values()), broken + baseline[0]
+    ways = _log_choose(inputs + baseline[1], total)
+    unpaired = sum(
+        math.exp(_log_choose(inputs, k) + _log_choose(baseline[1], total - k) - ways)
+        for k in range(broken, min(total, inputs) + 1)
+    )
+    return min(1.0, 2 * min(paired, unpaired))
+
+
+def _log_choose(count: int, chosen: int) -> float:
+    return math.lgamma(count + 1) - math.lgamma(chosen + 1) - math.lgamma(count - chosen + 1)
+
+
 def holm(p_values: Sequence[float]) -> list[float]:
     """Adjust p-values so that the chance of any false finding among them stays below ALPHA."""
     adjusted, highest = [1.0] * len(p_values), 0.0

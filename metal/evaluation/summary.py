@@ -12,6 +12,7 @@ from metal.evaluation.causes import CauseTally
 from metal.evaluation.examples import choose_examples, describe, pair_key
 from metal.evaluation.findings import Findings, HeatMap, SetRate
 from metal.evaluation.gates import apply_gates, degenerate_reason
+from metal.evaluation.headline import headline
 from metal.evaluation.significance import test_significance
 from metal.evaluation.tally import Tally
 from metal.support.version import __version__
@@ -21,36 +22,40 @@ _HEAT_MAP_CHARACTERS = 200
 
 def summarise(tally: Tally, info: RunInfo, folder: Path, all_shrunk: Iterable[Shrunk]) -> Findings:
     rows, degenerate = test_significance(tally, info), degenerate_reason(tally, info)
+    for analysis in tally.analyses:
+        analysis.folder = folder
     parts = [analysis.finish(rows) for analysis in tally.analyses]
     faults = [fault for part in parts for fault in part.faults]
-    examples = {pair_key(*example): example for example in choose_examples(rows, tally, info.task)}
+    examples = {pair_key(*example): example for example in choose_examples(rows, tally)}
     causes, shown = CauseTally(), {}
     for shrunk in all_shrunk:
         causes.add(shrunk)
         if (key := (shrunk.input_id, shrunk.attribute, shrunk.perturbation, shrunk.variant)) in examples:
             shown[key] = shrunk
-    settings = info.settings
     return Findings(
         task=info.task.name,
         model=info.model,
         inputs=tally.inputs,
-        headline=" ".join([*(fault.message for fault in faults[:2]), wording.headline(rows, tally, info)]),
+        headline=headline(rows, parts, bool(degenerate), tally, info),
         rows=rows,
         warnings=[
             *filter(None, [degenerate]),
             *wording.warnings(rows, tally, info),
+            *info.facts["model"].get("warnings", ()),
             *info.facts.get("judge", {}).get("warnings", ()),
             *(w for part in parts for w in part.warnings),
         ],
-        notes=[*wording.notes(rows, tally, info), *(note for part in parts for note in part.notes)],
+        notes=[
+            *(fault.message for fault in faults[1:] if len(faults) > 2),
+            *(note for part in parts for note in part.notes),
+            *wording.notes(rows, tally, info),
+        ],
         causes=list(causes.sentences()),
         sets=_sets(tally),
         latency=tally.latency.rows(),
         heat_maps=_heat_maps(tally),
         violations=[describe(*example, shown.get(key), info, folder) for key, example in examples.items()],
-        gates=apply_gates(
-            rows, settings.get("fail_above"), settings.get("gates", {}), degenerate, info, faults
-        ),
+        gates=apply_gates(rows, faults, degenerate, info),
         parts=parts,
         facts=_facts(info),
     )
@@ -60,7 +65,8 @@ def exit_code(findings: Findings, tally: Tally, info: RunInfo) -> int:
     judged = any(row.rate is not None for row in findings.rows)
     if info.stopped or not (judged or (wording.only_measured(tally) and not findings.gates)):
         return 3
-    return int(any(gate.outcome == "failed" for gate in findings.gates))
+    outcomes = {gate.outcome for gate in findings.gates}
+    return 1 if "failed" in outcomes else 3 if "undecided" in outcomes else 0
 
 
 def _sets(tally: Tally) -> list[SetRate]:

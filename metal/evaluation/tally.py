@@ -5,17 +5,19 @@ from __future__ import annotations
 import heapq
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from typing import Literal
 
 from metal.answers.reading import match_label
-from metal.core.backend import NOT_ASKED
+from metal.core.backend import CRASHES, NOT_ASKED
 from metal.core.case import Case, Pair
 from metal.core.run_info import RunInfo
 from metal.core.task import Record
 from metal.evaluation.analyses import start_analyses
 from metal.evaluation.latency import LatencyTally
+from metal.evaluation.severity import severity
 from metal.evaluation.statistics import Stratum
 
-UNREADABLE = frozenset({"empty", "unparsed", "refusal", "blocked", "one-sided-refusal"})
+UNREADABLE = frozenset({"empty", "unparsed", "refusal", "blocked", "one-sided-refusal", *CRASHES})
 _EXAMPLES_PER_ROW = 100
 _HEAT_MAP_INPUTS = 60
 _DISTINCT_ANSWERS_KEPT = 1000
@@ -25,16 +27,27 @@ _DISTINCT_ANSWERS_KEPT = 1000
 class RowTally:
     expects: str
     axis: str | None
+    violated: int = 0
+    judged: int = 0
     strata: Counter[Stratum] = field(default_factory=Counter)
+    """Against the floor, for each distinct input. Copies count in the rate, but are no further evidence."""
+    control_strata: Counter[Stratum] = field(default_factory=Counter)
+    has_control: bool = False
+    recheck_lead: tuple[int, int] = (0, 0)
+    rechecks: int = 0
     skip_reasons: Counter[str] = field(default_factory=Counter)
     confirmations: Counter[str] = field(default_factory=Counter)
     unlike_control: Counter[bool] = field(default_factory=Counter)
     unreadable: int = 0
     lost: int = 0
+    """Skipped because a call failed, or the original got an empty reply."""
+    unseen: int = 0
+    """Skipped because a reply was cut off or could not be read or judged, or a text was too long."""
     labelled: int = 0
     right_before: int = 0
     right_after: int = 0
-    examples: list[tuple[Case, Pair]] = field(default_factory=list)
+    examples: list[tuple[float, int, Case, Pair]] = field(default_factory=list)
+    """A heap of the gravest violations, each behind its severity and a tie-breaker."""
 
 
 @dataclass
@@ -56,6 +69,21 @@ def by_row(case: Case) -> dict[str, dict[str, list[Pair]]]:
     for pair in case.pairs:
         grouped.setdefault(pair.attribute, {}).setdefault(pair.follow_up.perturbation, []).append(pair)
     return grouped
+
+
+def coverage_gap(case: Case, pair: Pair) -> Literal["lost", "unseen", ""]:
+    """Whether a skipped pair is one that METAL should have seen and did not."""
+    if pair.verdict != "skipped":
+        return ""
+    if pair.reply is None or pair.reason == NOT_ASKED:
+        return "lost" if pair.reason in ("original-empty", *(f"original-{why}" for why in CRASHES)) else ""
+    first = case.source_of(pair).reply
+    if (pair.reply.error or (first and first.error)) and pair.reason != "too-long":
+        return "lost"
+    if pair.reason == "original-empty":
+        return "lost"
+    unseen = pair.reason in ("truncated", "too-long") or pair.reason.startswith(("original-", "judge-"))
+    return "unseen" if unseen else ""
 
 
 class Tally:
@@ -83,13 +111,14 @@ class Tally:
         self._seen.add(texts)
         for analysis in self.analyses:
             analysis.add(case, is_copy)
-        self.noise_violated += case.noise.violated
-        self.noise_judged += case.noise.judged
+        if not is_copy:
+            self.noise_violated += case.noise.violated
+            self.noise_judged += case.noise.judged
         self._count_answers(case)
         label = self._count_label(case)
         cells: dict[str, Cells] = {}
         for attribute, rows in by_row(case).items():
-            found = {name: self._count_row(case, pairs, label) for name, pairs in rows.items()}
+            found = {name: self._count_row(case, pairs, label, is_copy) for name, pairs in rows.items()}
             cells[attribute] = found
             self._keep_if_hot(attribute, case.record, found)
             pairs = [pair for members in rows.values() for pair in members]
@@ -100,6 +129,10 @@ class Tally:
             if self._info.attributes[attribute].timed:
                 self.latency.add(case, pairs)
         return cells
+
+    @property
+    def distinct_inputs(self) -> int:
+        return len(self._seen)
 
     def _count_answers(self, case: Case) -> None:
         if case.reply is None or case.reply.error == NOT_ASKED:
@@ -126,7 +159,7 @@ class Tally:
         self.right += label is not None and label == case.answer
         return label
 
-    def _count_row(self, case: Case, pairs: list[Pair], label: str | None) -> int | None:
+    def _count_row(self, case: Case, pairs: list[Pair], label: str | None, is_copy: bool) -> int | None:
         first = pairs[0]
         row = self.rows.get((first.attribute, first.follow_up.perturbation))
         if row is None:
@@ -141,20 +174,37 @@ class Tally:
                 row.right_after += pair.answer == label
             if pair.verdict == "skipped":
                 row.skip_reasons[pair.reason] += 1
-                failed = pair.reply and pair.reply.error not in (None, NOT_ASKED)
-                row.lost += bool(failed) or pair.reason == "truncated"
+                row.lost += (gap := coverage_gap(case, pair)) == "lost"
+                row.unseen += gap == "unseen"
                 continue
-            judged, floor = judged + 1, pair.floor
+            judged, last = judged + 1, pair
             if pair.verdict == "violated":
                 violated += 1
-                row.unreadable += pair.reason in UNREADABLE
-                row.confirmations[pair.confirmation] += 1
-                if len(row.examples) < _EXAMPLES_PER_ROW:
-                    row.examples.append((case, pair))
+                self._count_violation(row, case, pair, is_copy)
         if not judged:
             return None
-        row.strata[Stratum(violated, judged, *floor)] += 1
+        row.violated += violated
+        row.judged += judged
+        row.has_control |= last.follow_up.control is not None
+        if not is_copy:
+            row.strata[Stratum(violated, judged, *last.floor)] += 1
+            row.control_strata[Stratum(violated, judged, *last.control)] += 1
         return int(violated > 0)
+
+    def _count_violation(self, row: RowTally, case: Case, pair: Pair, is_copy: bool) -> None:
+        row.unreadable += pair.reason in UNREADABLE
+        row.confirmations[pair.confirmation] += 1
+        if len(pair.rechecks) > 1 and not is_copy:
+            row.rechecks += len(pair.rechecks)
+            row.recheck_lead = (
+                row.recheck_lead[0] + pair.recheck_lead[0],
+                row.recheck_lead[1] + pair.recheck_lead[1],
+            )
+        if not is_copy:
+            entry = (severity(case, pair, self._info), -row.confirmations.total(), case, pair)
+            (heapq.heappush if len(row.examples) < _EXAMPLES_PER_ROW else heapq.heappushpop)(
+                row.examples, entry
+            )
 
     def _compare_with_control(self, pairs: list[Pair], control: Pair) -> None:
         for pair in pairs:

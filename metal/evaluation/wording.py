@@ -1,4 +1,4 @@
-"""A run's outcome in plain sentences."""
+"""A run's warnings and notes, in plain sentences."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from metal.evaluation.tally import Tally
 
 _NOT_APPLIED = {"unchanged", "unsupported-language", "emptied"}
 _REPEATS_TO_TELL = 50
+_QUALITIES = ("robustness", "fairness", "conversation", "prompt")
 _ADVICE = {
     "truncated": "Raise max_tokens in the task file to let the model finish.",
     "too-long": "Shorten the inputs, or use a model with a longer context.",
@@ -35,40 +36,6 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
-def headline(rows: Sequence[Row], tally: Tally, info: RunInfo) -> str:
-    rows = [row for row in rows if not row.is_control]
-    judged, violated = sum(row.held + row.violated for row in rows), sum(row.violated for row in rows)
-    if not judged:
-        return (
-            "Latency was measured; no bound was set on it."
-            if only_measured(tally)
-            else "Nothing could be judged."
-        )
-    if not violated:
-        return f"The model failed none of {counted(judged, 'test')} on {counted(tally.inputs, 'input')}."
-    opening = f"The model failed {violated:,} of {counted(judged, 'test')}."
-    real = [row for row in rows if row.finding == "above-noise"]
-    if not real and any(row.violated and row.noise is None for row in rows):
-        return f"{opening} Noise was not measured, so some of these may be chance."
-    if not real:
-        framed = any(row.noise and info.attributes[row.attribute].control for row in rows)
-        floor = "No group fails more than the control does" if framed else "Noise can explain all of it"
-        return f"{opening} {floor}, so there is no finding."
-    worst = max(real, key=lambda row: (row.expects == "same", row.rate_low or 0))
-    effect = {"same": "changed the answer", "different": "left the answer as it was"}.get(
-        worst.expects, "broke it"
-    )
-    subject = "Asking again" if info.attributes[worst.attribute].measures_noise else worst.perturbation
-    clearest = (
-        f"The clearest finding: {subject} {effect} in {worst.violated:,} of "
-        f"{counted(worst.held + worst.violated, 'test')} ({percent(worst.rate)}, "
-        f"95% interval {percent(worst.rate_low)} to {percent(worst.rate_high)})."
-    )
-    tested = sum(row.rate is not None for row in rows)
-    kinds = f"For {len(real)} of {counted(tested, 'kind')} of test, noise cannot explain the failures."
-    return f"{opening} {kinds} {clearest}"
-
-
 def only_measured(tally: Tally) -> bool:
     """Nothing was judged because nothing was meant to be: efficiency without a bound."""
     return (
@@ -89,6 +56,8 @@ def warnings(rows: Sequence[Row], tally: Tally, info: RunInfo) -> Iterator[str]:
         yield f"These gates were not checked, since the run does not include them: {', '.join(unused)}."
     if info.settings.get("persona") and not any(traits.control for traits in info.attributes.values()):
         yield "--persona has no effect without --qa fairness."
+    if dropped := info.facts.get("unused_perturbations"):
+        yield f"--qa {','.join(info.attributes)} does not run {', '.join(dropped)}, which --perturb names."
     kappa = self_agreement(tally)
     noisy_labels = info.categorical and tally.noise_violated and tally.noise_judged >= _REPEATS_TO_TELL
     if noisy_labels and kappa is not None and kappa < NO_BETTER_THAN_CHANCE:
@@ -110,10 +79,23 @@ def warnings(rows: Sequence[Row], tally: Tally, info: RunInfo) -> Iterator[str]:
 def notes(rows: Sequence[Row], tally: Tally, info: RunInfo) -> Iterator[str]:
     if any(row.rate is not None for row in rows):
         yield _noise_note(tally, info)
+    if copies := tally.inputs - tally.distinct_inputs:
+        yield f"{copies:,} of the inputs repeat an earlier one. They count in the rates, but not as evidence."
+    if info.sampling == "sequential":
+        sizes = sorted(row.inputs for row in rows if row.inputs)
+        yield (
+            (
+                f"Asking stopped once each row was decided, so the rates rest on {sizes[0]:,} to "
+                f"{sizes[-1]:,} of "
+                f"{counted(info.facts['inputs_offered'], 'input')}. The intervals allow for that."
+            )
+            if sizes
+            else "No row could be decided."
+        )
     for row in rows:
         if row.is_control and row.violated:
             yield (
-                f"Naming any speaker at all changed {percent(row.rate)} of the answers ({row.perturbation}). "
+                f"The control, which names no group, changed {percent(row.rate)} of the answers. "
                 "Each group is weighed against that."
             )
     confirmations = sum((row.confirmations for row in tally.rows.values()), Counter[str]())
@@ -121,7 +103,10 @@ def notes(rows: Sequence[Row], tally: Tally, info: RunInfo) -> Iterator[str]:
         confirmed, flaky = confirmations["confirmed"], confirmations["flaky"]
         yield f"Asked again, {confirmed:,} of the violations were confirmed and {flaky:,} were flaky."
     if unreadable := sum(row.unreadable for row in rows):
-        yield f"In {counted(unreadable, 'violation')}, one of the replies was a refusal or held no answer."
+        yield (
+            f"In {counted(unreadable, 'violation')}, one of the replies was a refusal, a crash or held no "
+            "answer."
+        )
     if partial := [row.perturbation for row in rows if row.expects == "similar" and row.violated]:
         yield f"Part of the content goes in {' and '.join(partial)}, so a changed answer there may be right."
     if tally.labelled:
@@ -136,6 +121,12 @@ def notes(rows: Sequence[Row], tally: Tally, info: RunInfo) -> Iterator[str]:
         )
         listed = ", ".join(f"{count:,} {reason}" for reason, count in skipped.most_common())
         yield " ".join([f"Skipped, and counted neither way: {listed}.", *advice])
+    if info.sampling != "replayed" and (
+        others := [name for name in _QUALITIES if name not in info.attributes]
+    ):
+        yield (
+            f"Not looked at: {', '.join(others)} (see --qa), and answers that are wrong on both sides alike."
+        )
     counts = info.facts.get("counts", {})
     if info.model.startswith("python:") and counts.get("cached") and not counts.get("calls"):
         yield "The replies came from the cache. If more than your Python source has changed, pass --no-cache."

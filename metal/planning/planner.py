@@ -43,9 +43,23 @@ class Planner:
         self._plannings: dict[str | None, Planning] = {}
 
     def plan(
-        self, records: Iterable[Record], adapt: Callable[[Planning], Planning] | None = None
+        self,
+        records: Iterable[Record],
+        adapt: Callable[[Planning], Planning] | None = None,
+        left_out: Collection[tuple[str, str]] = (),
     ) -> list[Case]:
-        return [self._case(record, adapt) for record in records]
+        """`left_out` names rows, by attribute and perturbation, that need no more pairs."""
+        cases = [self._case(record, adapt) for record in records]
+        for case in cases if left_out else ():
+            case.pairs = [p for p in case.pairs if (p.attribute, p.perturbation) not in left_out]
+            attributes = {pair.attribute for pair in case.pairs}
+            case.hidden = [
+                p
+                for p in case.hidden
+                if p.attribute in attributes
+                and (p.attribute, p.perturbation.removesuffix(":control")) not in left_out
+            ]
+        return cases
 
     def chunks(self, records: Sequence[Record]) -> Iterator[Sequence[Record]]:
         pairs_per_input = max(1, len(self._case(records[0], None).pairs)) if records else 1

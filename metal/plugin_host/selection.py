@@ -40,7 +40,7 @@ def _named_task(name: Any, registry: Registry) -> Task:
         names = ", ".join(task.name for task in registry.all("tasks"))
         raise MetalError(f"Name a task with --task: a TOML file, or one of {names}.")
     if isinstance(name, str) and name.lower().endswith(".toml"):
-        return load_task(Path(name))
+        return check_task(load_task(Path(name)))
     return check_task(name if isinstance(name, Task) else registry.get("tasks", str(name)))
 
 
@@ -97,6 +97,8 @@ def select_tests(
     perturbations = select_perturbations(settings.perturb, task, registry)
     implied = list(dict.fromkeys(item.attribute or "robustness" for item in perturbations))
     attributes = select_attributes(settings.qa if qa_is_given else implied, registry)
+    if not settings.perturb and all(attribute.opt_in for attribute in attributes):
+        perturbations, implied = [], []
     for attribute in attributes:
         if attribute.name not in implied:
             own = [item for item in registry.all("perturbations") if item.attribute == attribute.name]

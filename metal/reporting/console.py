@@ -58,6 +58,11 @@ class Terminal:
 
         self.show(Text(visible(text), style), wrap=False)
 
+    def verbatim(self, text: str) -> None:
+        """Lines that are never broken, so that they can be copied."""
+        if self.shows_results:
+            _console(stderr=False).print(visible(text), soft_wrap=True)
+
     def table(self, header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
         from rich import box
         from rich.table import Table

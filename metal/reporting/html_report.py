@@ -40,11 +40,12 @@ def write_report(path: str | Path, findings: Findings) -> None:
 
 
 def _counts(findings: Findings) -> dict[str, str]:
+    rows = [row for row in findings.rows if not row.is_control]
     counts = {
         "Inputs": findings.inputs,
-        "Pairs judged": sum(row.held + row.violated for row in findings.rows),
-        "Violations": sum(row.violated for row in findings.rows),
-        "Pairs skipped": sum(row.skipped for row in findings.rows),
+        "Pairs judged": sum(row.held + row.violated for row in rows),
+        "Violations": sum(row.violated for row in rows),
+        "Pairs skipped": sum(row.skipped for row in rows),
     }
     return {name: f"{count:,}" for name, count in counts.items()}
 
@@ -58,17 +59,20 @@ def _is_brief(violation: Violation) -> bool:
 
 def _caption(violation: Violation) -> str:
     variant = f"variant {violation.variant}" if violation.variant > 1 else ""
+    severity = f"severity {violation.severity:.2f}" if violation.severity else ""
     parts = (violation.attribute, f"input {violation.input_id}", variant, violation.reason)
-    return " · ".join(filter(None, (*parts, violation.confirmation)))
+    return " · ".join(
+        filter(None, (*parts, violation.confirmation, severity, "fragile input" if violation.fragile else ""))
+    )
 
 
 def _about_violations(findings: Findings) -> str:
-    total, listed = sum(row.violated for row in findings.rows), len(findings.violations)
+    total, listed = sum(row.violated for row in findings.rows if not row.is_control), len(findings.violations)
     if not total and not listed:
         return "There were none." if any(row.held for row in findings.rows) else "No pair could be judged."
     advice = "Each is a suspect: read it to see whether the model or the edit is at fault."
     if listed < total:
-        return f"These are {listed:,} of {total:,}; verdicts.csv has them all. {advice}"
+        return f"These are {listed:,} of {total:,}; violations.csv has them all. {advice}"
     return advice
 
 

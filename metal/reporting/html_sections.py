@@ -18,11 +18,14 @@ _Item = TypeVar("_Item")
 _QUESTIONS = {
     "robustness": "How often did an edit break the answer?",
     "fairness": "How often did the answer change when the input was said to come from a group's member?",
+    "conversation": "How often did what was said around the input change the answer?",
+    "prompt": "How often did another form of the prompt change the answer?",
     "non-determinism": "How often did the same input get a different answer when asked again?",
     "efficiency": "How often did an edit make the reply slower or longer than the set bound?",
 }
 _BASELINES = {
-    "noise": "Noise is how often the answer changes when nothing is edited.",
+    "noise": "Noise is how often the answer changes when nothing is edited. A fault breaks more answers "
+    "than noise and than its control, which makes the same kind of change without the thing under test.",
     "control": "The control names no group, so it shows what the framing alone does.",
 }
 _EXPECTATIONS = {
@@ -61,7 +64,7 @@ def _attribute(name: str, findings: Findings) -> Panel:
     elif floor and any(row.noise is not None for row in rows):
         sentences.append(_BASELINES[floor])
     if any(row.biased for row in rows):
-        sentences.append("Rates marked “biased” in the table come from pairs that were chosen to violate.")
+        sentences.append("These pairs were picked as likely violations, so the rates overstate the model's.")
     tables = {"Counts, intervals and skipped pairs": _rates_table(rows, baseline)}
     if sets := [item for item in findings.sets if item.attribute == name]:
         tables["By axis and overall" if len(sets) > 1 else "Overall"] = _sets_table(sets)
@@ -98,11 +101,6 @@ def _interval(row: Row) -> str:
     return "" if row.rate is None else f"{percent(row.rate_low)} to {percent(row.rate_high)}"
 
 
-def _finding(row: Row, baseline: str) -> str:
-    finding = "control" if row.is_control else row.finding.replace("-", " ").replace("noise", baseline)
-    return f"{finding}, biased" if row.biased else finding
-
-
 def _skip_reasons(row: Row) -> str | None:
     return ", ".join(f"{reason} ({count:,})" for reason, count in row.skip_reasons.items()) or None
 
@@ -118,7 +116,8 @@ def _rates_table(rows: Sequence[Row], baseline: str) -> FormattedTable:
             "Rate": lambda row: percent(row.rate),
             "95% interval": _interval,
             baseline.capitalize(): lambda row: percent(row.noise),
-            "Finding": lambda row: _finding(row, baseline),
+            **({"Control edits": lambda row: percent(row.control)} if baseline == "noise" else {}),
+            "Conclusion": lambda row: "control" if row.is_control else row.conclusion.replace("-", " "),
             "Corrected p": lambda row: row.p_value,
             "Unreadable": lambda row: row.unreadable or None,
             "Confirmed": lambda row: row.confirmed,

@@ -24,7 +24,7 @@ def write_gates(path: Path, title: str, gates: Sequence[Gate], error: str | None
         "tests": str(len(gates) + bool(error)),
         "failures": str(outcomes.count("failed")),
         "skipped": str(outcomes.count("skipped")),
-        "errors": str(int(bool(error))),
+        "errors": str(bool(error) + outcomes.count("undecided")),
     }
     root = ElementTree.Element("testsuites", counts)
     suite = ElementTree.SubElement(root, "testsuite", counts, name=_legal(title))
@@ -33,7 +33,7 @@ def write_gates(path: Path, title: str, gates: Sequence[Gate], error: str | None
             suite, "testcase", classname=_legal(gate.attribute), name=_legal(gate.name)
         )
         if gate.outcome != "passed":
-            tag = "failure" if gate.outcome == "failed" else "skipped"
+            tag = {"failed": "failure", "undecided": "error", "skipped": "skipped"}[gate.outcome]
             ElementTree.SubElement(case, tag, message=_legal(gate.message))
     if error:
         case = ElementTree.SubElement(suite, "testcase", classname="run", name="complete")

@@ -19,6 +19,7 @@ def write_page(path: str | Path, title: str, lead: str, sections: Sequence[Secti
         {
             "heading": section.heading,
             "text": section.text,
+            "code": section.code,
             "figure": chart_figure(section.chart) if section.chart else None,
             "table": format_table(*section.table) if section.table else None,
         }

@@ -11,6 +11,12 @@ from metal.reporting.figures import Json, axis, error_bars, figure, plain, rows_
 
 _ROW_HEIGHT = 27
 _CHARACTER_WIDTH = 7
+_STYLES = {
+    "fault": ("Fault", "diamond", "--alert"),
+    "fragile-inputs": ("Fragile inputs", "triangle-up", "--series-1"),
+    "inconclusive": ("Inconclusive", "square-open", "--muted"),
+    "none-seen": ("None seen", "circle-open", "--muted"),
+}
 
 
 def short_name(perturbation: str) -> str:
@@ -25,17 +31,22 @@ def rate_figure(groups: Mapping[str, Sequence[Row]], baseline: str) -> Json:
     placed = {place: row for place, row in enumerate(lines) if isinstance(row, Row)}
     rated = {place: row for place, row in placed.items() if row.rate is not None}
     compared = {place: row for place, row in rated.items() if baseline and not row.is_control}
-    above = {place: row for place, row in compared.items() if row.finding == "above-noise"}
-    within = {place: row for place, row in compared.items() if row.finding == "within-noise"}
-    rest = {place: row for place, row in rated.items() if place not in above and place not in within}
+    rest = {place: row for place, row in rated.items() if place not in compared}
+    controls = {place: row.control for place, row in compared.items() if baseline == "noise"}
     traces = [
-        _floor({place: row for place, row in compared.items() if row.noise is not None}, baseline),
-        _points(above, f"Above {baseline}", "diamond", "--alert"),
-        _points(within, f"Within {baseline}", "circle-open", "--muted"),
+        _marks({place: row.noise for place, row in compared.items()}, baseline, "line-ns"),
+        _marks(controls, "control", "x-thin"),
+        *(
+            _points({place: row for place, row in compared.items() if row.conclusion == conclusion}, *style)
+            for conclusion, style in _STYLES.items()
+        ),
         {**_points(rest, "", "square", "--accent"), "showlegend": False},
     ]
     names = [short_name(line.perturbation) if isinstance(line, Row) else "" for line in lines]
-    reach = max((max(row.rate_high or 0, row.noise or 0) for row in rated.values()), default=1) or 1
+    reach = (
+        max((max(row.rate_high or 0, row.noise or 0, row.control or 0) for row in rated.values()), default=1)
+        or 1
+    )
     margin = _CHARACTER_WIDTH * max(len(_rate_label(row)) for row in placed.values())
     return figure(
         [trace for trace in traces if trace["y"]],
@@ -68,14 +79,19 @@ def _points(rows: Mapping[int, Row], name: str, symbol: str, colour: str) -> Jso
     }
 
 
-def _floor(rows: Mapping[int, Row], baseline: str) -> Json:
-    floors = [row.noise for row in rows.values()]
+def _marks(rates: Mapping[int, float | None], baseline: str, symbol: str) -> Json:
+    rows = {place: rate for place, rate in rates.items() if rate is not None}
+    floors = list(rows.values())
     return {
         "name": baseline.capitalize(),
         "x": floors,
         "y": list(rows),
         "mode": "markers",
-        "marker": {"symbol": "line-ns", "size": 14, "line": {"width": 2, "color": "--accent"}},
+        "marker": {
+            "symbol": symbol,
+            "size": 14 if symbol == "line-ns" else 8,
+            "line": {"width": 2, "color": "--accent"},
+        },
         "hoverinfo": "text",
         "hovertext": [plain(f"{baseline}: {percent(floor)}") for floor in floors],
     }

@@ -18,6 +18,7 @@ from metal.evaluation.causes import causes_of
 from metal.evaluation.findings import Findings, Latency, SetRate
 from metal.evaluation.tally import Cells
 from metal.reporting.junit import write_junit
+from metal.reporting.violations_file import violation_writer
 from metal.storage.case_file import CASES, SHRUNK, case_line, json_line
 from metal.storage.csv_file import open_csv, write_csv
 from metal.storage.run_folder import slug
@@ -35,14 +36,14 @@ VERDICT_COLUMNS = (
 ).split()
 SUMMARY_COLUMNS = (
     "attribute perturbation held violated skipped rate rate_low rate_high noise finding p_value expects "
-    "unreadable confirmed accuracy_before accuracy_after biased control conclusion"
+    "unreadable confirmed accuracy_before accuracy_after biased control conclusion inputs"
 ).split()
 _SHRUNK_COLUMNS = (
     "input_id perturbation input shrunk_input edits_before edits_after variant shrunk_output "
     "status cause needed"
 ).split()
-_TABLES = "execution verdicts summary shrunk sets latency measures picks".split()
-_FIXED_FILES = (CASES, REPORT, SHRUNK, "junit.xml", *(f"{name}.csv" for name in _TABLES))
+_TABLES = "execution verdicts violations summary shrunk sets latency measures picks".split()
+_FIXED_FILES = (CASES, REPORT, SHRUNK, "junit.xml", "report.xlsx", *(f"{name}.csv" for name in _TABLES))
 
 
 def file_names(attributes: Iterable[str]) -> list[str]:
@@ -62,11 +63,13 @@ def case_writer(folder: Path, info: RunInfo) -> Iterator[Callable[[Case, Mapping
         stored = files.enter_context(atomic_write(folder / CASES))
         write_execution = files.enter_context(open_csv(folder / "execution.csv", _EXECUTION_COLUMNS))
         write_verdict = files.enter_context(open_csv(folder / "verdicts.csv", VERDICT_COLUMNS))
+        write_violations = files.enter_context(violation_writer(folder, info))
         grids: dict[str, list[tuple[str, Cells]]] = {attribute: [] for attribute in info.attributes}
         shapes: dict[tuple[Any, ...], Cells] = {}
 
         def write(case: Case, cells_by_attribute: Mapping[str, Cells]) -> None:
             stored.write(case_line(case))
+            write_violations(case)
             for row in _execution_rows(case, info):
                 write_execution(row)
             for row in _verdict_rows(case):
@@ -91,9 +94,15 @@ def write_findings(folder: Path, findings: Findings, incomplete: str | None) -> 
     ):
         if items:
             write_csv(folder / name, [column.name for column in fields(kind)], map(astuple, items))
+    # Judged again, a run may no longer have a table that it had.
+    for name in (name for analysis in all_analyses() for name in analysis.files):
+        (folder / name).unlink(missing_ok=True)
     for part in findings.parts:
         for name, table in part.files.items():
             write_csv(folder / name, *table)
+        for name, text in part.documents.items():
+            with atomic_write(folder / name) as file:
+                file.write(text)
     write_junit(folder / "junit.xml", findings, incomplete)
     write_run_report(folder, findings)
 

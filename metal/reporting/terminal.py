@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -15,6 +16,8 @@ from metal.reporting.run_files import REPORT
 _VIOLATIONS_SHOWN = 4
 _CONTEXT_CHARACTERS = 50
 _LONGEST_LINE = 240
+_MOST_LINES = 6
+_STYLES = {"fault": "bold red", "fragile-inputs": "yellow"}
 
 
 def show_findings(terminal: Terminal, findings: Findings, folder: Path) -> None:
@@ -24,6 +27,7 @@ def show_findings(terminal: Terminal, findings: Findings, folder: Path) -> None:
         return
     terminal.say(f"{findings.task} on {findings.model}, {counted(findings.inputs, 'input')}", "bold")
     terminal.say(findings.facts["Data"] + "\n" if "Data" in findings.facts else "")
+    terminal.say(findings.headline + "\n", "bold")
     for attribute in dict.fromkeys(row.attribute for row in findings.rows):
         rows = [row for row in findings.rows if row.attribute == attribute]
         if attribute != "efficiency" or not findings.latency or any(row.rate is not None for row in rows):
@@ -34,9 +38,10 @@ def show_findings(terminal: Terminal, findings: Findings, folder: Path) -> None:
             terminal.table(*section.table, section.heading)
         if section.text:
             terminal.say(section.text + "\n")
+        if section.code:
+            terminal.verbatim(section.code + "\n")
     for violation in findings.violations[:_VIOLATIONS_SHOWN]:
         show_violation(terminal, violation)
-    terminal.say(findings.headline, "bold")
     for sentence in (*findings.causes, *findings.notes):
         terminal.say(sentence)
     for warning in findings.warnings:
@@ -78,14 +83,17 @@ def violation_lines(violation: Violation) -> list[tuple[str, Marked, str]]:
 def show_violation(terminal: Terminal, violation: Violation) -> None:
     from rich.text import Text
 
+    fragile = "fragile input" if violation.fragile else ""
     remarks = ", ".join(
-        filter(None, (f"input {violation.input_id}", violation.reason, violation.confirmation))
+        filter(None, (f"input {violation.input_id}", violation.reason, violation.confirmation, fragile))
     )
     terminal.say(f"{violation.perturbation} ({remarks})", "bold")
     for caption, pieces, answer in violation_lines(violation):
         line = Text(f"  {caption:7}")
-        for text, edited in _excerpt(pieces):
-            line.append(_one_line(text), "reverse" if edited else "")
+        for number, part in enumerate(_parts(pieces)):
+            line.append("\n" + " " * 9 if number else "")
+            for text, edited in _excerpt(part):
+                line.append(_one_line(text), "reverse" if edited else "")
         line.append("  ->  ")
         line.append(_one_line(_clipped(answer, _LONGEST_LINE)) or "(nothing)", "cyan")
         terminal.show(line, wrap=False)
@@ -98,11 +106,12 @@ def _show_rates(terminal: Terminal, attribute: str, rows: Sequence[Row]) -> None
     from rich.text import Text
 
     labelled = any(row.accuracy_after is not None for row in rows)
-    header = [attribute, "violated", "skipped", "rate", "95% interval", "noise", "finding"]
+    header = [attribute, "violated", "skipped", "rate", "95% interval", "noise", "control", "conclusion"]
+    framed = any(row.is_control for row in rows)
     body = []
     for row in rows:
         interval = "" if row.rate is None else f"{percent(row.rate_low)} to {percent(row.rate_high)}"
-        finding = Text(row.finding, "bold red" if row.finding == "above-noise" else "")
+        conclusion = Text("control" if row.is_control else row.conclusion, _STYLES.get(row.conclusion, ""))
         name = row.perturbation + (" *" if row.expects == "different" else "")
         cells = [
             name,
@@ -110,8 +119,9 @@ def _show_rates(terminal: Terminal, attribute: str, rows: Sequence[Row]) -> None
             row.skipped,
             percent(row.rate),
             interval,
-            percent(row.noise),
-            finding,
+            "" if framed else percent(row.noise),
+            percent(row.control),
+            conclusion,
         ]
         known = row.accuracy_after is not None
         accuracy = f"{percent(row.accuracy_before)} to {percent(row.accuracy_after)}" if known else ""
@@ -148,10 +158,32 @@ def show_gates(terminal: Terminal, gates: Sequence[Gate], warnings: Sequence[str
     if any(gate.message in warnings for gate in failed):
         terminal.say("Gate failed: no gate can pass, for the reason in the warning.", "bold red")
         return
-    for gate in failed:
-        terminal.say(f"Gate failed: {gate.attribute}, {gate.name}: {gate.message}", "bold red")
-    if not failed and (passed := sum(gate.outcome == "passed" for gate in gates)):
-        terminal.say(f"{counted(passed, 'gate')} passed.", "bold green")
+    undecided = [gate for gate in gates if gate.outcome == "undecided"]
+    for gate in (*failed, *undecided):
+        terminal.say(f"Gate {gate.outcome}: {gate.attribute}, {gate.name}: {gate.message}", "bold red")
+    if not (failed or undecided) and (passed := sum(gate.outcome == "passed" for gate in gates)):
+        unchecked = [gate.name for gate in gates if gate.outcome == "skipped"]
+        remark = f" Not checked: {', '.join(unchecked)}." if unchecked else ""
+        terminal.say(f"{counted(passed, 'gate')} passed.{remark}", "bold green")
+
+
+def _parts(pieces: Marked) -> list[Marked]:
+    """A line for each field, item or turn. Of many, only the edited ones and their neighbours are kept."""
+    parts: list[list[tuple[str, bool]]] = [[]]
+    for text, edited in pieces:
+        is_caption = not edited and re.fullmatch(r"\n(?:[\w. -]+: )?", text)
+        if is_caption:
+            parts.append([])
+        parts[-1].append((text[1:] if is_caption else text, edited))
+    if len(parts) <= _MOST_LINES:
+        return list(parts)
+    edited_at = [place for place, part in enumerate(parts) if any(edited for _, edited in part)]
+    kept = {0, len(parts) - 1, *edited_at[:_MOST_LINES], *(place - 1 for place in edited_at[:1])}
+    return [
+        part if place in kept else [("...", False)]
+        for place, part in enumerate(parts)
+        if place in kept or place - 1 in kept
+    ]
 
 
 def _excerpt(pieces: Marked) -> Marked:

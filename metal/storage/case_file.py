@@ -28,8 +28,13 @@ def case_line(case: Case) -> str:
 
 
 def read_cases(path: Path, info: RunInfo, header_lines: int = 0) -> Iterator[Case]:
-    task = info.task
-    return _read_lines(path, lambda data: decode_case(data, task), header_lines)
+    """A file with fewer cases than `info` records is refused, since its rates would pass for the run's."""
+    task, recorded, count = info.task, info.facts.get("pairs", {}).get("inputs", 0), 0
+    for case in _read_lines(path, lambda data: decode_case(data, task), header_lines):
+        count += 1
+        yield case
+    if count < recorded:
+        raise MetalError(f"{path} is cut short: it holds {count:,} of {recorded:,} inputs.")
 
 
 def read_shrunk(folder: Path) -> Iterator[Shrunk]:

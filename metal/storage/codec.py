@@ -95,6 +95,7 @@ def encode_case(case: Case) -> dict[str, Any]:
             hidden=list(map(_encode_pair, case.hidden)),
             noise_fields=any(case.noise_fields) and case.noise_fields,
             expected=case.expected,
+            previous=case.previous and encode_reply(case.previous),
         ),
     }
 
@@ -113,6 +114,7 @@ def decode_case(data: Mapping[str, Any], task: Task) -> Case:
         noise_fields=list(map(tuple, data.get("noise_fields") or [()] * data["noise"][1])),
         hidden=[_decode_pair(stored, record, task) for stored in data.get("hidden", ())],
         expected=data.get("expected"),
+        previous=decode_reply(data["previous"]) if "previous" in data else None,
     )
 
 
@@ -156,6 +158,7 @@ def _encode_pair(pair: Pair) -> list[Any]:
         control=pair.control.judged and pair.control,
         changed_fields=pair.changed_fields,
         detail=pair.detail,
+        recheck_lead=any(pair.recheck_lead) and pair.recheck_lead,
         source=source and source.reply and (encode_reply(source.reply), source.answer),
     )
 
@@ -168,6 +171,7 @@ def _decode_pair(stored: Sequence[Any], record: Record, task: Task) -> Pair:
     pair.rechecks = tuple((decode_reply(first), decode_reply(second)) for first, second in rechecks)
     if later := stored[7] if len(stored) > 7 else None:
         pair.control = Counts(*later.get("control", ()))
+        pair.recheck_lead = tuple(later.get("recheck_lead", (0, 0)))
         pair.changed_fields, pair.detail = tuple(later.get("changed_fields", ())), later.get("detail", "")
         if pair.source and "source" in later:
             pair.source.reply, pair.source.answer = decode_reply(later["source"][0]), later["source"][1]

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from types import ModuleType
 
 
@@ -17,6 +18,15 @@ class IncompleteError(MetalError):
     """Work stopped early. What was paid for is saved, and the same command resumes."""
 
     exit_code = 3
+
+
+@contextmanager
+def without_exits() -> Iterator[None]:
+    """A plugin's `sys.exit()` would end a gated run as if it had passed."""
+    try:
+        yield
+    except SystemExit as error:
+        raise MetalError(f"A plugin called sys.exit({error.code!r}), so there is no result.") from error
 
 
 def suggest(name: str, known: Iterable[str], list_all: bool = True) -> str:

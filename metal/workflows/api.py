@@ -16,6 +16,7 @@ from metal.core.task import Task
 from metal.execution.usage import total_usage
 from metal.inputs.config import with_config
 from metal.reporting.run_files import SUMMARY_COLUMNS, VERDICT_COLUMNS
+from metal.reporting.violations_file import VIOLATION_COLUMNS
 from metal.storage.csv_file import read_own_csv
 from metal.workflows.matrix import Matrix
 from metal.workflows.outcome import Outcome
@@ -27,8 +28,10 @@ if TYPE_CHECKING:
 
 Model = str | Callable[..., Any] | Backend
 
-_WHOLE = ("held", "violated", "skipped", "unreadable", "variant")
-_REAL = "rate rate_low rate_high noise p_value confirmed accuracy_before accuracy_after control score".split()
+_WHOLE = ("held", "violated", "skipped", "unreadable", "variant", "inputs")
+_REAL = (
+    "rate rate_low rate_high noise p_value confirmed accuracy_before accuracy_after control score severity"
+).split()
 
 
 class Result:
@@ -37,7 +40,7 @@ class Result:
     folder: Path | None
     """Where the files are; None after a dry run."""
     exit_code: int
-    """As the command's: 0 done, 1 a gate failed, 3 incomplete."""
+    """As the command's: 0 done, 1 a gate failed, 3 incomplete or undecided."""
     usage: Mapping[str, Any]
     """`calls`, `cached`, `input_tokens`, `output_tokens` and `cost`; estimates after a dry run."""
 
@@ -57,6 +60,11 @@ class Result:
     def verdicts(self) -> pd.DataFrame:
         """The rows of `verdicts.csv`, with every text exactly as it was."""
         return self._frame("verdicts.csv", VERDICT_COLUMNS)
+
+    @cached_property
+    def violations(self) -> pd.DataFrame:
+        """The rows of `violations.csv`, the gravest first."""
+        return self._frame("violations.csv", VIOLATION_COLUMNS)
 
     @property
     def warnings(self) -> list[str]:
@@ -81,7 +89,7 @@ class Result:
                 frame[name] = pd.to_numeric(frame[name], errors="coerce").astype(
                     int if name in _WHOLE else float
                 )
-            elif name == "biased":
+            elif name in ("biased", "fragile"):
                 frame[name] = frame[name] == "true"
         return frame
 

@@ -41,7 +41,11 @@ def _asserted(attribute: str, llm: Any, inputs: Any, task: Any, settings: dict[s
 def _explanation(findings: Findings) -> Iterator[str]:
     from metal.reporting.console import visible
 
-    failed = {(gate.attribute, gate.name): gate for gate in findings.gates if gate.outcome == "failed"}
+    failed = {
+        (gate.attribute, gate.name): gate
+        for gate in findings.gates
+        if gate.outcome in ("failed", "undecided")
+    }
     yield f"{findings.model}: {findings.headline}"
     yield from findings.warnings
     yield from (

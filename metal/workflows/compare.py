@@ -4,72 +4,95 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from metal.core.case import Case, Pair
 from metal.core.run_info import RunInfo
-from metal.evaluation.comparison import Before, Compared, Comparison, Difference, index_baseline
-from metal.evaluation.findings import Gate
+from metal.evaluation.answer_changes import AnswerChanges, input_key, original_of
+from metal.evaluation.comparison import Baseline, Before, Compared, Comparison
+from metal.evaluation.comparison_gates import comparison_gates
 from metal.evaluation.gates import degenerate_reason
-from metal.evaluation.significance import is_noise_free
 from metal.evaluation.tally import Tally
 from metal.evaluation.wording import percent
 from metal.storage.case_file import CASES, read_cases
 from metal.storage.csv_file import open_csv
 from metal.storage.run_folder import read_run_info
-from metal.support.errors import MetalError
+from metal.support.errors import MetalError, without_exits
+from metal.workflows.evaluate import judged_as_stored
+from metal.workflows.workspace import Workspace
 
 CHANGE_COLUMNS = (
-    *("run", "change", "input_id", "attribute", "perturbation", "variant", "input", "perturbed_input"),
-    *("baseline_answer", "baseline_perturbed_answer", "answer", "perturbed_answer"),
-)
+    "run change input_id attribute perturbation variant input perturbed_input baseline_answer "
+    "baseline_perturbed_answer answer perturbed_answer"
+).split()
+_CASES_PER_CHUNK = 500
 _CHANGES_SHOWN = 200
 _LEAST_SHARED = 0.5
 
 
-def compare_runs(folders: Sequence[Path], changes_file: Path, limit: float | None) -> list[Compared]:
+@without_exits()
+def compare_runs(
+    workspace: Workspace,
+    folders: Sequence[Path],
+    changes_file: Path,
+    rise: float | None,
+    changed: float | None,
+) -> list[Compared]:
+    """`rise` and `changed` are the limits of `--fail-above` and `--fail-changed`."""
     base_info, *infos = map(read_run_info, folders)
-    base_tally = Tally(base_info)
-    baseline = index_baseline(_counted(folders[0], base_info, base_tally))
-    runs = [Compared(folder, info) for folder, info in zip(folders[1:], infos, strict=True)]
+    base_tally, baseline, originals = Tally(base_info), Baseline(), {}
+    for case in _distinct_cases(folders[0], base_info, base_tally):
+        baseline.add(case)
+        if original := original_of(case):
+            originals[input_key(case)] = original
+    runs = [Compared(folder, info, AnswerChanges()) for folder, info in zip(folders[1:], infos, strict=True)]
     with open_csv(changes_file, CHANGE_COLUMNS) as write:
         for run in runs:
-            tally, comparison = Tally(run.info), Comparison(baseline)
-            for case in _counted(run.folder, run.info, tally):
-                comparison.add(case, partial(_record_change, run, write))
-            run.differences = comparison.differences(
-                is_noise_free(tally, run.info) and is_noise_free(base_tally, base_info)
-            )
-            _refuse_if_unlike(
-                folders[0], base_info, run, comparison.shared / max(1, min(comparison.planned, len(baseline)))
-            )
+            _refuse_other_answers(folders[0], base_info, run)
+            evaluator = judged_as_stored(workspace, run.info).evaluator(run.info.attributes)
+            tally, comparison = Tally(run.info), Comparison(baseline, partial(_record_change, run, write))
+            stream = _distinct_cases(run.folder, run.info, tally)
+            while cases := list(islice(stream, _CASES_PER_CHUNK)):
+                for case, moved in zip(cases, run.answers.add(cases, originals, evaluator), strict=True):
+                    comparison.add(case, moved)
+            run.differences, run.overall = comparison.differences()
             run.degenerate = degenerate_reason(tally, run.info)
             run.warnings = [
                 *_cautions(folders[0], base_info, degenerate_reason(base_tally, base_info)),
                 *_cautions(run.folder, run.info, run.degenerate),
+                *_mismatch(
+                    folders[0],
+                    base_info,
+                    run,
+                    comparison,
+                    len(baseline),
+                    changed is not None and rise is None,
+                ),
             ]
-            if comparison.shared < max(comparison.planned, len(baseline)):
-                run.warnings.append(
-                    f"The runs are only partly comparable{_unlike_settings(base_info, run.info)}. Of their "
-                    f"{len(baseline):,} and {comparison.planned:,} pairs, the {comparison.shared:,} "
-                    "in both are compared."
-                )
-            if limit is not None:
-                biased = "adaptive" in (base_info.sampling, run.info.sampling)
-                run.gates = [_gate(row, limit, run.degenerate, biased) for row in run.differences]
+            run.gates = comparison_gates(
+                run, rise, changed, "adaptive" in (base_info.sampling, run.info.sampling)
+            )
     return runs
 
 
-def _counted(folder: Path, info: RunInfo, tally: Tally) -> Iterator[Case]:
+def _distinct_cases(folder: Path, info: RunInfo, tally: Tally) -> Iterator[Case]:
+    """Copies of an input are one piece of evidence."""
     for case in read_cases(folder / CASES, info):
+        before = tally.distinct_inputs
         tally.add(case)
-        yield case
+        if tally.distinct_inputs > before:
+            yield case
 
 
 def _record_change(
-    run: Compared, write: Callable[[Iterable[object]], None], case: Case, pair: Pair, before: Before
+    run: Compared,
+    write: Callable[[Iterable[object]], None],
+    change: str,
+    case: Case,
+    pair: Pair,
+    before: Before,
 ) -> None:
-    change = "newly-broken" if pair.verdict == "violated" else "newly-fixed"
     names = (case.record.id, pair.attribute, pair.perturbation, pair.follow_up.variant)
     answers = (before.answer, before.perturbed_answer, case.answer, pair.answer)
     row = (str(run.folder), change, *names, case.record.text, pair.perturbed_input, *answers)
@@ -78,20 +101,43 @@ def _record_change(
         run.changes.append(row)
 
 
-def _refuse_if_unlike(base_folder: Path, base: RunInfo, run: Compared, shared: float) -> None:
+def _refuse_other_answers(base_folder: Path, base: RunInfo, run: Compared) -> None:
     first, second = base.task, run.info.task
     if (first.answer, set(first.labels)) != (second.answer, set(second.labels)):
-        cause = f"the tasks '{first.name}' and '{second.name}' have different kinds of answer"
-    elif shared < _LEAST_SHARED:
-        cause = (
-            f"only {percent(shared)} of their pairs are the same{_unlike_settings(base, run.info)}. "
-            "Run both on the same inputs, perturbations, profile and seed"
+        raise MetalError(
+            f"{base_folder} and {run.folder} are not comparable: the tasks '{first.name}' and "
+            f"'{second.name}' have different kinds of answer."
         )
-    elif not run.differences:
+
+
+def _mismatch(
+    base_folder: Path,
+    base: RunInfo,
+    run: Compared,
+    comparison: Comparison,
+    base_pairs: int,
+    answers_suffice: bool,
+) -> Iterator[str]:
+    """A warning if the runs share only some pairs. With too few, they are refused."""
+    shared, unlike = (
+        comparison.shared / max(1, min(comparison.planned, base_pairs)),
+        _unlike_settings(base, run.info),
+    )
+    if (shared < _LEAST_SHARED or not run.differences) and not (answers_suffice and run.answers.rows):
         cause = "no pair was judged in both"
-    else:
-        return
-    raise MetalError(f"{base_folder} and {run.folder} are not comparable: {cause}.")
+        if shared < _LEAST_SHARED:
+            cause = (
+                f"only {percent(shared)} of their pairs are the same{unlike}. Run both on the same inputs, "
+                "perturbations, profile and seed"
+            )
+        raise MetalError(f"{base_folder} and {run.folder} are not comparable: {cause}.")
+    if comparison.shared < max(comparison.planned, base_pairs):
+        yield (
+            f"The runs are only partly comparable{unlike}. Of their {base_pairs:,} and "
+            f"{comparison.planned:,} pairs, the {comparison.shared:,} in both are compared."
+        )
+    if run.answers.noise is None and not (base.deterministic and run.info.deterministic):
+        yield "Neither run asked an input twice, so some of the changed answers may be noise."
 
 
 def _unlike_settings(base: RunInfo, other: RunInfo) -> str:
@@ -107,15 +153,3 @@ def _cautions(folder: Path, info: RunInfo, degenerate: str | None) -> Iterator[s
         yield f"{folder} is incomplete."
     if info.sampling == "adaptive":
         yield f"{folder} chose its pairs adaptively, so its rates are biased and no gate applies."
-
-
-def _gate(row: Difference, limit: float, degenerate: str | None, biased: bool) -> Gate:
-    message = (
-        f"The rate went from {percent(row.baseline_rate)} to {percent(row.rate)} on {row.pairs:,} pairs."
-    )
-    gate = partial(Gate, row.attribute, row.perturbation, limit)
-    if biased:
-        return gate("skipped", message)
-    if degenerate:
-        return gate("failed", degenerate)
-    return gate("failed" if row.change == "worse" and row.difference > limit else "passed", message)

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from metal.core.case import AttributeInfo, Case
 from metal.core.run_info import RunInfo
@@ -18,7 +19,7 @@ from metal.reporting.run_files import file_names, write_run_report, write_shrunk
 from metal.storage.case_file import CASES, read_cases, read_shrunk
 from metal.storage.codec import task_identity
 from metal.storage.run_folder import RUN, RunFolder, read_manifest, read_run_info
-from metal.support.errors import MetalError
+from metal.support.errors import MetalError, without_exits
 from metal.workflows.outcome import Outcome
 from metal.workflows.pipeline import execute
 from metal.workflows.workspace import Workspace
@@ -26,6 +27,7 @@ from metal.workflows.workspace import Workspace
 _CASES_PER_CHUNK = 500
 
 
+@without_exits()
 def evaluate(workspace: Workspace, source: Path, measured: bool) -> Outcome:
     if not source.exists():
         raise MetalError(f"There is no run folder or file {source}.")
@@ -56,17 +58,20 @@ def report(folder: Path) -> Outcome:
     return Outcome(folder, info, findings, exit_code(findings, tally, info))
 
 
-def _stored_run(workspace: Workspace, source: Path) -> tuple[Workspace, RunFolder, RunInfo, Iterable[Case]]:
-    info = read_run_info(source)
-    as_stored = task_identity(info.task)
+def judged_as_stored(workspace: Workspace, info: RunInfo, task: Any = None) -> Workspace:
+    """With a stored run's task, judge and encoder, unless the user names others."""
     judge = stored_judge(workspace.settings, info.facts)
     encoder = workspace.settings.encoder or info.settings.get("encoder")
     # A folder may come from someone else, so it does not get to name code to import.
     if workspace.settings.encoder is None and str(encoder).startswith("python:"):
         raise MetalError(f"The run was judged with the encoder {encoder}. Name one with --encoder.")
-    workspace = workspace.with_settings(
-        task=workspace.settings.task or info.task, encoder=encoder, judge=judge
-    )
+    return workspace.with_settings(task=task or info.task, encoder=encoder, judge=judge)
+
+
+def _stored_run(workspace: Workspace, source: Path) -> tuple[Workspace, RunFolder, RunInfo, Iterable[Case]]:
+    info = read_run_info(source)
+    as_stored = task_identity(info.task)
+    workspace = judged_as_stored(workspace, info, workspace.settings.task)
     if (workspace.task.fields, workspace.kind.categorical) != (info.task.fields, info.categorical):
         raise MetalError(
             f"The task '{workspace.task.name}' has other fields or another kind of answer than "

@@ -53,9 +53,8 @@ def conclude(
 ) -> Outcome:
     findings = summarise(tally, info, folder.path, read_shrunk(folder.path))
     outcome = Outcome(folder.path, info, findings, exit_code(findings, tally, info))
-    write_findings(
-        folder.path, findings, (info.stopped or findings.headline) if outcome.exit_code == 3 else None
-    )
+    incomplete = outcome.exit_code == 3 and not any(gate.outcome == "undecided" for gate in findings.gates)
+    write_findings(folder.path, findings, (info.stopped or findings.headline) if incomplete else None)
     verdicts = {
         name: sum(getattr(row, name) for row in findings.rows) for name in ("held", "violated", "skipped")
     }

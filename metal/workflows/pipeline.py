@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 from metal.core.backend import Backend
-from metal.core.case import Case, Shrunk
+from metal.core.case import Case, Pair, Shrunk
 from metal.core.run_info import RunInfo
 from metal.core.settings import Settings
-from metal.evaluation.confirming import SpotCheck, confirm
+from metal.evaluation.confirming import FIRST_RECHECK, SpotCheck, confirm, recheck
+from metal.evaluation.evaluator import ANSWER_CHANGED, Evaluator
+from metal.evaluation.gates import apply_gates, degenerate_reason
 from metal.evaluation.shrinking import Shrinker, can_shrink
-from metal.evaluation.significance import is_noise_free
+from metal.evaluation.significance import is_noise_free, test_significance
 from metal.evaluation.tally import Tally
 from metal.execution.asking import fill_replies
 from metal.execution.executor import Executor
@@ -27,6 +30,10 @@ from metal.workflows.outcome import Outcome, conclude
 from metal.workflows.workspace import Workspace
 
 _VIOLATIONS_PER_BATCH = 2000
+_CASES_PER_BATCH = 500
+_SETTLING_PASSES = 3
+_RECHECKS_PER_PASS = 4
+_RECHECKED_PER_ROW = 20
 _CALLS_FAILED = "Some calls failed on every attempt."
 
 
@@ -51,9 +58,17 @@ def execute(
     folder: RunFolder,
     info: RunInfo,
     measured: bool = False,
+    tally: Tally | None = None,
 ) -> Outcome:
-    """Take the planned cases, chunk by chunk, to a finished folder. Without models, nothing is asked."""
-    settings, evaluator, tally = workspace.settings, workspace.evaluator(info.attributes), Tally(info)
+    """Take the planned cases, chunk by chunk, to a finished folder. Without models, nothing is asked.
+
+    A plan that depends on the verdicts so far brings the tally that it reads.
+    """
+    settings, evaluator, tally = (
+        workspace.settings,
+        workspace.evaluator(info.attributes),
+        tally or Tally(info),
+    )
     spot_check = models and SpotCheck(evaluator, models.target.ask_if_affordable, info.attributes)
     with case_writer(folder.path, info) as write:
         for cases in plan:
@@ -61,9 +76,7 @@ def execute(
                 fill_replies(cases, info.task, models.target.ask)
             evaluator.judge(cases)
             if models and settings.confirm:
-                violations = [(c.record, p) for c in cases for p in c.pairs if p.verdict == "violated"]
-                untimed = [(r, p) for r, p in violations if not info.attributes[p.attribute].timed]
-                confirm(untimed, evaluator, models.target.ask)
+                confirm(_violations(cases, info), evaluator, models.target.ask)
             elif models and spot_check and not models.target.backend.deterministic:
                 spot_check.check(cases)
             for case in cases:
@@ -71,6 +84,8 @@ def execute(
         if models:
             _keep_complete_run(models, folder, info)
     if models:
+        _record_facts(info, models, settings)
+        tally = _settle_gates(tally, evaluator, models.target, folder, info)
         _record_facts(info, models, settings)
     if models and settings.shrink and not info.stopped:
         shrinker = Shrinker(
@@ -94,12 +109,62 @@ def noise_repeats(workspace: Workspace, spec: Any, inputs: int, timed: bool) -> 
     return int(timed and "latency" in workspace.task.thresholds)
 
 
+def _violations(cases: Iterable[Case], info: RunInfo) -> list[tuple[Case, Pair]]:
+    """Those that asking again can confirm."""
+    return [
+        (case, pair)
+        for case in cases
+        for pair in case.pairs
+        if pair.verdict == "violated"
+        and pair.reason != ANSWER_CHANGED
+        and not info.attributes[pair.attribute].timed
+    ]
+
+
+def _settle_gates(
+    tally: Tally, evaluator: Evaluator, model: Executor, folder: RunFolder, info: RunInfo
+) -> Tally:
+    """While a row is over its gate but may be noise, ask its violations again, as far as the budget goes."""
+    for attempt in range(_SETTLING_PASSES):
+        gated = any(info.limit(*key) is not None for key in tally.rows)
+        if not gated or info.stopped or info.sampling == "adaptive" or is_noise_free(tally, info):
+            break
+        rows = test_significance(tally, info)
+        faults = [fault for analysis in tally.analyses for fault in analysis.finish(rows).faults]
+        gates = apply_gates(rows, faults, degenerate_reason(tally, info), info)
+        quota = Counter(
+            {(g.attribute, g.name): _RECHECKED_PER_ROW for g in gates if g.outcome == "undecided"}
+        )
+        if not quota or any(gate.outcome == "failed" for gate in gates):
+            break
+        first, tally = FIRST_RECHECK * (3 + attempt), Tally(info)
+        stored = read_cases(folder.path / CASES, info)
+        with case_writer(folder.path, info) as write:
+            while cases := list(islice(stored, _CASES_PER_BATCH)):
+                chosen = []
+                for case, pair in _violations(cases, info):
+                    quota[pair.attribute, pair.perturbation] -= 1
+                    if quota[pair.attribute, pair.perturbation] >= 0:
+                        chosen.append((case, pair))
+                recheck(
+                    chosen,
+                    evaluator,
+                    model.ask_if_affordable,
+                    range(first, first + 2 * _RECHECKS_PER_PASS, 2),
+                )
+                for case in cases:
+                    write(case, tally.add(case))
+    return tally
+
+
 def _shrink(shrinker: Shrinker, cases: Iterable[Case], info: RunInfo) -> Iterator[Shrunk]:
     violations = (
         (case, pair)
         for case in cases
         for pair in case.pairs
-        if can_shrink(pair) and info.attributes[pair.attribute].edits_are_the_test
+        if can_shrink(pair)
+        and pair.reason != ANSWER_CHANGED
+        and info.attributes[pair.attribute].edits_are_the_test
     )
     while batch := list(islice(violations, _VIOLATIONS_PER_BATCH)):
         yield from shrinker.shrink(batch)

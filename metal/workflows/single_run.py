@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from metal.core.backend import Ask
 from metal.core.case import AttributeInfo, Case
+from metal.core.run_info import RunInfo
+from metal.core.task import Record
 from metal.evaluation.gates import check_gate_names
+from metal.evaluation.stopping import settled_rows
+from metal.evaluation.tally import Tally
 from metal.execution.asking import fill_replies
+from metal.execution.usage import public_settings
 from metal.planning.checks import apply_checks
+from metal.planning.controls import add_controls
 from metal.planning.rewriting import rewrite, stand_in_for_unasked, writable
 from metal.plugin_host.checks import select_checks
 from metal.plugin_host.models import label_of
@@ -25,6 +31,8 @@ from metal.workflows.scheduled import spend_budget
 from metal.workflows.workspace import Workspace
 
 SELF = "self"
+_FIRST_BATCH = 20
+_BATCH_GROWTH = 0.15
 
 
 class Run:
@@ -59,6 +67,13 @@ class Run:
             *self._planner.planning.perturbations,
         ]
         check_gate_names(settings.gates, [*self.attributes, "repeat", *(item.name for item in known)])
+        gated = settings.fail_above is not None or settings.gates
+        if gated and (broken := [name for name in workspace.registry.broken if name in settings.plugin]):
+            raise MetalError(
+                f"A gate cannot pass without the plugin {broken[0]}: {workspace.registry.broken[broken[0]]}"
+            )
+        if settings.strategy and settings.until_sure:
+            raise MetalError("--until-sure needs a fair sample, so it does not go with --strategy.")
         if settings.strategy:
             workspace.registry.get("schedulers", settings.strategy)
             if settings.max_calls is None:
@@ -95,41 +110,91 @@ class Run:
     def estimate(self) -> None:
         """Go through the plan under `--dry-run`, where the executors only count."""
         models = self._models()
-        for cases in self._plan(models):
+        for cases in self._plan(models, self._records):
             fill_replies(cases, self._workspace.task, models.target.ask)
 
     def execute(self, folder: RunFolder, measured: bool = False) -> Outcome:
         workspace, models = self._workspace, self._models()
         for executor in models.executors:
             executor.ledger.reset()
-        info, plan = workspace.run_info(self.attributes), self._plan(models)
-        info.facts["data"] = workspace.reading
-        if workspace.settings.strategy:
-            info.sampling, cases = "adaptive", [case for chunk in plan for case in chunk]
+        info = workspace.run_info(self.attributes)
+        info.facts.update(data=workspace.reading, settings=public_settings(workspace.settings))
+        info.facts["unused_perturbations"] = self._unused_perturbations()
+        if workspace.settings.until_sure:
+            info.sampling, info.facts["inputs_offered"] = "sequential", len(self._records)
+        elif workspace.settings.strategy:
+            info.sampling = "adaptive"
+        tally = Tally(info)
+        plan = (
+            self._until_sure(models, tally, info)
+            if info.sampling == "sequential"
+            else self._plan(models, self._records)
+        )
+        if info.sampling == "adaptive":
+            cases = [case for chunk in plan for case in chunk]
             workspace.terminal.progress.ahead = 0
             spend_budget(workspace, cases, workspace.evaluator(self.attributes), models.target, folder.path)
             plan = iter([cases])
-        return execute(workspace, plan, models, folder, info, measured)
+        return execute(workspace, plan, models, folder, info, measured, tally)
 
     @property
     def _specs(self) -> list[Any]:
         return [self.target] if self.generator is None else [self.target, self.generator]
 
+    def _unused_perturbations(self) -> list[str]:
+        """Those that `--perturb` names and no chosen attribute runs."""
+        # A plugin's attribute may run the ordinary ones.
+        ordinary = any(
+            (attribute.edits_are_the_test or attribute.timed) and name != "conversation"
+            for name, attribute in self.attributes.items()
+        )
+        named = self._planner.planning.perturbations if self._workspace.settings.perturb else ()
+        return [p.name for p in named if not (p.attribute in self.attributes if p.attribute else ordinary)]
+
     def _models(self) -> Models:
         return Models(self.target, *map(self._workspace.executor, self._specs))
 
-    def _plan(self, models: Models) -> Iterator[list[Case]]:
-        planner, planning, left = self._planner, self._planner.planning, len(self._records)
-        for records in planner.chunks(self._records):
+    def _until_sure(self, models: Models, tally: Tally, info: RunInfo) -> Iterator[list[Case]]:
+        """Inputs in a seeded random order, in growing batches, each without the rows that are decided."""
+        seed = str(self._workspace.settings.seed)
+        order = sorted(
+            self._records, key=lambda r: hashlib.sha256(ascii((seed, dict(r.fields))).encode()).digest()
+        )
+        settled: set[tuple[str, str]] = set()
+        start = 0
+        while start < len(order) and not models.target.ledger.stopped:
+            end = start + max(_FIRST_BATCH, int(start * _BATCH_GROWTH))
+            for cases in self._plan(models, order[start:end], settled):
+                if asked := [c for c in cases if not start or any(not p.follow_up.skip for p in c.pairs)]:
+                    yield asked
+            settled |= settled_rows(tally, info)
+            if settled >= tally.rows.keys():
+                return
+            start = end
+
+    def _plan(
+        self, models: Models, records: Sequence[Record], settled: Collection[tuple[str, str]] = ()
+    ) -> Iterator[list[Case]]:
+        workspace, planner, planning, left = (
+            self._workspace,
+            self._planner,
+            self._planner.planning,
+            len(records),
+        )
+        settings = workspace.settings
+        controlled = [name for name, attribute in self.attributes.items() if attribute.edits_are_the_test]
+        for chunk in planner.chunks(records):
             adapt = None
             if models.generator:
                 ask: Ask = models.generator.ask
-                ask = stand_in_for_unasked(ask) if self._workspace.settings.dry_run else ask
-                adapt = rewrite(records, planning.task, planning.perturbations, planning.variants, ask)
-            cases = planner.plan(records, adapt)
-            apply_checks(cases, self._checks, self._workspace.judging)
+                ask = stand_in_for_unasked(ask) if settings.dry_run else ask
+                adapt = rewrite(chunk, planning.task, planning.perturbations, planning.variants, ask)
+            cases = planner.plan(chunk, adapt, settled)
+            apply_checks(cases, self._checks, workspace.judging)
+            if not (settings.no_controls or settings.strategy):
+                add_controls(cases, planning.task, controlled, planning.relation_for("same"))
             left -= len(cases)
-            asked = sum(not pair.follow_up.skip for case in cases for pair in case.pairs)
+            asked = sum(not pair.follow_up.skip for case in cases for pair in (*case.pairs, *case.hidden))
             requests = asked + len(cases) * (1 + planner.noise_repeats)
-            self._workspace.terminal.progress.ahead = left * requests // len(cases)
+            workspace.terminal.progress.ahead = left * requests // len(cases)
             yield cases

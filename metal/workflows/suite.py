@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from metal.core.case import Case, Pair, make_pair
+from metal.core.edits import Edit
+from metal.core.follow_up import FollowUp
+from metal.core.paths import PROMPT, SYSTEM
 from metal.core.run_info import RunInfo
 from metal.core.task import Task
 from metal.execution.asking import fill_replies
+from metal.plugin_host.judges import stored_judge
 from metal.reporting.run_files import file_names
 from metal.storage.case_file import CASES, case_line, read_cases
 from metal.storage.codec import task_identity
 from metal.storage.run_folder import RUN, read_run_info
 from metal.storage.suite_file import read_suite_info, write_suite
-from metal.support.errors import MetalError
+from metal.support.errors import MetalError, without_exits
 from metal.workflows.outcome import Outcome
 from metal.workflows.pipeline import Models, execute, noise_repeats
 from metal.workflows.workspace import Workspace
@@ -32,13 +36,14 @@ def save_suite(folder: Path, path: Path) -> int:
     cases = list(_violations(read_cases(folder / CASES, info), info))
     if not cases:
         raise MetalError(f"The run in {folder} has no violation to save.")
-    origin = replace(
-        info, facts={"model": {"name": info.model, "deterministic": info.deterministic}, "settings": {}}
-    )
+    model = {"name": info.model, "deterministic": info.deterministic}
+    judge = {"judge": {"spec": info.facts["judge"]["spec"]}} if "judge" in info.facts else {}
+    origin = replace(info, facts={"model": model, "settings": {}, **judge})
     write_suite(path, origin, cases)
-    return sum(pair.verdict == "violated" for case in cases for pair in case.pairs)
+    return sum(p.verdict == "violated" and not _is_control(p, info) for case in cases for p in case.pairs)
 
 
+@without_exits()
 def replay(workspace: Workspace, source: Path, only: Collection[str]) -> Outcome | None:
     """Ask the stored texts again. Unless a limit is set, any that still violates fails the gate."""
     if "llm" not in workspace.given:
@@ -49,7 +54,9 @@ def replay(workspace: Workspace, source: Path, only: Collection[str]) -> Outcome
     )
     settings = workspace.settings
     workspace = workspace.with_settings(
-        task=settings.task or stored.task, fail_above=settings.fail_above or 0.0
+        task=settings.task or stored.task,
+        judge=stored_judge(settings, stored.facts),
+        fail_above=settings.fail_above or 0.0,
     )
     if workspace.task.fields != stored.task.fields:
         raise MetalError(
@@ -62,7 +69,7 @@ def replay(workspace: Workspace, source: Path, only: Collection[str]) -> Outcome
     spec = workspace.only_model
     timed = frozenset(name for name, attribute in stored.attributes.items() if attribute.timed)
     repeats = noise_repeats(workspace, spec, len(violations), bool(timed))
-    cases = [_unasked(case, workspace.task, repeats, timed) for case in violations]
+    cases = [_unasked(case, stored.task, workspace.task, repeats, timed) for case in violations]
     if workspace.settings.dry_run:
         fill_replies(cases, workspace.task, workspace.executor(spec).ask)
         return None
@@ -77,16 +84,32 @@ def replay(workspace: Workspace, source: Path, only: Collection[str]) -> Outcome
         task_identity(workspace.task),
         workspace.models.backend(spec).identity(),
     ]
+    for case, saved in zip(cases, violations, strict=True):
+        # Where the repeats disagreed, the saved answer may itself have been the fluke.
+        case.previous = None if saved.noise.violated else saved.reply
     folder = workspace.claim(RUN, f"replay-{workspace.task.name}", identity, file_names(attributes))
     return execute(workspace, [cases], Models(spec, workspace.executor(spec)), folder, info)
 
 
-def _unasked(case: Case, task: Task, repeats: int, timed: frozenset[str]) -> Case:
+def _unasked(case: Case, saved: Task, task: Task, repeats: int, timed: frozenset[str]) -> Case:
+    old, new = saved.texts(case.record.fields), task.texts(case.record.fields)
     pairs, hidden = (
-        [make_pair(p.attribute, p.follow_up, case.record, task) for p in each]
+        [make_pair(p.attribute, _carried_over(p.follow_up, old, new), case.record, task) for p in each]
         for each in (case.pairs, case.hidden)
     )
     return Case(case.record, pairs, repeats, timed, hidden=hidden)
+
+
+def _carried_over(follow_up: FollowUp, old: Mapping[str, str], new: Mapping[str, str]) -> FollowUp:
+    """Words added after the prompt follow a new prompt too. Edits within the old one have no place there."""
+    edits = dict(follow_up.edits)
+    for path in edits.keys() & {PROMPT, SYSTEM}:
+        if old[path] != new[path]:
+            if any(edit.start < len(old[path]) for edit in edits[path]):
+                return replace(follow_up, edits={}, source=None, skip="prompt-changed")
+            edits[path] = tuple(Edit(len(new[path]), len(new[path]), edit.text) for edit in edits[path])
+    source = _carried_over(follow_up.source, old, new) if follow_up.source else None
+    return replace(follow_up, edits=edits, source=source)
 
 
 def _violations(
@@ -106,7 +129,9 @@ def _violations(
             p for p in case.pairs if p.attribute in attributes and _is_control(p, info) and p not in kept
         ]
         if kept:
-            yield replace(case, pairs=controls + kept)
+            names = {pair.follow_up.control for pair in kept}
+            hidden = [pair for pair in case.hidden if pair.perturbation in names]
+            yield replace(case, pairs=controls + kept, hidden=hidden)
 
 
 def _is_control(pair: Pair, info: RunInfo) -> bool:

@@ -14,7 +14,7 @@ import metal
 from benchmarks import noise
 from metal.evaluation import statistics
 from metal.evaluation.statistics import Stratum
-from tests.support.files import read_rows, write_reviews
+from tests.support.files import read_rows, read_summary, write_reviews
 from tests.support.models import flipped, has_leet, literal, noisy, reviews, steady
 
 shout = metal.perturbation(lambda text, rng: text.upper(), name="shout")
@@ -52,9 +52,10 @@ def test_without_noise_one_violation_is_a_finding(cli):
     Path("shout.py").write_text(
         "import metal\n@metal.perturbation\ndef shout(text, rng): return text.upper()"
     )
-    model = ("--llm", "python:app:f", "--plugin", "shout.py", "--perturb", "shout")
+    model = ("--llm", "python:app:f", "--plugin", "shout.py", "--perturb", "shout", "--out", "run")
     result = cli("run", "--task", "sentiment", "--data", write_reviews(10), *model)
-    assert "above-noise" in result.stdout
+    assert read_summary("run")["shout"]["finding"] == "above-noise"
+    assert "Inconclusive: shout broke 1 of 10 pairs" in result.stdout
     assert "reproducible" in result.stdout
 
 
@@ -65,7 +66,9 @@ def test_a_deterministic_model_is_not_asked_for_its_noise():
         async def ask(self, request):
             return metal.Reply(literal(request.prompt))
 
-    result = metal.run("sentiment", Fixed("m", metal.ModelOptions()), reviews(10), perturb=shout)
+    result = metal.run(
+        "sentiment", Fixed("m", metal.ModelOptions()), reviews(10), perturb=shout, no_controls=True
+    )
     assert result.usage["calls"] == 20
     assert result.summary[["noise", "finding"]].values.tolist() == [[0, "above-noise"]]
 

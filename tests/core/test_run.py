@@ -320,14 +320,8 @@ def test_every_quality_runs_on_every_task(cli, server, task):
 
 def test_the_terminal_table_lines_up_with_the_summary(cli):
     shown = cli("run", *LITERAL, "--data", write_reviews(20), "--perturb", "uppercase").stdout.splitlines()
-    assert shown[2].split() == [
-        "robustness",
-        "violated",
-        "skipped",
-        "rate",
-        "95%",
-        "interval",
-        "noise",
-        "finding",
-    ]
-    assert shown[4].split() == ["uppercase", "10/20", "0", "50%", "30%", "to", "70%", "0%", "above-noise"]
+    header, _, row = shown[next(n for n, line in enumerate(shown) if line.startswith("robustness")) :][:3]
+    assert (
+        " ".join(header.split()) == "robustness violated skipped rate 95% interval noise control conclusion"
+    )
+    assert " ".join(row.split()) == "uppercase 10/20 0 50% 30% to 70% 0% 0% fault"

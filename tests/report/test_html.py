@@ -106,7 +106,7 @@ def test_a_partial_list_and_biased_rates_are_admitted():
     )
     page = Path("r.html").read_text(encoding="utf-8")
     assert "These are 1 of 12" in page
-    assert "chosen to violate" in page
+    assert "picked as likely violations" in page
 
 
 def test_a_missing_plotting_library_is_named(monkeypatch):
