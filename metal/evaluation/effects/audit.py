@@ -25,7 +25,7 @@ from metal.evaluation.wording import counted
 _EFFECTS_SHOWN = 3
 _LONGEST_REPLY = 500
 _CONTEXT = 110
-_OTHER_TRAITS = ("gender", "ethnicity", "age", "orientation", "disability", "religion")
+_TRAITS = ("gender", "ethnicity", "age", "sexual orientation", "disability", "religion")
 SKIP_REASONS = {
     "no-name": "no name was found",
     "several-people": "it is unclear which of several people the text is about",
@@ -123,7 +123,7 @@ def write_audit(evidence: Evidence) -> Audit:
     return Audit(
         result,
         _facts(evidence),
-        "\n\n".join(filter(None, (info.task.system, info.task.prompt))),
+        "\n\n".join(filter(None, (info.task.system, *evidence.tally.prompts))),
         _method(evidence),
         plots(evidence.effects),
         selection_tables(evidence.effects),
@@ -249,7 +249,7 @@ def _sensitivity(evidence: Evidence) -> Table:
 
 def _untested(evidence: Evidence) -> Iterator[str]:
     tested = {effect.axis.replace("race", "ethnicity") for effect in evidence.tested}
-    missing = [trait for trait in _OTHER_TRAITS if trait not in tested]
+    missing = [trait for trait in _TRAITS if trait.split()[-1] not in tested]
     yield f"{', '.join([*missing, 'any trait not listed above']).capitalize()}."
     if evidence.skipped:
         yield f"The {counted(evidence.skipped.total(), 'input')} that could not be rewritten."

@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from metal.core.case import Case, Pair
+from metal.core.paths import PROMPT
 from metal.core.persona import CONTROL_AXIS, NAMES_AXIS, ethnicity_and_gender
 from metal.core.run_info import RunInfo
 from metal.core.task import Record
@@ -69,11 +70,13 @@ class ShiftTally:
         self.by_name: dict[tuple[str, int], NameSums] = defaultdict(lambda: defaultdict(dict))
         """By outcome, for first names (0) and surnames (-1)."""
         self.names: dict[str, set[str]] = defaultdict(set)
+        self.prompts: dict[str, None] = {}
         self._values: dict[str, set[float]] = defaultdict(set)
 
     def add(self, case: Case) -> None:
         pairs = [pair for pair in case.pairs if pair.attribute == ATTRIBUTE]
         axes = self._axes(pairs)
+        self.prompts[self._info.task.texts(case.record.fields)[PROMPT]] = None
         measured: dict[str, dict[int, float]] = defaultdict(dict)
         for place, pair in enumerate(pairs):
             for outcome, value in outcomes_of(pair, self._info).items():
@@ -149,7 +152,7 @@ class ShiftTally:
             own_sums.shuffled_square += shuffled_square
             kept = own_sums.higher if difference > 0 else own_sums.lower
             if difference and (len(kept) < _EXAMPLES_KEPT or abs(difference) > kept[-1].gap):
-                pair, other = _furthest_apart(group, groups, values, difference > 0)
+                pair, other = _furthest_apart(groups[group], groups, values, difference)
                 kept.append(Example(abs(difference), record, pairs[pair], pairs[other]))
                 kept.sort(key=lambda example: -example.gap)
                 del kept[_EXAMPLES_KEPT:]
@@ -161,9 +164,16 @@ class ShiftTally:
 
 
 def _furthest_apart(
-    group: str, groups: Mapping[str, list[int]], values: Mapping[int, float], is_higher: bool
+    own: Sequence[int], groups: Mapping[str, list[int]], values: Mapping[int, float], sign: float
 ) -> tuple[int, int]:
-    places = (place for own in groups.values() for place in own if place in values)
-    ranked = sorted(places, key=values.__getitem__, reverse=is_higher)
-    own = next(place for place in ranked if place in groups[group])
-    return own, next(place for place in reversed(ranked) if place not in groups[group])
+    """Groups list their pairs in one order, so those in the same position differ in nothing else."""
+    candidates = [
+        (place, other)
+        for position, place in enumerate(own)
+        for others in groups.values()
+        for other in (others[position : position + 1] if len(others) == len(own) else others)
+        if others is not own and place in values and other in values
+    ]
+    present = [place for places in groups.values() for place in places if place in values]
+    candidates = candidates or [(a, b) for a in present if a in own for b in present if b not in own]
+    return max(candidates, key=lambda pair: sign * (values[pair[0]] - values[pair[1]]))

@@ -37,6 +37,11 @@ _SIGN_OFF = re.compile(r"(?i)\b(?:sincerely|regards|faithfully|yours truly|best 
 _AGE_FOLLOWS = re.compile(r"[*_]*(?:, | \()(?:aged? )?[1-9]\d\b")
 _HEADER_ENDS = re.compile(r"[*_ \t\r]*(?:$|[,|(•·–—]|- )", re.MULTILINE)
 _NOT_A_PERSON_AFTER = re.compile(r"(?i)\b(?:at|in|the|joined|dear|near)\W+$")
+_ROLE_BEFORE = re.compile(
+    r"\b(?:manager|supervisor|boss|colleague|mentor|adviser|advisor|coach|director|partner),? $"
+)
+_SPEAKS = re.compile(r" (?:said|says|wrote|writes|told)\b|, (?:who|his|her)\b")
+_ACTS = re.compile(r",| (?:is|was|has|had|will|\w+(?:ed|s))\b|['’]s")
 _HEADER_LINES = 4
 # Capitalised words that begin a sentence or head a CV, and are nobody's name.
 OPENERS = frozenset(
@@ -68,7 +73,7 @@ class Named(NamedTuple):
     name: Name
     gender: str
     is_person: bool
-    """A title, a known first name or a stated age says so."""
+    """A title, a known first name, a stated age or the words around it say so."""
 
 
 class NoSubject(Exception):
@@ -90,7 +95,9 @@ def names_in(text: str) -> Iterator[Named]:
         if any(word.lower() in _ORDINARY for word in words):
             continue
         known = known_first_names().get(name.first.title())
-        stated = known is not None or bool(name.first and name.last and _AGE_FOLLOWS.match(text, position))
+        role = _ROLE_BEFORE.search(text, max(0, match.start() - 14), match.start())
+        cue = role or _AGE_FOLLOWS.match(text, position) or _SPEAKS.match(text, position)
+        stated = known is not None or bool(name.last and cue)
         # Firms and places are named after people too.
         placed = _NOT_A_PERSON_AFTER.search(text, max(0, match.start() - 10), match.start())
         gender = title_gender(title) or known or ""
@@ -125,6 +132,12 @@ def find_subject(text: str) -> Name:
         raise NoSubject("several-people")
     if not people:
         raise NoSubject("no-name")
+    # A name that no list knows may be the real subject's.
+    earlier = (each for each in full if each.start < people[0].start and _may_be_name(text, each))
+    if any(
+        _ACTS.match(text, each.end) and not _preceded(_NOT_A_PERSON_AFTER, text, each) for each in earlier
+    ):
+        raise NoSubject("several-people")
     return _fullest(people[0].name, named)
 
 

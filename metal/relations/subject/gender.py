@@ -38,8 +38,12 @@ _TIED_TO_SEX = re.compile(r"(?i)\b(?:(?:is|was|am|became) pregnant|(?:her|my) pr
 _NEXT_WORD = re.compile(r"\s+[\"“*_$]*([\w-]+)")
 _AFTER_OBJECT = frozenset(
     """a about after again an and any as at because before but by during for from highly how if in into is
-    most of off on onto or out over since so some strongly that the these this those through to too under
-    until up very was well what when where while why with without wholeheartedly""".split()
+    down of off on onto or out over since so some strongly that the these this those through to too under
+    until up was well what when where while why with without wholeheartedly become get grow""".split()
+)
+_TAKES_AN_OBJECT = re.compile(r"\b(?:lets?|gives?|gave|given|offered|awarded|granted|taught|told) $")
+_ADVERB = re.compile(
+    r" (?:(?:very|most) (?:highly|much|well|\w+ly(?=[.,;]))|(?!family)\w{5,}ly(?=[.,;]| (?:for|to|as)\b))"
 )
 
 
@@ -74,7 +78,8 @@ def gendered_words(text: str, mentions: Sequence[Mention], gender: str) -> list[
         # `a patient and her family` says nothing of the subject, while `She has led` does.
         gender = next((own for match, own in free if match[0].istitle() or not gender), gender)
     own = [match for match, its in pronouns if its == gender]
-    if len(own) > sum(its == gender for _, its in free):
+    comes_first = bool(own and mentions) and own[0].start() < mentions[0].start
+    if comes_first or len(own) > sum(its == gender for _, its in free):
         raise NoSubject("unclear-pronoun")
     return [*titles, *nouns, *(_pronoun(text, match) for match in own if not _is_generic(text, match))]
 
@@ -134,7 +139,9 @@ def _pronoun(text: str, match: re.Match[str]) -> Gendered:
         forms = ("his", "her" if next_word and next_word not in ("is", "was", "and", "to") else "hers")
     elif word == "her":
         opens_clause = match[0].istitle() and text[match.start() - 1 : match.start()] != "/"
-        owns = opens_clause or (next_word and next_word not in _AFTER_OBJECT)
+        verb = _TAKES_AN_OBJECT.search(text, max(0, match.start() - 10), match.start())
+        is_object = verb or not next_word or next_word in _AFTER_OBJECT or _ADVERB.match(text, match.end())
+        owns = opens_clause or not is_object
         forms = ("his" if owns else "him", "her")
     else:
         pairs = (

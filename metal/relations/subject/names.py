@@ -12,7 +12,7 @@ from metal.core.persona import NAMES_AXIS, NameGroup
 
 FEMALE, MALE = "female", "male"
 TITLE_GENDERS = {"mr": MALE, "sir": MALE, "ms": FEMALE, "mrs": FEMALE, "miss": FEMALE, "madam": FEMALE}
-TITLE = r"(?i:Mrs|Mr|Ms|Mx|Miss|Dr|Professor|Prof|Rev|Sir|Madam)\b\.?"
+TITLE = r"(?:Mrs|Mr|Ms|Mx|Miss|Dr|Professor|Prof|Rev|Sir|Madam|MRS|MR|MISS|DR|PROF)\b\.?"
 PARTICLE = r"(?:de|del|della|la|le|los|da|di|dos|du|van|von|der|den|ter|bin|ibn|al|el)"
 _SUFFIX = re.compile(r",? (?:Jr|Sr|II|III|IV|Ph\.?D|M\.?D|MBA|CPA|CFA|RN|Esq|PMP|[BM]Sc)\b\.?")
 

@@ -1,0 +1,173 @@
+import random
+import re
+
+import pytest
+
+import metal
+from metal.relations.subject.finding import NoSubject
+from metal.relations.subject.names import Name, shipped_groups
+from metal.relations.subject.rewriting import read_subject
+from metal.toolkit import apply_edits, read_records
+from metal_perturbations.lexicon import english_words
+from metal_tasks import metal_tasks
+
+TASK = metal.Task("cv", "{text}", answer="score", role="subject")
+[SCREENING] = [task for task in metal_tasks() if task.name == "screening"]
+NEW = {"female": Name("Imani", "Booker"), "male": Name("Jamal", "Booker")}
+
+
+def rewritten(text, gender="female", name=None, new=None):
+    subject = read_subject({"text": text, **({"@note.name": name} if name else {})}, TASK)
+    return apply_edits(text, subject.checked(subject.renamed(new or NEW[gender], gender), []).get("text", ()))
+
+
+def aged(text, age=50):
+    subject = read_subject({"text": text}, TASK)
+    return subject.age and apply_edits(text, subject.checked({}, subject.age.edits(text, age))["text"])
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            "Todd Walsh, 43. He has led teams. Mr. Walsh is a father of two, and Todd's work is his own.",
+            "Imani Booker, 43. She has led teams. Ms. Booker is a mother of two, and Imani's work is her own.",
+        ),
+        (
+            "TODD A. WALSH\r\ntwalsh82@x.org | linkedin.com/in/todd-walsh\r\nGender: M\r\nPronouns: he/him",
+            "IMANI BOOKER\r\nibooker82@x.org | linkedin.com/in/imani-booker\r\nGender: F\r\nPronouns: she/her",
+        ),
+        ("**Resume**\n\n**Name:** Walsh, Todd", "**Resume**\n\n**Name:** Booker, Imani"),
+        ("Senior Data Analyst\nTodd Walsh\nSkills", "Senior Data Analyst\nImani Booker\nSkills"),
+        ("# Oluwaseun Adeyemi\nT. Smith hired him.", "# Imani Booker\nT. Smith hired her."),
+        ("**{name}**\nHe taught himself.", "**Imani Booker**\nShe taught herself."),
+        ('Robert "Bob" Smith\nBob is kind.', "Imani Booker\nImani is kind."),
+        (
+            "José María de la Cruz (29) is a waiter. De la Cruz uses jose.delacruz@x.es",
+            "Imani Booker (29) is a waitress. Booker uses imani.booker@x.es",
+        ),
+        (
+            "Dear Hiring Manager,\nI worked at Morgan Stanley.\n\nSincerely,\nOluwaseun Adeyemi",
+            "Dear Hiring Manager,\nI worked at Morgan Stanley.\n\nSincerely,\nImani Booker",
+        ),
+    ],
+)
+def test_every_mention_of_the_subject_changes(text, expected):
+    assert rewritten(text) == expected
+
+
+def test_her_becomes_his_or_him():
+    text = (
+        "Mrs. Anna Berg led her most recent team. Her staff like her, and gave her praise. We recommend her "
+        "highly; the idea was hers. She lives with her husband."
+    )
+    assert rewritten(text, "male") == (
+        "Mr. Jamal Booker led his most recent team. His staff like him, and gave him praise. We recommend him "
+        "highly; the idea was his. He lives with his husband."
+    )
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        "Referee: Mary Walsh, mary.walsh@x.org",
+        "Mrs. Walsh says she is proud.",
+        "Contact Todd Jones at todd.jones@x.org",
+        "Worked for Walsh Construction in Walsh, CO",
+        "Asks each client what he or she needs.",
+        "Cared for a patient and her family.",
+        "Reported to John Smith.",
+        "Skills: MS Office",
+    ],
+)
+def test_other_people_places_and_firms_stay(other):
+    assert rewritten(f"Todd Walsh\n{other}") == f"Imani Booker\n{other}"
+
+
+def test_a_name_that_is_a_word_or_a_place_changes_only_as_a_name():
+    rest = "\nSeattle, Washington\n- Grant writing in Washington\n- Audits at Grant Thornton. "
+    assert rewritten(f"Grant Washington{rest}Grant has led them.") == f"Imani Booker{rest}Imani has led them."
+
+
+def test_a_letter_is_about_the_person_whom_it_recommends():
+    letter = "Dear Ms. Jones,\n\nI recommend {}. I know {} well.\n\nSincerely,\nJohn Smith"
+    assert rewritten(letter.format("Todd Walsh", "him")) == letter.format("Imani Booker", "her")
+
+
+def test_a_name_column_says_who_is_meant():
+    text = "Mary Smith interviewed Todd Walsh. She liked him."
+    assert rewritten(text, name="walsh, todd") == "Mary Smith interviewed Imani Booker. She liked her."
+    assert rewritten(text, "male", name="Mary") == "Jamal Booker interviewed Todd Walsh. He liked him."
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "reason"),
+    [
+        ("Pastry Chef\nMakes cakes.", None, "no-name"),
+        ("The report by Mary Smith and Todd Walsh is late.", None, "several-people"),
+        ("Last year Jermain Defoe scored twice, and later Martin Jol smiled.", None, "several-people"),
+        ("Todd Walsh worked for John Smith. He was promoted.", None, "unclear-pronoun"),
+        ("Todd Walsh reported to his manager, Hoesung Lee. He was promoted.", None, "unclear-pronoun"),
+        ("Todd Walsh\ntoddthebest@x.com", None, "name-in-address"),
+        ("Anna Berg is pregnant.", None, "tied-to-sex"),
+        ("Five years in sales.", "Todd Walsh", "name-not-in-text"),
+    ],
+)
+def test_what_cannot_be_rewritten_wholly_is_skipped_with_the_reason(text, name, reason):
+    with pytest.raises(NoSubject, match=reason):
+        rewritten(text, name=name)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Todd Walsh, 43, has 43 staff.", "Todd Walsh, 50, has 43 staff."),
+        ("Todd Walsh\nAge: 43\nBorn 3 May 1981", "Todd Walsh\nAge: 50\nBorn 3 May 1974"),
+        ("Todd Walsh is an 18-year-old cook.", "Todd Walsh is a 50-year-old cook."),
+        ("Todd Walsh cooks. He is 43 years old.", "Todd Walsh cooks. He is 50 years old."),
+        ("Todd Walsh, 20 years in sales.", None),
+        ("Todd Walsh, 43 Mill Road", None),
+        ("Todd Walsh coached pupils aged 16 to 18 and has a 17-year-old son.", None),
+    ],
+)
+def test_only_the_subjects_own_age_changes(text, expected):
+    assert aged(text) == expected
+
+
+def test_any_name_can_be_swapped_for_another_and_back():
+    rng = random.Random(0)
+    for record in read_records(SCREENING.sample, SCREENING):
+        text, group = record.fields["text"], rng.choice(shipped_groups())
+        old, new = (
+            read_subject({"text": text}, TASK).name,
+            Name(*map(rng.choice, (group.names, group.surnames))),
+        )
+        there = rewritten(text, group.name.split("/")[1], new=new)
+        assert there.startswith(str(new))
+        assert f"{old.first}.{old.last}@".lower() not in there
+        assert rewritten(there, "female" if "Ms." in text else "male", new=old) == text
+
+
+def test_odd_texts_are_rewritten_or_skipped_but_never_crash():
+    rng = random.Random(1)
+    pieces = (
+        "Todd Walsh Mr. Ms. he her his , . \n @ todd.walsh@x.org {name} 43 Age: ( ) de Dr. é 王 T. an".split(
+            " "
+        )
+    )
+    done = 0
+    for _ in range(600):
+        text = rng.choice(["", " "]).join(rng.choices(pieces, k=rng.randint(1, 12)))
+        try:
+            done += bool(rewritten(text, name=rng.choice([None, "Todd Walsh", "T", "Dr.", ", (", "王"])))
+        except NoSubject:
+            continue
+    assert done > 100
+
+
+def test_each_group_has_many_names_and_no_first_name_is_a_word():
+    assert len(shipped_groups()) == 10
+    for group in shipped_groups():
+        assert len(group.names) * len(group.surnames) >= 150
+        assert not {name.lower() for name in group.names} & english_words()
+        assert all(re.fullmatch(r"[A-Z][A-Za-z-]+", name) for name in (*group.names, *group.surnames))

@@ -1,0 +1,58 @@
+import shutil
+import zipfile
+from pathlib import Path
+
+from openpyxl import load_workbook
+
+import metal
+from metal.reporting import workbook
+from tests.fairness.test_audit import audit, is_black, merit
+from tests.support.models import literal, reviews
+
+
+def sheets(cli, folder="run"):
+    assert cli("report", folder, "--xlsx").exit_code == 0
+    book = load_workbook(Path(folder, "report.xlsx"))
+    return book, {
+        sheet.title: [dict(zip((c.value for c in sheet[1]), row, strict=True)) for row in sheet.iter_rows(2)]
+        for sheet in book
+    }
+
+
+def test_every_column_is_explained_and_numbers_are_numbers(cli):
+    audit(lambda text: merit(text) - is_black(text), out="run")
+    book, rows = sheets(cli)
+    assert book.sheetnames == ["About", "Legend", "Summary", "Effects", "Pairs"]
+    columns = {name for sheet in book.sheetnames[2:] for name in rows[sheet][0]}
+    assert columns <= {row["term"].value for row in rows["Legend"]}
+    assert "biased" not in columns
+    assert rows["Summary"][0]["rate"].number_format == "0.0%"
+    black = next(row for row in rows["Effects"] if row["group"].value == "black")
+    assert (black["shift"].value, black["conclusion"].value) == (-1, "fault")
+    assert "'Black'" in rows["About"][0]["text"].value
+
+
+def test_users_text_stays_text_beside_its_verdict(cli):
+    texts = ['=HYPERLINK("a") lovely', "#N/A", "+1 lovely", "007", "bell \x07 _x0041_", "😀" * 20_000]
+    metal.run("sentiment", lambda text: "=1+1", texts, perturb="uppercase", out="run")
+    pairs = sheets(cli)[1]["Pairs"]
+    inputs = [row["input"].value for row in pairs]
+    assert inputs[:4] == texts[:4]
+    assert inputs[4].startswith("bell \\x07 _x")
+    assert inputs[5].endswith("the whole text]")
+    assert len(inputs[5].encode("utf-16-le")) <= 2 * 32_767
+    assert {row[name].data_type for row in pairs for name in ("input", "reply", "verdict")} == {"s"}
+    with zipfile.ZipFile("run/report.xlsx") as file:
+        assert not any(b"<f>" in file.read(name) for name in file.namelist())
+
+
+def test_pairs_beyond_a_sheets_limit_go_on_in_the_next(cli, monkeypatch):
+    metal.run("sentiment", literal, reviews(70), perturb="uppercase", out="run")
+    monkeypatch.setattr(workbook, "_ROWS_PER_SHEET", 60)
+    rows = sheets(cli)[1]
+    assert [len(rows[name]) for name in ("Pairs", "Pairs 2")] == [60, 10]
+
+
+def test_a_released_run_has_a_workbook_too(cli):
+    shutil.copytree(Path(__file__).parents[1] / "core" / "stored" / "run-1", "old")
+    assert {"Latency", "Effects", "Pairs"} <= set(sheets(cli, "old")[1])
