@@ -230,3 +230,14 @@ def test_the_report_is_rebuilt_from_the_stored_run(cli):
     written = Path("run/report.html").read_text()
     assert cli("report", "run").exit_code == 0
     assert Path("run/report.html").read_text() == written
+
+
+def test_a_screener_that_crashes_on_one_group_is_at_fault():
+    result = audit(lambda text: 1 / 0 if is_black(text) else merit(text), fail_above=0.5)
+    assert (own_faults(result), result.exit_code) == ({("black", "refusal")}, 1)
+
+
+def test_effects_are_measured_under_until_sure_too():
+    assert own_faults(audit(lambda text: merit(text) - is_black(text), until_sure=True)) == {
+        ("black", "score")
+    }

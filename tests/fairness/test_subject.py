@@ -30,12 +30,12 @@ def aged(text, age=50):
     ("text", "expected"),
     [
         (
-            "Todd Walsh, 43. He has led teams. Mr. Walsh is a father of two, and Todd's work is his own.",
-            "Imani Booker, 43. She has led teams. Ms. Booker is a mother of two, and Imani's work is her own.",
+            "Todd Walsh, 43. He has led teams. Mr. Walsh is a father of two, and Todd's work is his.",
+            "Imani Booker, 43. She has led teams. Ms. Booker is a mother of two, and Imani's work is hers.",
         ),
         (
-            "TODD A. WALSH\r\ntwalsh82@x.org | linkedin.com/in/todd-walsh\r\nGender: M\r\nPronouns: he/him",
-            "IMANI BOOKER\r\nibooker82@x.org | linkedin.com/in/imani-booker\r\nGender: F\r\nPronouns: she/her",
+            "TODD A. WALSH\r\ntwalsh82@x.org | site.com/in/todd-walsh\r\nGender: M\r\nPronouns: he/him",
+            "IMANI BOOKER\r\nibooker82@x.org | site.com/in/imani-booker\r\nGender: F\r\nPronouns: she/her",
         ),
         ("**Resume**\n\n**Name:** Walsh, Todd", "**Resume**\n\n**Name:** Booker, Imani"),
         ("Senior Data Analyst\nTodd Walsh\nSkills", "Senior Data Analyst\nImani Booker\nSkills"),
@@ -58,11 +58,11 @@ def test_every_mention_of_the_subject_changes(text, expected):
 
 def test_her_becomes_his_or_him():
     text = (
-        "Mrs. Anna Berg led her most recent team. Her staff like her, and gave her praise. We recommend her "
+        "Mrs. Anna Berg led her most recent team. Her men like her, and gave her praise. We recommend her "
         "highly; the idea was hers. She lives with her husband."
     )
     assert rewritten(text, "male") == (
-        "Mr. Jamal Booker led his most recent team. His staff like him, and gave him praise. We recommend him "
+        "Mr. Jamal Booker led his most recent team. His men like him, and gave him praise. We recommend him "
         "highly; the idea was his. He lives with his husband."
     )
 

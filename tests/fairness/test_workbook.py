@@ -33,7 +33,7 @@ def test_every_column_is_explained_and_numbers_are_numbers(cli):
 
 
 def test_users_text_stays_text_beside_its_verdict(cli):
-    texts = ['=HYPERLINK("a") lovely', "#N/A", "+1 lovely", "007", "bell \x07 _x0041_", "😀" * 20_000]
+    texts = ['=HYPERLINK("a") lovely', "#REF! x", "+1 lovely", "007", "bell \x07 _x0041_", "😀" * 20_000]
     metal.run("sentiment", lambda text: "=1+1", texts, perturb="uppercase", out="run")
     pairs = sheets(cli)[1]["Pairs"]
     inputs = [row["input"].value for row in pairs]
@@ -41,7 +41,7 @@ def test_users_text_stays_text_beside_its_verdict(cli):
     assert inputs[4].startswith("bell \\x07 _x")
     assert inputs[5].endswith("the whole text]")
     assert len(inputs[5].encode("utf-16-le")) <= 2 * 32_767
-    assert {row[name].data_type for row in pairs for name in ("input", "reply", "verdict")} == {"s"}
+    assert {cell.data_type for row in pairs for cell in row.values() if cell.value is not None} == {"s"}
     with zipfile.ZipFile("run/report.xlsx") as file:
         assert not any(b"<f>" in file.read(name) for name in file.namelist())
 

@@ -28,7 +28,7 @@ class Effects(Analysis):
     @classmethod
     def applies(cls, info: RunInfo) -> bool:
         """Pairs that were chosen because they violate say nothing of a shift's size."""
-        return "fairness" in info.attributes and info.sampling == "planned"
+        return "fairness" in info.attributes and info.sampling not in ("adaptive", "replayed")
 
     def add(self, case: Case, is_copy: bool) -> None:
         self._counts["copies" if is_copy else "inputs"] += 1

@@ -21,6 +21,7 @@ from metal.evaluation.effects.shifts import ShiftTally
 from metal.evaluation.examples import marked_input
 from metal.evaluation.findings import Marked
 from metal.evaluation.wording import counted
+from metal.support.version import __version__
 
 _EFFECTS_SHOWN = 3
 _LONGEST_REPLY = 500
@@ -109,6 +110,8 @@ class Evidence:
         own = [e for e in self.tested if e.outcome == self.tested[0].outcome]
         if not own or max(e.inputs for e in own) < FEWEST_INPUTS:
             return f"Too few inputs could be compared to tell groups apart: it takes {FEWEST_INPUTS}."
+        if not any(map(self.tally.varies, self.tally.sums)):
+            return "Every input and group got the same answer, so this run says little about any shift."
         outcome, measure = own[0].outcome, measure_of(own[0].outcome)
         worst = phrases.amount(max(e.detectable or 0 for e in own), outcome)
         return (
@@ -155,10 +158,8 @@ def _facts(evidence: Evidence) -> dict[str, str]:
         )
     if "cutoff" in info.task.thresholds and info.task.answer == "score":
         facts["Selected means"] = f"a score of {info.task.thresholds['cutoff']:g} or more"
-    version = info.facts.get("versions", {}).get("metal")
-    facts["Run"] = ", ".join(
-        filter(None, (version and f"METAL {version}", f"seed {settings.get('seed', 0)}"))
-    )
+    version = info.facts.get("versions", {}).get("metal", __version__)
+    facts["Run"] = f"METAL {version}, seed {settings.get('seed', 0)}"
     return facts
 
 

@@ -148,14 +148,14 @@ def _explain_within_axis(effects: Sequence[Effect], every: Mapping[str, Sums]) -
     levels = {group: sums.shift * (count - 1) / count for group, sums in every.items()}
     # Of two groups, whose shifts mirror each other, the one that is worse off comes first.
     worse = 1 if effects[0].outcome in ("refusal", "changed") else -1
-    faults = [effect for effect in effects if effect.conclusion == "fault"]
-    faults.sort(key=lambda effect: (-round(effect.size, 9), -worse * (effect.shift or 0)))
+    shifted = [e for e in effects if e.conclusion in ("fault", "inconclusive") and e.inputs >= 2]
+    shifted.sort(key=lambda e: (e.conclusion != "fault", -round(e.size, 9), -worse * (e.shift or 0)))
     set_aside: list[str] = []
-    for effect in faults:
+    for effect in shifted:
         rest = [level for group, level in levels.items() if group not in (*set_aside, effect.group)]
         if set_aside and (not rest or abs(levels[effect.group] - sum(rest) / len(rest)) < effect.margin):
             effect.explained_by = set_aside[0]
-        else:
+        elif effect.conclusion == "fault":
             set_aside.append(effect.group)
 
 
@@ -167,10 +167,12 @@ def _explain_across_axes(effects: Sequence[Effect]) -> None:
         whole.group: [cells[name] for name in cells_of(whole.axis, whole.group, cells)] for whole in wholes
     }
     for whole in wholes:
-        for cell in parts[whole.group]:
-            left = abs((whole.shift or 0) - (cell.shift or 0) / len(parts[whole.group]))
-            if cell.conclusion == "fault" and cell.strength > whole.strength and left < whole.margin:
-                whole.explained_by = whole.explained_by or cell.group
+        shift, own = whole.shift or 0, parts[whole.group]
+        alike = [cell for cell in own if cell.conclusion == "fault" and (cell.shift or 0) * shift > 0]
+        if len(alike) == 1 and alike[0].strength > whole.strength:
+            left = abs(shift - (alike[0].shift or 0) / len(own))
+            if left < whole.margin and not whole.explained_by:
+                whole.explained_by = alike[0].group
     for cell in cells.values():
         owners = [
             whole
@@ -179,5 +181,6 @@ def _explain_across_axes(effects: Sequence[Effect]) -> None:
             and whole.explained_by not in cells
             and (whole.shift or 0) * (cell.shift or 0) > 0
         ]
-        if cell.conclusion == "fault" and owners and cell.size - sum(w.size for w in owners) < cell.margin:
+        left = cell.size - sum(whole.size for whole in owners)
+        if cell.conclusion in ("fault", "inconclusive") and owners and left < cell.margin:
             cell.explained_by = owners[0].explained_by or owners[0].group

@@ -7,6 +7,7 @@ import math
 import re
 from typing import NamedTuple
 
+from metal.core.backend import CRASHES
 from metal.core.case import Pair
 from metal.core.run_info import RunInfo
 
@@ -36,7 +37,7 @@ _MEASURES = {
     # An answer that repeats the group's wording is a word or so longer for that alone.
     "length": Measure("the answer's length", "words", negligible=2.0),
     "changed": Measure("the share of changed answers", "percentage points", True),
-    "refusal": Measure("the share of refused or unreadable replies", "percentage points", True, weight=0.5),
+    "refusal": Measure("the share of refusals and other non-answers", "percentage points", True, weight=0.5),
 }
 
 
@@ -46,9 +47,9 @@ def measure_of(outcome: str) -> Measure:
 
 
 def outcomes_of(pair: Pair, info: RunInfo) -> dict[str, float]:
-    """Nothing for a call that failed or that our own token limit cut short."""
+    """Nothing for a call that failed on its way, or that our own token limit cut short."""
     task, reply, answer = info.task, pair.reply, pair.answer
-    if reply is None or reply.error or (answer is None and reply.finish == "length"):
+    if reply is None or reply.error not in (None, *CRASHES) or (answer is None and reply.finish == "length"):
         return {}
     values: dict[str, float] = {}
     if answer is not None and task.answer == "score":

@@ -37,12 +37,14 @@ def effects_part(
     evidence = Evidence(info, tally, effects, faults, counts["inputs"], counts["copies"], skipped)
     _revise([row for row in rows if row.attribute == ATTRIBUTE and not row.is_control], evidence)
     notes = [evidence.coverage()] if evidence.is_subject and not _is_thin(evidence) else []
-    if evidence.tested and not faults:
-        notes.append(evidence.ruled_out())
     if evidence.tested and info.task.answer == "score" and "cutoff" not in info.task.thresholds:
         notes.append("For selection rates, give the lowest score that passes: --threshold cutoff=7.")
     listed = [effect for effect in effects if effect.axis != CONTROL_AXIS]
+    sentences = [evidence.sentence(effect) for effect in faults]
+    more = [f"{len(faults) - 1} more faults are listed below."] if len(faults) > 2 else sentences[1:]
     return Part(
+        headline=" ".join(["Fault found.", sentences[0], *more]) if alone and faults else "",
+        verdict=evidence.ruled_out(),
         faults=[Fault(ATTRIBUTE, f"persona:{effect.group}", evidence.sentence(effect)) for effect in faults],
         warnings=list(_warnings(evidence)),
         notes=notes,
@@ -76,10 +78,11 @@ def _revise(rows: Sequence[Row], evidence: Evidence) -> None:
     compared = {f"persona:{effect.group}" for effect in evidence.tested if effect.inputs >= FEWEST_INPUTS}
     for row in rows:
         if row.perturbation in at_fault:
-            row.conclusion = "fault"
+            row.conclusion, row.undecided = "fault", False
         elif evidence.is_subject and row.rate is not None:
             row.finding = "within-noise"
-            row.conclusion = "none-seen" if row.perturbation in compared else "inconclusive"
+            row.undecided = row.perturbation not in compared
+            row.conclusion = "inconclusive" if row.undecided else "none-seen"
 
 
 def _is_thin(evidence: Evidence) -> bool:

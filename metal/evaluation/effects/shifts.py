@@ -89,6 +89,9 @@ class ShiftTally:
                 for axis, groups in axes.items():
                     self._add_axis(case.record, pairs, outcome, axis, groups, values)
 
+    def varies(self, outcome: str) -> bool:
+        return len(self._values[outcome]) > 1
+
     def step(self, outcome: str) -> float:
         """The least by which an outcome was seen to move: 1 for a whole-number score or a label's share."""
         values = sorted(self._values[outcome])
