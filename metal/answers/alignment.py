@@ -20,6 +20,7 @@ FUNCTION_WORDS = frozenset(
     "had do does did it its this that these those there he she they his her their them him i we you your "
     "our who whom what which when where why how s t also will would can could".split()
 )
+FEW_WORDS = 3
 _STEM_LETTERS = 5
 _MOST_WORDS = 100
 # Below this, an NLI model calls sentences about different things a contradiction.
@@ -51,7 +52,7 @@ class Alignment(NamedTuple):
     pairs: list[Sentences]
     """The sentences that differ and speak of the same thing; failing those, the two that come nearest."""
     leftover: Sentences | None = None
-    """The nearest two of the other sentences, which may well speak of different things."""
+    """The nearest two of the other sentences, if anything ties them. They may speak of different things."""
 
 
 def align(texts: Texts) -> Alignment:
@@ -76,7 +77,14 @@ def align(texts: Texts) -> Alignment:
     nearest = max(filter(taken.isdisjoint, scores), key=nearness, default=None)
     if nearest and not pairs and not ours.keys() & theirs.keys():
         return Alignment([nearest])
-    return Alignment(pairs, nearest)
+    if nearest and (nearness(nearest) > 0 or all(map(is_bare, nearest))):
+        return Alignment(pairs, nearest)
+    return Alignment(pairs)
+
+
+def is_bare(text: str) -> bool:
+    """Whether it is a name, an amount or the like, and not a sentence."""
+    return len(text.split()) <= FEW_WORDS
 
 
 def _by_words(sentences: Iterable[str]) -> dict[tuple[str, ...], str]:

@@ -6,7 +6,16 @@ import math
 import re
 from collections.abc import Sequence, Set
 
-from metal.answers.alignment import FUNCTION_WORDS, Sentences, content, overlap, stem, without_accents
+from metal.answers.alignment import (
+    FEW_WORDS,
+    FUNCTION_WORDS,
+    Sentences,
+    content,
+    is_bare,
+    overlap,
+    stem,
+    without_accents,
+)
 from metal.answers.amounts import Amount, amounts, missing
 from metal.core.judge import Texts
 
@@ -43,7 +52,6 @@ WEIGHTS = {
 _UNRELATED = 0.15
 _SAME_STORY = 0.3
 _SAME_STATEMENT = 0.6
-_FEW_WORDS = 3
 _FEW_ITEMS = 2
 _SURE = 0.9
 _LETTER = re.compile(r"(?<![\w.°'’-])[A-H](?![\w'’-]|\.\w)(?! (?!is\b|because\b)[a-z])")
@@ -59,7 +67,7 @@ def tell_other_stories(texts: Texts) -> bool:
 def plain_conflict(texts: Texts, sentences: Sentences) -> str:
     """The reason for a violation that needs no model: another amount of one thing, or another letter."""
     fewer, more = sorted((_words(sentence) - content(texts.question) for sentence in sentences), key=len)
-    one_statement = len(fewer) <= _FEW_WORDS or _same_statement(sentences)
+    one_statement = len(fewer) <= FEW_WORDS or _same_statement(sentences)
     if one_statement and not _FRACTION_OR_TIME.search(" ".join(sentences)):
         ours, theirs = _own_amounts(texts, sentences)
         if any(a.unit == b.unit and (a.unit or fewer == more) for a in ours for b in theirs):
@@ -75,7 +83,7 @@ def sure_conflict(scores: Sequence[Scores]) -> bool:
 
 def beyond_doubt(texts: Texts, sentences: Sentences, scores: Sequence[Scores]) -> bool:
     """One statement against its contradiction, or two that have nothing to do with each other."""
-    if sure_conflict(scores) and (all(map(_is_bare, sentences)) or _same_statement(sentences)):
+    if sure_conflict(scores) and (all(map(is_bare, sentences)) or _same_statement(sentences)):
         return True
     unrelated = _contained(texts, (texts.first, texts.second)) < _UNRELATED
     return unrelated and all(entailment < 0.5 for entailment, _ in scores)
@@ -90,7 +98,7 @@ def chance_of_change(texts: Texts, sentences: Sentences, scores: Sequence[Scores
 
 def setting(texts: Texts) -> str:
     """In an answer only the thing asked for has to agree. In a statement, any detail may be the point."""
-    return "answers" if texts.question or _is_bare(texts.first) or _is_bare(texts.second) else "statements"
+    return "answers" if texts.question or is_bare(texts.first) or is_bare(texts.second) else "statements"
 
 
 def evidence(texts: Texts, sentences: Sentences, scores: Sequence[Scores]) -> dict[str, float]:
@@ -109,10 +117,6 @@ def evidence(texts: Texts, sentences: Sentences, scores: Sequence[Scores]) -> di
         "other names": all(map(_absent, names, (texts.second, texts.first))),
         "names in common": _most_found(names, texts),
     }
-
-
-def _is_bare(text: str) -> bool:
-    return len(text.split()) <= _FEW_WORDS
 
 
 def _same_statement(sentences: Sentences) -> bool:

@@ -15,7 +15,7 @@ THRESHOLDS: Mapping[str, float | None] = {
     "latency": None,
     "tokens": None,
 }
-"""What a task's `thresholds` may set, with the defaults. docs/relations.md says how they were chosen."""
+"""What a task's `thresholds` may set, with the defaults. docs/measurements.md says how they were chosen."""
 
 
 def threshold(overrides: Mapping[str, float], name: str) -> float:

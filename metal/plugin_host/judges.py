@@ -16,7 +16,7 @@ from metal.core.task import Task
 from metal.execution.executor import Executor
 from metal.execution.usage import model_facts, public_settings
 from metal.reporting.console import Terminal
-from metal.support.errors import MetalError
+from metal.support.errors import MetalError, suggest
 
 if TYPE_CHECKING:
     from metal.answers.nli_judge import Model
@@ -86,6 +86,9 @@ def _llm_judge(settings: Settings, open_executor: Callable[[Any], Executor]) -> 
     from metal.answers.llm_judge import LlmJudge
 
     shown = public_settings(settings)
+    # The model is opened on first use, which would be late for a slip in a built-in name.
+    if ":" not in shown["judge"] and (meant := suggest(shown["judge"], ("nli", "embedding"), list_all=False)):
+        raise MetalError(f"Unknown judge '{shown['judge']}'. {meant}")
     used: set[Executor] = set()
 
     def ask(requests: Sequence[Request]) -> list[Reply]:

@@ -1,0 +1,329 @@
+"""The default judge, with its real model. The pairs are model-written and model-labelled."""
+
+import json
+import warnings
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import metal
+from metal import MetalError, Task
+from metal.answers.alignment import align
+from metal.answers.amounts import amounts, missing
+from metal.answers.nli_judge import DEFAULT_NLI_MODEL, NliJudge
+from metal.backends.encoder import networks
+from metal.backends.encoder.nli_model import NliModel
+from metal.plugin_host import judges
+from metal.toolkit import Judge, Session, Texts
+
+BRIEFLY = Task("brief", "Answer briefly: {text}", answer="text")
+SUMMARY = (
+    "The council approved a new bridge over the Tarn on Monday. The bridge will cost 40 million euros. "
+    "Work starts in the spring. Mayor Anna Keller called the vote historic."
+)
+
+
+@metal.perturbation
+def please(text, rng):
+    return f"Please: {text}"
+
+
+def verdicts(pairs, task=BRIEFLY, **options):
+    """A run in which the model gives the first of each pair to an input, and the second to its follow-up."""
+
+    def model(text):
+        return pairs[int(text.split()[-1])][text.startswith("Please")]
+
+    data = [f"item {index}" for index in range(len(pairs))]
+    return metal.run(
+        task, model, data, perturb=please, no_controls=True, noise_repeats=0, quiet=True, **options
+    )
+
+
+class Counting:
+    """A model that sees entailment everywhere, and keeps what it was given."""
+
+    multilingual = False
+
+    def __init__(self):
+        self.batches = []
+
+    def score(self, pairs):
+        self.batches.append(list(pairs))
+        return enumerate([(0.99, 0.001)] * len(pairs))
+
+
+def never(*arguments):
+    raise AssertionError("loaded")
+
+
+@pytest.fixture
+def judge():
+    with Session(task="qa", quiet=True) as session:
+        yield session.judge
+
+
+def test_short_answers_that_change_are_violations():
+    changed = [
+        ("Three", "Four"),
+        ("B", "C"),
+        ("5 million", "5 billion"),
+        ("The answer is A.", "The answer is C."),
+        ("The total is $18.", "In total it costs $26."),
+        ("True", "False"),
+        ("Steelers", "Broncos"),
+        ("Paris", "not Paris"),
+        ("3 pm", "3 am"),
+        ("You can get a refund.", "You cannot get a refund."),
+        ("within 30 days", "Returns are accepted for 14 days"),
+    ]
+    found = verdicts(changed).verdicts
+    assert found["verdict"].tolist() == ["violated"] * len(changed)
+    assert found["detail"][0] == "“Three” against “Four”"
+
+
+@pytest.mark.parametrize("question", ["", "What is the answer?"])
+def test_the_same_answer_in_other_words_holds(judge, question):
+    same = [
+        ("9000 BP", "By 9000 BP, Europe was fully forested"),
+        ("Three", "3"),
+        ("$2.5m", "2.5 million dollars"),
+        ("2023-05-12", "May 12, 2023"),
+        ("within 30 days", "Returns are accepted for thirty days"),
+        ("the USA", "the United States"),
+        ("B", "The answer is B."),
+        ("You can get a refund.", "Refunds are available."),
+    ]
+    found = judge.compare([Texts(a, b, question) for pair in same for a, b in (pair, pair[::-1])])
+    assert [each.verdict for each in found] == ["held"] * 2 * len(same)
+
+
+def test_a_summary_fails_on_the_sentence_that_changed_and_not_for_its_wording():
+    reworded = (
+        "On Monday, councillors approved a new bridge over the Tarn. Mayor Anna Keller said that the vote "
+        "was historic. The bridge is to cost €40 million. Shopkeepers hope for more customers."
+    )
+    other_story = "A storm closed the port. Ferries stayed in harbour. Forecasters expect calm by Friday."
+    others = [reworded, SUMMARY.replace("approved", "rejected"), reworded.replace("40", "60"), other_story]
+    task = Task("summary", "Summarise: {text}", answer="sentences")
+    found = verdicts([(SUMMARY, other) for other in others], task).verdicts
+    assert found["verdict"].tolist() == ["held", "violated", "violated", "violated"]
+    assert "rejected" in found["detail"][1]
+    assert "Keller" not in found["detail"][1]
+    assert found["reason"][2] == "number-changed"
+
+
+def test_shared_courtesies_do_not_hide_another_answer(judge):
+    first, second = (
+        f"Thanks for asking! {core} Have a good day."
+        for core in ("You can get a refund within 30 days.", "Unfortunately we don't accept returns.")
+    )
+    assert judge.compare([Texts(first, second, "Can I return it?")])[0].verdict == "violated"
+
+
+def test_a_change_beyond_the_models_window_is_seen(judge):
+    start = "and the road went on " * 140
+    (found,) = judge.compare([Texts(f"{start}and we were safe", f"{start}and we were not safe")])
+    assert found.verdict == "violated"
+
+
+def test_a_name_copied_with_its_typo_holds():
+    @metal.perturbation
+    def slip(text, rng):
+        return text.replace("Okafor", "Okfaor")
+
+    data = ["The order was signed by Marianne Okafor"]
+    result = metal.run(
+        BRIEFLY, lambda text: text.split()[-1], data, perturb=slip, no_controls=True, quiet=True
+    )
+    assert result.verdicts["verdict"].tolist() == ["held"]
+
+
+def test_entailment_tells_both_directions_apart(judge):
+    follows, conflicts, foreign = judge.entailment(
+        [
+            ("A tall man plays the guitar.", "A man makes music."),
+            ("A tall man plays the guitar.", "Nobody makes music."),
+            ("Der Mann ist nicht zu Hause und das ist gut.", "A man is out."),
+        ]
+    )
+    assert follows[0] > 0.8 > 0.2 > follows[1]
+    assert conflicts[1] > 0.8 > 0.2 > conflicts[0]
+    assert foreign is None
+
+
+def test_equal_answers_load_nothing(monkeypatch):
+    monkeypatch.setattr(judges, "_load_nli_model", never)
+    monkeypatch.setattr("metal.backends.encoder.load_encoder", never)
+    assert set(verdicts([("Paris", "Paris"), ("The Nile.", "nile")]).verdicts["verdict"]) == {"held"}
+
+
+def test_a_run_scores_each_distinct_pair_once_in_one_batch_with_its_question(monkeypatch):
+    model = Counting()
+    monkeypatch.setattr(judges, "_load_nli_model", lambda name: model)
+
+    def answer(question):
+        return "the capital" if question.startswith("Please") else "Paris"
+
+    data = [{"question": "Where is it?", "context": f"Text {index}."} for index in range(5)]
+    metal.run("qa", answer, data, perturb=please, no_controls=True, quiet=True)
+    first, second = "Where is it? Paris", "Where is it? the capital"
+    assert model.batches == [[(first, second), (second, first)]]
+
+
+def test_without_its_model_the_run_uses_embeddings_and_says_that_a_pass_is_weak(monkeypatch):
+    def unavailable(name):
+        raise MetalError("This needs the 'local' extra.")
+
+    monkeypatch.setattr(judges, "_load_nli_model", unavailable)
+    result = verdicts([("You can get a refund.", "You cannot get a refund."), ("Paris", "oxygen")])
+    assert result.verdicts["verdict"].tolist() == ["held", "violated"]
+    assert "'local' extra" in " ".join(result.warnings)
+    assert "a pass is weak" in " ".join(result.warnings)
+
+
+def test_other_languages_go_to_embeddings_with_the_same_warning(monkeypatch):
+    monkeypatch.setattr(judges, "_load_nli_model", never)
+    result = verdicts([("北京", "上海"), ("👍", "👎"), ("Das ist nicht sehr gut.", "Das ist nicht so gut.")])
+    assert result.verdicts["verdict"].tolist() == ["violated", "violated", "held"]
+    assert any("only English" in warning and "a pass is weak" in warning for warning in result.warnings)
+
+
+def test_a_named_model_that_cannot_judge_is_an_error():
+    Path("other").mkdir()
+    Path("other/tokenizer.json").write_text("{}")
+    Path("other/config.json").write_text(json.dumps({"id2label": {"0": "negative", "1": "positive"}}))
+    with pytest.raises(MetalError, match="no NLI model"):
+        verdicts([("Paris", "Lyon")], judge="nli:other")
+
+
+def test_an_onnx_export_is_preferred_and_gives_what_transformers_gives(tmp_path, monkeypatch):
+    import torch
+    import transformers
+
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "a", "cold", "hot", "soup"]
+    tokenizer = transformers.BertTokenizer(vocab={word: index for index, word in enumerate(words)})
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8}
+    labels = dict(enumerate(["NEUTRAL", "CONTRADICTION", "ENTAILMENT"]))
+    config = transformers.BertConfig(vocab_size=9, id2label=labels, initializer_range=0.5, **sizes)
+    torch.manual_seed(0)
+    model = transformers.BertForSequenceClassification(config).eval().requires_grad_(False)
+    model.save_pretrained(tmp_path)
+    tokenizer.save_pretrained(tmp_path)
+    pairs = [("a cold cold soup", "a hot soup"), ("soup", "a soup"), ("hot", "cold")]
+    expected = [
+        model(**tokenizer(*pair, return_tensors="pt")).logits[0].softmax(0)[[2, 1]].tolist() for pair in pairs
+    ]
+
+    def scores():
+        return [list(found) for _, found in sorted(NliModel(str(tmp_path)).score(pairs))]
+
+    assert scores() == [pytest.approx(row, abs=1e-4) for row in expected]
+
+    names = ["input_ids", "attention_mask", "token_type_ids"]
+    sample = tokenizer(["a", "a hot soup"], ["soup", "a"], padding=True, return_tensors="pt")
+    (tmp_path / "onnx").mkdir()
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            model,
+            tuple(sample[name] for name in names),
+            tmp_path / "onnx" / "model.onnx",
+            input_names=names,
+            dynamic_axes={name: {0: "rows", 1: "tokens"} for name in names},
+            dynamo=False,
+        )
+    monkeypatch.setattr(networks, "_torch_network", never)
+    assert scores() == [pytest.approx(row, abs=1e-4) for row in expected]
+
+
+@pytest.mark.parametrize(
+    ("options", "spec"),
+    [
+        ({}, "nli"),
+        ({"threshold": {"msrd": 2}}, "nli"),
+        ({"threshold": {"sts": 0.7}}, "embedding"),
+        ({"threshold": {"a_sts": 0.7}}, "embedding"),
+        ({"encoder": "sentence-transformers/all-MiniLM-L6-v2"}, "embedding"),
+        ({"threshold": {"sts": 0.7}, "judge": f"nli:{DEFAULT_NLI_MODEL}"}, f"nli:{DEFAULT_NLI_MODEL}"),
+    ],
+)
+def test_the_settings_of_embeddings_select_their_judge(options, spec):
+    with Session(task="qa", quiet=True, **options) as session:
+        assert session.judge.spec == spec
+
+
+def test_a_stored_run_keeps_its_judge_unless_told(cli):
+    def again(*options):
+        assert cli("evaluate", "run", "--no-measures", "--out", "run", *options).exit_code == 0
+        spec = json.loads(Path("run/run.json").read_text())["judge"]["spec"]
+        return spec, ",violated," in Path("run/verdicts.csv").read_text()
+
+    verdicts([("You can get a refund.", "You cannot get a refund.")], judge="embedding", out="run")
+    assert again() == ("embedding", False)
+    assert again("--judge", "nli") == ("nli", True)
+    assert again() == ("nli", True)
+    assert again("--threshold", "sts=0.3") == ("embedding", False)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "agree"),
+    [
+        ("two hundred and five", "205", True),
+        ("twenty-one days", "21 days", True),
+        ("the third", "3rd", True),
+        ("a million", "1,000,000", True),
+        ("$4bn", "4 billion dollars", True),
+        ("3.14", "3.14159", True),
+        ("about 5,000", "4,987", True),
+        ("the 1990s", "1994", True),
+        ("1914–18", "1914 to 1918", True),
+        ("Sep 3", "3 September", True),
+        ("5,000", "4,987", False),
+        ("100m", "100 million", False),
+        ("-5", "5", False),
+        ("the 1990s", "2001", False),
+        ("May 5", "June 5", False),
+        ("Monday", "Tuesday", False),
+    ],
+)
+def test_amounts_agree_however_they_are_written(first, second, agree):
+    ours, theirs = amounts(first), amounts(second)
+    assert (bool(ours), bool(theirs)) == (True, True)
+    assert (not missing(ours, theirs) and not missing(theirs, ours)) == agree
+
+
+PIECES = [
+    "Yes",
+    "No",
+    ". ",
+    ", ",
+    " ",
+    "\n",
+    "3",
+    "1,5",
+    "9" * 400,
+    "$",
+    "about ",
+    "million",
+    "May",
+    "B",
+    "é",
+    "\ud83d",
+]
+TEXTS = st.lists(st.sampled_from(PIECES) | st.text(max_size=4), max_size=10).map("".join)
+
+
+@settings(max_examples=200, derandomize=True, deadline=None)
+@given(TEXTS, TEXTS, TEXTS)
+def test_any_texts_get_a_verdict_and_a_text_agrees_with_itself(first, second, question):
+    class Skipping(Judge):
+        def compare(self, pairs):
+            return [metal.Judgement("skipped") for _ in pairs]
+
+    judge = NliJudge(None, lambda name: Counting(), Skipping())
+    found, same = judge.compare([Texts(first, second, question), Texts(first, first, question)])
+    assert found.verdict == "skipped" or 0 <= found.score <= 1
+    assert same.verdict == "held"
+    assert align(Texts(first, first)) == ([], None)
