@@ -15,10 +15,10 @@ from zlib import crc32
 import numpy as np
 
 from benchmarks.tables import print_table
-from benchmarks.thresholds import read, read_rows, recorded_sets, written_sets
+from benchmarks.thresholds import PairSet, read, read_rows, recorded_sets, written_sets
 from metal import Judging, Task
 from metal.answers.alignment import align
-from metal.answers.conflicts import WEIGHTS, beyond_doubt, evidence, plain_conflict, setting
+from metal.answers.conflicts import WEIGHTS, beyond_doubt, evidence, form_of, plain_conflict
 from metal.answers.embedding_judge import EmbeddingJudge
 from metal.answers.facts import yes_against_no
 from metal.answers.kinds import built_in_kind
@@ -31,6 +31,7 @@ CALIBRATING = ("demetr", "evouna_gold", "evouna_replies", "paws", "sas_squad", "
 NOT_ENGLISH = ("sas_german",)
 # The set that is closest to METAL's own use is taken whole.
 WHOLE = "evouna_replies"
+PAIRS = 150
 FALSE_ALARMS = 0.07
 RIDGE = 1.0
 
@@ -71,7 +72,7 @@ def as_read(reply):
 
 
 def calibrate(sets, model):
-    """For each setting, a logistic fit whose bias then keeps the false alarms within the bound."""
+    """For each form of text, a logistic fit whose bias then keeps the false alarms within the bound."""
     judge = NliJudge(None, lambda name: model, None)
     examples = {name: [] for name in WEIGHTS}
     for pairs in sets.values():
@@ -79,9 +80,9 @@ def calibrate(sets, model):
             [way for texts, _ in pairs for two in align(texts).pairs for way in both_ways(texts, two)]
         )
         for texts, changed in pairs:
-            sentences = align(texts).pairs
+            sentences, form = align(texts).pairs, form_of(texts, align(texts))
             scores = [judge.entailment(both_ways(texts, two)) for two in sentences]
-            if not sentences or not all(map(all, scores)):
+            if form not in WEIGHTS or not sentences or not all(map(all, scores)):
                 continue
             judged = list(zip(sentences, scores, strict=True))
             ruled = yes_against_no(texts.first, texts.second) or any(
@@ -89,7 +90,7 @@ def calibrate(sets, model):
             )
             rows = [evidence(texts, *each) for each in judged]
             features, table = list(rows[0]), np.array([[*row.values()] for row in rows], float)
-            examples[setting(texts)].append((changed, ruled, table))
+            examples[form].append((changed, ruled, table))
     return {
         key: dict(zip(features, fit(found).round(2).tolist(), strict=True)) for key, found in examples.items()
     }
@@ -137,10 +138,23 @@ def report(sets, judges):
     )
 
 
+def edited_summaries(folder):
+    """SummEdits once more, as a task whose answer is `sentences` has it judged."""
+    labelled = labelled_pairs(folder, "summedits", 1, PAIRS)
+    for name, label in (("reworded", False), ("one fact changed", True)):
+        pairs = [
+            (0, read("sentences", t.first), read("sentences", t.second))
+            for t, changed in labelled
+            if changed == label
+        ]
+        yield PairSet(f"summedits as summaries: {name}", "sentences", ("a_sts",), not label, pairs)
+
+
 def report_checks(folder, judges, encoder):
     runs, rows = folder / "metal-original" / "runs", []
     for pairs in [
         *written_sets(),
+        *edited_summaries(folder),
         *recorded_sets(runs, "text summarization", "sentences"),
         *recorded_sets(runs, "information retrieval", "list"),
     ]:
@@ -179,7 +193,7 @@ def main():
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--judge", help="as for metal run; default: nli")
     parser.add_argument("--judge-base-url")
-    parser.add_argument("--pairs", type=int, default=150, help="for each set and part")
+    parser.add_argument("--pairs", type=int, default=PAIRS, help="for each set and part")
     parser.add_argument("--scores", type=Path, help="a file that keeps the default NLI model's scores")
     for flag in ("--calibrate", "--checks", "--speed"):
         parser.add_argument(flag, action="store_true")

@@ -53,6 +53,8 @@ class Alignment(NamedTuple):
     """The sentences that differ and speak of the same thing; failing those, the two that come nearest."""
     leftover: Sentences | None = None
     """The nearest two of the other sentences, if anything ties them. They may speak of different things."""
+    differing: int = 0
+    """The most sentences of one text that the other lacks."""
 
 
 def align(texts: Texts) -> Alignment:
@@ -75,11 +77,11 @@ def align(texts: Texts) -> Alignment:
         return scores[pair] + sum(overlap(content(sentence), asked) for sentence in pair) / 4
 
     nearest = max(filter(taken.isdisjoint, scores), key=nearness, default=None)
+    differing = max(len(first), len(second))
     if nearest and not pairs and not ours.keys() & theirs.keys():
-        return Alignment([nearest])
-    if nearest and (nearness(nearest) > 0 or all(map(is_bare, nearest))):
-        return Alignment(pairs, nearest)
-    return Alignment(pairs)
+        return Alignment([nearest], None, differing)
+    tied = nearest and (nearness(nearest) > 0 or all(map(is_bare, nearest)))
+    return Alignment(pairs, nearest if tied else None, differing)
 
 
 def is_bare(text: str) -> bool:

@@ -9,6 +9,7 @@ from collections.abc import Sequence, Set
 from metal.answers.alignment import (
     FEW_WORDS,
     FUNCTION_WORDS,
+    Alignment,
     Sentences,
     content,
     is_bare,
@@ -35,15 +36,15 @@ WEIGHTS = {
         "names in common": -0.6,
     },
     "statements": {
-        "bias": 1.07,
-        "contradiction": 0.45,
+        "bias": 1.01,
+        "contradiction": 0.44,
         "equivalence": -0.1,
         "sentence contained": 0.38,
         "entailment": 0.02,
-        "answer contained": 0.54,
-        "other numbers": 1.37,
-        "other names": 0.33,
-        "names in common": -0.4,
+        "answer contained": 0.51,
+        "other numbers": 1.36,
+        "other names": 0.31,
+        "names in common": -0.42,
     },
 }
 """Two logistic models, which `python -m benchmarks.judge --data DIR --calibrate` fits."""
@@ -52,16 +53,18 @@ WEIGHTS = {
 _UNRELATED = 0.15
 _SAME_STORY = 0.3
 _SAME_STATEMENT = 0.6
-_FEW_ITEMS = 2
+_FEW_SENTENCES = 2
 _SURE = 0.9
 _LETTER = re.compile(r"(?<![\w.°'’-])[A-H](?![\w'’-]|\.\w)(?! (?!is\b|because\b)[a-z])")
 _FRACTION_OR_TIME = re.compile(r"\d[/:]\d")
 
 
-def tell_other_stories(texts: Texts) -> bool:
-    """Whether two summaries or lists have too little in common, which no two sentences would show."""
-    several = max(len(texts.first_items), len(texts.second_items)) > _FEW_ITEMS
-    return several and overlap(content(texts.first), content(texts.second)) < _SAME_STORY
+def mostly_lost(texts: Texts) -> bool:
+    """Whether a summary or list keeps too little of the first, which no two sentences would show."""
+    told = content(texts.first)
+    return len(texts.first_items) > _FEW_SENTENCES and len(told & content(texts.second)) < _SAME_STORY * len(
+        told
+    )
 
 
 def plain_conflict(texts: Texts, sentences: Sentences) -> str:
@@ -85,20 +88,34 @@ def beyond_doubt(texts: Texts, sentences: Sentences, scores: Sequence[Scores]) -
     """One statement against its contradiction, or two that have nothing to do with each other."""
     if sure_conflict(scores) and (all(map(is_bare, sentences)) or _same_statement(sentences)):
         return True
-    unrelated = _contained(texts, (texts.first, texts.second)) < _UNRELATED
+    unrelated = _contained(texts, (texts.first, texts.second)) < (
+        _SAME_STORY if texts.first_items else _UNRELATED
+    )
     return unrelated and all(entailment < 0.5 for entailment, _ in scores)
 
 
-def chance_of_change(texts: Texts, sentences: Sentences, scores: Sequence[Scores]) -> float:
+def chance_of_change(texts: Texts, sentences: Sentences, scores: Sequence[Scores], form: str) -> float:
+    """From 0.5, the answers are a violation. `form` is what `form_of` gives."""
     if beyond_doubt(texts, sentences, scores):
         return 1.0
-    found = evidence(texts, sentences, scores)
-    return 1 / (1 + math.exp(-sum(weight * found[name] for name, weight in WEIGHTS[setting(texts)].items())))
+    if form in WEIGHTS:
+        found = evidence(texts, sentences, scores)
+        odds = sum(weight * found[name] for name, weight in WEIGHTS[form].items())
+    else:
+        odds = _log_odds(max(contradiction for _, contradiction in scores)) - _log_odds(_SURE)
+    return 1 / (1 + math.exp(-odds))
 
 
-def setting(texts: Texts) -> str:
-    """In an answer only the thing asked for has to agree. In a statement, any detail may be the point."""
-    return "answers" if texts.question or is_bare(texts.first) or is_bare(texts.second) else "statements"
+def form_of(texts: Texts, aligned: Alignment) -> str:
+    """In answers, the thing asked for has to agree, and in statements every detail.
+
+    Summaries and other long texts each choose their own details, so only a contradiction counts.
+    """
+    if texts.first_items:
+        return "summaries"
+    if texts.question or is_bare(texts.first) or is_bare(texts.second):
+        return "answers"
+    return "summaries" if aligned.differing > _FEW_SENTENCES else "statements"
 
 
 def evidence(texts: Texts, sentences: Sentences, scores: Sequence[Scores]) -> dict[str, float]:

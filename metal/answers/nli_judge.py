@@ -12,9 +12,10 @@ from metal.answers.batch_judge import BatchJudge, Memo
 from metal.answers.conflicts import (
     Scores,
     chance_of_change,
+    form_of,
+    mostly_lost,
     plain_conflict,
     sure_conflict,
-    tell_other_stories,
 )
 from metal.answers.facts import yes_against_no
 from metal.core.answer import Judgement
@@ -110,8 +111,10 @@ class NliJudge(BatchJudge):
         return [scores[index] for index in range(len(pairs))]
 
     def _weigh(self, texts: Texts, aligned: Alignment) -> Judgement:
+        form = form_of(texts, aligned)
         chances = {
-            two: chance_of_change(texts, two, self._scores(both_ways(texts, two))) for two in aligned.pairs
+            two: chance_of_change(texts, two, self._scores(both_ways(texts, two)), form)
+            for two in aligned.pairs
         }
         if aligned.leftover:
             chances[aligned.leftover] = float(sure_conflict(self._scores(both_ways(texts, aligned.leftover))))
@@ -124,8 +127,10 @@ class NliJudge(BatchJudge):
 def _without_model(texts: Texts, aligned: Alignment) -> Judgement | None:
     if yes_against_no(texts.first, texts.second):
         return _violation("yes-no-changed", 0.0, (texts.first, texts.second))
-    if tell_other_stories(texts):
-        return Judgement("violated", "meaning-changed", 0.0, detail="The answers have few words in common.")
+    if mostly_lost(texts):
+        return Judgement(
+            "violated", "meaning-changed", 0.0, detail="Little of the first answer is left in the second."
+        )
     for two in aligned.pairs:
         if reason := plain_conflict(texts, two):
             return _violation(reason, 0.0, two)

@@ -326,4 +326,4 @@ def test_any_texts_get_a_verdict_and_a_text_agrees_with_itself(first, second, qu
     found, same = judge.compare([Texts(first, second, question), Texts(first, first, question)])
     assert found.verdict == "skipped" or 0 <= found.score <= 1
     assert same.verdict == "held"
-    assert align(Texts(first, first)) == ([], None)
+    assert align(Texts(first, first)).pairs == []
