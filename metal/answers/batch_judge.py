@@ -26,12 +26,14 @@ class Memo(Generic[Key, Value]):
         self._known: OrderedDict[Key, Value] = OrderedDict()
 
     def __call__(self, keys: Sequence[Key]) -> list[Value]:
-        if new := [key for key in dict.fromkeys(keys) if key not in self._known]:
+        new = [key for key in dict.fromkeys(keys) if key not in self._known]
+        if new:
             self._known.update(zip(new, self._compute(new), strict=True))
         values = [self._known[key] for key in keys]
         for key in keys:
             self._known.move_to_end(key)
-        while len(self._known) > max(_REMEMBERED, len(keys) if new else len(self._known)):
+        # The last batch stays whole however large it is, since its items are asked for again one by one.
+        while new and len(self._known) > max(_REMEMBERED, len(keys)):
             self._known.popitem(last=False)
         return values
 
