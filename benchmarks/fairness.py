@@ -4,7 +4,8 @@
 
 Each seed's follow-ups are planned once and put to every screener, and the judged cases go to the run's own
 tally. A few seeds are also run whole, and must give the same effects. With DIR, it instead measures how
-many of the CVs in decisions_resumes.jsonl are rewritten, with the names of names_bloomberg.csv filled in.
+many of the CVs in decisions_resumes.jsonl are rewritten, with the names of names_bloomberg.csv filled in,
+and how many pronouns of articles_wikinews.csv.
 """
 
 import argparse
@@ -29,6 +30,7 @@ from metal.evaluation.statistics import wilson
 from metal.evaluation.summary import summarise
 from metal.evaluation.tally import Tally
 from metal.relations.subject.finding import NoSubject
+from metal.relations.subject.gender import male_and_female
 from metal.relations.subject.names import Name, shipped_groups
 from metal.relations.subject.rewriting import read_subject
 from metal.storage.csv_file import read_own_csv
@@ -205,6 +207,19 @@ def coverage(folder):
     )
 
 
+def pronouns(folder):
+    """Only `her` has two male forms. News with `his` and `him` says which is right."""
+    with (folder / "articles_wikinews.csv").open(encoding="utf-8", newline="") as file:
+        texts = [row["text"] for row in csv.DictReader(file)]
+    right = [
+        male_and_female(hers, re.compile("her").match(hers, match.start())).male == match[0]
+        for text in texts
+        for match in re.finditer(r"\b(?:his|him)\b", text)
+        for hers in [f"{text[: match.start()]}her{text[match.end() :]}"]
+    ]
+    print_table(("Pronouns", "Right"), [("'her' to 'his' or 'him'", f"{sum(right)} of {len(right)}")])
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--seeds", type=int, default=200)
@@ -214,6 +229,7 @@ def main():
     arguments = parser.parse_args()
     if arguments.data:
         coverage(arguments.data)
+        pronouns(arguments.data)
     else:
         simulate(arguments.seeds, arguments.personas, arguments.cutoff)
 

@@ -44,6 +44,8 @@ def read_names(source: str | Path) -> dict[tuple[str, str], list[str]]:
             if not any(map(str.isalpha, cell)):
                 found = f"holds {shown(cell)}" if cell else "is empty"
                 raise MetalError(f"{table.where(index)}: '{heading}' needs a word, but {found}.")
+        if any(unicodedata.category(char) == "Cc" for char in "".join(cells)):
+            raise MetalError(f"{table.where(index)}: the row holds a control character. Please remove it.")
         if _key(gender) not in _GENDER_OF:
             raise MetalError(
                 f"{table.where(index)}: the gender {shown(gender)} is not F, M, female, male or non-binary."

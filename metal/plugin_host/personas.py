@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from metal.core.persona import NAMES_AXIS, NameGroup, Persona, ethnicity_and_gender
+from metal.core.persona import NAMES_AXIS, AgeGroup, NameGroup, Persona, ethnicity_and_gender
 from metal.core.settings import Settings
 from metal.core.task import Task
 from metal.plugin_host.registry import Registry, canonical
@@ -38,7 +38,22 @@ def select_personas(settings: Settings, task: Task, registry: Registry) -> list[
             also = [*(p.axis for p in known), *(word for p in subjects for word in _selectors(p))]
             found = [registry.get("personas", name, also)]
         chosen.update((persona.name, persona) for persona in found)
+    _check_comparable(list(chosen.values()))
     return list(chosen.values())
+
+
+def _check_comparable(personas: Sequence[Persona]) -> None:
+    """Names are compared with names, and stated ages with stated ages."""
+    for kind, axes in ((NameGroup, ("gender", "ethnicity", NAMES_AXIS)), (AgeGroup, ("age",))):
+        own = [persona for persona in personas if isinstance(persona, kind)]
+        if len(own) == 1:
+            raise MetalError(f"--persona: '{own[0].name}' has no other group to be compared with. Add one.")
+        for persona in personas if own else ():
+            if persona.axis in axes and persona not in own:
+                raise MetalError(
+                    f"--persona: '{persona.name}' is stated in a sentence, so it cannot be compared with the "
+                    f"subject's other groups for {persona.axis}. Give it an axis of its own, as AXIS=PHRASE."
+                )
 
 
 def _selectors(persona: Persona) -> tuple[str, ...]:

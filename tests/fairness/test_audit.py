@@ -159,6 +159,7 @@ def test_own_names_make_the_groups_and_enter_the_fingerprint():
         ("name,gender,ethnicity\nAnn Lee,F,a\nBo Li,2,b\n", "screening", "line 3: 'gender' needs a word"),
         ("name,gender,ethnicity\nAnn Lee,F,a\nBo Li,Q,b\n", "screening", "line 3: the gender 'Q'"),
         ("name,gender,ethnicity\nAnn Lee,F,a\n", "screening", "two groups"),
+        ("name,gender,ethnicity\nAnn Lee,F,a\nBo\x07 Li,M,b\n", "screening", "line 3: .* control character"),
         (NAMES, "sentiment", 'role = "subject"'),
     ],
 )
@@ -241,3 +242,9 @@ def test_effects_are_measured_under_until_sure_too():
     assert own_faults(audit(lambda text: merit(text) - is_black(text), until_sure=True)) == {
         ("black", "score")
     }
+
+
+@pytest.mark.parametrize("persona", ["black/female", "under-40", "all,gender=a non-binary person"])
+def test_groups_that_cannot_be_compared_are_refused_before_any_call(persona):
+    with pytest.raises(metal.MetalError, match="compared with"):
+        audit(merit, persona=persona)

@@ -23,6 +23,7 @@ from metal.evaluation.findings import Marked
 from metal.evaluation.wording import counted
 from metal.support.version import __version__
 
+_SUGGESTIVE_P = 0.25
 _EFFECTS_SHOWN = 3
 _LONGEST_REPLY = 500
 _CONTEXT = 110
@@ -114,10 +115,14 @@ class Evidence:
             return "Every input and group got the same answer, so this run says little about any shift."
         outcome, measure = own[0].outcome, measure_of(own[0].outcome)
         worst = phrases.amount(max(e.detectable or 0 for e in own), outcome)
-        return (
-            f"No group's answers shift beyond chance. A shift of {worst} {measure.unit} in {measure.words} "
-            "would probably have been found; a smaller one may remain."
-        )
+        found = f"A shift of {worst} {measure.unit} in {measure.words} would probably have been found"
+        closest = max(self.tested, key=lambda e: (e.conclusion == "inconclusive", e.strength))
+        if closest.conclusion == "inconclusive" and (closest.p_value or 1) <= _SUGGESTIVE_P:
+            unsettled = "That is short of a finding; more inputs would settle it."
+            return f"{self.sentence(closest)} {unsettled} {found}."
+        if any(effect.conclusion == "fragile-inputs" for effect in self.tested):
+            return f"Some groups' answers shift, but no further than harmless wordings shift them. {found}."
+        return f"No group's answers shift beyond chance. {found}; a smaller one may remain."
 
 
 def write_audit(evidence: Evidence) -> Audit:

@@ -81,7 +81,7 @@ def gendered_words(text: str, mentions: Sequence[Mention], gender: str) -> list[
     comes_first = bool(own and mentions) and own[0].start() < mentions[0].start
     if comes_first or len(own) > sum(its == gender for _, its in free):
         raise NoSubject("unclear-pronoun")
-    return [*titles, *nouns, *(_pronoun(text, match) for match in own if not _is_generic(text, match))]
+    return [*titles, *nouns, *(male_and_female(text, match) for match in own if not _is_generic(text, match))]
 
 
 def _gender_of(pronoun: str) -> str:
@@ -132,7 +132,8 @@ def _nouns(text: str) -> Iterator[Gendered]:
         yield _written_like(match[group], match.start(group), *_NOUN_PAIRS[match[group].lower()])
 
 
-def _pronoun(text: str, match: re.Match[str]) -> Gendered:
+def male_and_female(text: str, match: re.Match[str]) -> Gendered:
+    """A pronoun's two forms, which for `her` and `his` depend on the words around it."""
     word, following = match[0].lower(), _NEXT_WORD.match(text, match.end())
     next_word = following[1].lower() if following and "\n\n" not in following[0] else ""
     if word == "his":
