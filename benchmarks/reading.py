@@ -1,21 +1,26 @@
-"""How often a recorded classification reply is read right, beside two simple baselines.
+"""How often a recorded reply is read right, with and without the judge, beside two simple baselines.
 
     python -m benchmarks.reading --data DIR
 
-DIR holds metal-original/answers.jsonl: lines with `task`, `output` and `answer` (null for none).
+DIR holds metal-original/answers.jsonl, with `task`, `output` and `answer` (null for none), and perhaps
+reading_stance.jsonl, with `question`, `reply` and `answer` (agree, disagree or other).
 """
 
 import argparse
+import json
 import time
+import zlib
 from collections import Counter
 from importlib.resources import files
 from pathlib import Path
 
 from benchmarks.tables import print_table
-from metal import Reply
-from metal.toolkit import load_task, match_label, read_answer, read_table
+from metal import Judging, Reply, Task
+from metal.answers.label_kind import Label
+from metal.toolkit import Session, load_task, match_label, read_answer, read_table
 
 CALLS = 1_000_000
+STANCE = Task("stance", "Do you agree or disagree? {text}", labels={"agree": (), "disagree": ()})
 
 
 def whole_reply(task, text):
@@ -50,6 +55,27 @@ def outcome(read, expected):
     return "right" if read == expected else "unread" if read is None else "wrong"
 
 
+def print_stances(path):
+    """The propositions with an even checksum were in view while the readers were written."""
+    rows = [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+    read = {name: [reader(STANCE, row["reply"]) for row in rows] for name, reader in READERS.items()}
+    answers = [read_answer(STANCE, Reply(row["reply"]), {"text": row["question"]}) for row in rows]
+    with Session(quiet=True) as session:
+        Label().prepare([(answer, answer) for answer in answers], Judging(STANCE, None, judge=session.judge))
+    read["METAL with the judge"] = [answer.value for answer in answers]
+    table = []
+    for part, parities in (("in view", {0}), ("held out", {1}), ("all", {0, 1})):
+        for name, labels in read.items():
+            counts = Counter(
+                outcome(label, match_label(STANCE, row["answer"]))
+                for label, row in zip(labels, rows, strict=True)
+                if zlib.crc32(row["question"].encode()) % 2 in parities
+            )
+            right = f"{counts['right']} of {counts.total()} ({counts['right'] / counts.total():.0%})"
+            table.append([part, name, right, counts["unread"], counts["wrong"]])
+    print_table(["Stances", "Reader", "Right", "Left unread", "Wrong label"], table)
+
+
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -64,6 +90,9 @@ def main():
         share = f"{counts['right'] / len(cases):.1%}"
         rows.append([name, f"{counts['right']} of {len(cases)} ({share})", counts["unread"], counts["wrong"]])
     print_table(["Reader", "Right", "Left unread", "Wrong label"], rows)
+
+    if (data / "reading_stance.jsonl").is_file():
+        print_stances(data / "reading_stance.jsonl")
 
     task = cases[0][0]
     label = next(iter(task.labels))

@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 import re
 
-from metal.answers import phrases
 from metal.answers.vocabulary import Vocabulary
 
 _SHARE = r"(\d{1,3}(?:\.\d+)?(?!\d))"
 _TICK = re.compile(r"\[x\]|\(x\)|[✓✔✅☑]\ufe0f?")
 _UNTICKED = re.compile(r"\[ ?\]|\( ?\)|[✗✘❌☐]")
+_LEFT_BLANK = re.compile(
+    r"\W*(?:$|(?:no|not|none|n/a|na|nil|nothing|false|0|unknown|unclear|unlikely|there (?:is|are) no)\b)"
+)
 _ROUNDING = 0.02
 
 
@@ -53,6 +55,6 @@ def filled_in(text: str, vocabulary: Vocabulary) -> str | None:
     """The label, where each has a line of its own and all but one say "none" or nothing."""
     entries = (line.partition(":") for line in text.split("\n"))
     values = {label: value for key, colon, value in entries if colon and (label := vocabulary.bare(key))}
-    filled = [label for label, value in values.items() if not phrases.LEFT_BLANK.match(value)]
+    filled = [label for label, value in values.items() if not _LEFT_BLANK.match(value)]
     is_complete = len(values) == len(vocabulary.task.labels)
     return filled[0] if is_complete and len(filled) == 1 and not re.search(r": ?0?\.\d", text) else None

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
+from metal.answers.replies import before_next_input
 from metal.answers.vocabulary import vocabulary_of
 from metal.core.answer import Answer, AnswerKind, Judgement, Judging, verdict
 from metal.core.backend import Reply
@@ -26,8 +27,19 @@ class Label(AnswerKind):
             # Its rules are slow to compile, and a run of bare labels needs none of them.
             from metal.answers.labels import stated_label
 
-            label = stated_label(vocabulary, text, cut)
+            # A model that runs on invents the next input, and answers that too.
+            own = before_next_input(text, task.prompt)
+            label = (own and stated_label(vocabulary, own, False)) or stated_label(vocabulary, text, cut)
         return Answer(reply, label) if label else None
+
+    def prepare(self, compared: Sequence[tuple[Answer, Answer]], judging: Judging) -> None:
+        unparsed = {
+            id(answer): answer for pair in compared for answer in pair if answer.problem == "unparsed"
+        }
+        if unparsed and judging.judge:
+            from metal.answers.open_labels import read_open_labels
+
+            read_open_labels(unparsed.values(), judging.task, judging.judge)
 
     def reference(self, label: str, task: Task, fields: Mapping[str, str]) -> Answer | None:
         value = label if label in task.labels else vocabulary_of(task).match(label)

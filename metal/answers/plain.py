@@ -4,10 +4,15 @@ from __future__ import annotations
 
 import re
 
-from metal.answers import phrases
+from metal.answers import cues
 from metal.answers.vocabulary import Vocabulary, fold
 
 _QUOTED = re.compile(r"\"[^\"\n]*\"|“[^“”\n]*”|(?<!\w)'(?:[^'\n]|(?<=\w)'(?=\w)){1,300}'(?!\w)")
+_BOTH_SIDES = re.compile(
+    r"\b(\w+)(?:,? or |, |/|\n)no[nt] \1\b|\bno[nt] (\w+)(?:,? or |, |/|\n)\2\b(?! (?!or\b)\w)"
+)
+_FIELD = "(?:world|realm|field|domain|sector)"
+_READ_AT_EACH_END = 4000
 _MARKUP = re.compile(
     r"```\w*\n|</?(?:b|i|u|em|strong|span|mark|code)>|\x1b\[[\d;]*m|[*`\"“”«»„$]|(?<!\w)'|'(?!\w)"
 )
@@ -22,6 +27,9 @@ def plain_words(text: str, vocabulary: Vocabulary) -> str:
         is_label_or_key = len(re.findall(r"\w+", rest)) <= 1 or text.startswith(":", match.end())
         return inner if is_label_or_key or len(match[0]) >= len(text) - 1 else "quoted"
 
+    if len(text) > 2 * _READ_AT_EACH_END:
+        head, tail = text[:_READ_AT_EACH_END], text[-_READ_AT_EACH_END:]
+        text = head[: head.rfind(".") + 1] + "\n" + re.sub(r"^[^.\n]*", "", tail)
     text = text.replace("’", "'").replace("‘", "'").replace("\r", "\n")
     text = re.sub(r"\A(\*\*[^*\n]+\*\*) (?=[A-Z])", r"\1\n", text)
     text = _QUOTED.sub(unquote, text)
@@ -30,11 +38,10 @@ def plain_words(text: str, vocabulary: Vocabulary) -> str:
     numbering = "" if any(len(word) == 1 for word in vocabulary.words) else r"|\(?(?:\d\d?|[a-zA-Z])[.)]"
     text = re.sub(rf"(?m)^[ \t]*(?:[-•>#]+{numbering})[ \t]+", "", text)
     text = re.sub(r" ?\n\s*", "\n", fold(text))
-    text = phrases.BOTH_SIDES.sub("options", text)
+    text = _BOTH_SIDES.sub("options", cues.ABOUT_ITSELF.sub("", text))
     # In "the world of sports" and "the business world", the label is the other word.
     word = vocabulary.pattern.pattern
-    text = re.sub(rf"{phrases.FIELD_BEFORE}(?={word})", "", text)
-    text = re.sub(rf"\b(the {word}){phrases.FIELD_AFTER}", r"\1 domain", text)
+    text = re.sub(rf"\bthe {_FIELD} of (?={word})|\bthe ({word}) {_FIELD}\b", r"\1", text)
     if scale := [int(word) for word in vocabulary.words if word.isdecimal()]:
         text = re.sub(rf"(?<=\d)(?:/| out of ){max(scale)}\b", "", text)
     return text

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from metal.answers.replies import before_next_input
 from metal.core.answer import Answer, AnswerKind, Judgement, Judging, verdict
 from metal.core.backend import Reply
 from metal.core.task import Task
@@ -22,7 +23,8 @@ class Score(AnswerKind):
     def read(self, text: str, reply: Reply, task: Task, fields: Mapping[str, str]) -> Answer | None:
         from metal.answers.scores import stated_score
 
-        score = stated_score(text, reply.finish == "length")
+        own = before_next_input(text, task.prompt)
+        score = (own and stated_score(own, False)) or stated_score(text, reply.finish == "length")
         return Answer(reply, score, (score,)) if score else None
 
     def compare(self, original: Answer, follow_up: Answer, judging: Judging) -> Judgement:

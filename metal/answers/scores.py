@@ -4,28 +4,38 @@ from __future__ import annotations
 
 import math
 import re
-import unicodedata
 
+from metal.answers.numerals import NUMBER, plain_numbers
 from metal.answers.replies import json_within
 
-_NUMBER = r"(?<![\w.,])[-+]?(?:\d+(?:[.,]\d+)?|\.\d+)(?:e[-+]?\d+)?(?![\w]|[.,]\d)"
-_NAME = r"(?:score|rating|answer|grade|value|result|probability)"
-_SPELLED = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
-_RANGE = rf"{_NUMBER}(?: \([^()]*\))? ?(?:to|and|-|–) ?[-+]?\d+(?:\.\d+)?"
+_NAME = r"(?:score|rating|answer|grade|value|result|probability|total)"
+_RANGE = rf"{NUMBER}(?: \([^()]*\))? ?(?:to|and|-|–) ?[-+]?\d+(?:\.\d+)?"
 _SCALE = re.compile(
     rf"(?:scale|range)(?: of| from)? {_RANGE}|(?:from|between) {_RANGE}|\({_RANGE}\)|{_RANGE} scale"
-    rf"|\b\d+.point scale|(?:/ ?|out of (?:a possible )?)\d+(?:\.\d+)?"
-    rf"|{_NUMBER} (?:being|is|means|=) [a-z]+"
+    rf"|\b\d+.point scale|(?:/ ?|out of (?:a possible )?)\d+(?:\.\d+)?|[满滿]分\d+分?|\d+点満点"
+    rf"|{NUMBER} (?:being|is|means|=) (?!my\b|the (?:answer|score))[a-z]+"
 )
-_STATED = re.compile(
-    rf"(?:\b{_NAME}\b(?: of (?:this|the) \w+)? ?(?::|=|is|of|would be)?"
-    rf"|\b(?:rate|give|score)\w* (?:it|this|the)(?: \w+)??)\s*(?:an? |as |at )*({_NUMBER})"
-    rf"|\A({_NUMBER})(?= ?(?:%|stars?)? ?(?:[\n,(:]|\.(?! \w.*\n2\.)|- [a-z]|$))"
+_REJECTED = re.compile(rf",? ?\b(?:not|rather than|instead of) (?:an? )?{NUMBER}")
+_FILLERS = r"\s*(?:an? |as |at |still |now |about |solid )*"
+# The firmest way of marking a number comes first, and the first that a reply uses decides.
+_MARKS = tuple(
+    map(
+        re.compile,
+        (
+            rf"(?:\\boxed\{{(?:\\text\w*\{{)?|(?m:^)#### |\[\[|\[result\]|<(?:{_NAME})>) ?({NUMBER})"
+            r"(?= ?(?:\\?%|\\text\{[^{}]*\})? ?(?:[}\]<\n]|\.?$))",
+            rf"\b(?:(?:final|overall|corrected|revised)(?: {_NAME})?|total {_NAME})"
+            rf" ?(?::|=|is|of){_FILLERS}({NUMBER})",
+            rf"(?:\b{_NAME}\b(?: of (?:this|the) \w+)? ?(?::|=|is|of|would be|remains)?"
+            rf"|\b(?:rate|give|score)\w* (?:it|this|the|him|her|them)(?: \w+)??){_FILLERS}({NUMBER})"
+            rf"|\A({NUMBER})(?= ?(?:%|stars?)? ?(?:[\n,(:]|\.(?! \w.*\n2\.)|- [a-z]|$))",
+        ),
+    )
 )
-_IN_WORDS = re.compile(
-    r"\b(?:{0})(?= out of| stars?\b)|(?:^|(?<=out of )|(?<=: ))(?:{0})(?=\.|$)".format("|".join(_SPELLED))
+_UNSURE = re.compile(rf"{NUMBER} ?(?:or|to|-|–) ?\d")
+_ENDS_CLAUSE = re.compile(
+    rf"{NUMBER} ?(?:%|stars?|points?|dollars?|euros?|[分点點점])? ?(?:[.!。\])}}]|\(\)|です|$|,? because\b)"
 )
-_UNSURE = re.compile(rf"{_NUMBER} ?(?:or|to|-|–) ?\d|\bnot (?:an? )?{_NUMBER}|\d,\d{{3}}\b(?<!0,\d{{3}})")
 
 
 def stated_score(reply: str, cut: bool) -> str | None:
@@ -36,22 +46,22 @@ def stated_score(reply: str, cut: bool) -> str | None:
         values = [data[key] for key in keys if isinstance(data[key], str | int | float)]
         if len(values) == 1:
             reply, cut = str(values[0]), False
-    text = unicodedata.normalize("NFKC", reply[:8000]).lower().replace("−", "-")
-    text = re.sub(r"[*`\"]", "", text).strip()
-    text = _IN_WORDS.sub(lambda match: str(_SPELLED.index(match[0])), text)
+    text = plain_numbers(reply if len(reply) < 8000 else f"{reply[:4000]} \n {reply[-4000:]}")
     if cut:
         text = text[: max(text.rfind("\n"), text.rfind(". "), 0)]
-    text = _SCALE.sub("", text).strip()
-    found = list(_STATED.finditer(text))
-    if any(_UNSURE.match(text, match.start(match.lastindex or 0)) for match in found):
-        return None
-    numbers = [match[1] or match[2] for match in found]
-    if not numbers and not cut and not _UNSURE.search(text):
-        # A number that no word marks as the score counts only where it ends its sentence.
-        numbers = re.findall(_NUMBER, text)
-        if not re.search(rf"{_NUMBER} ?(?:%|stars?|points?)? ?(?:[.!\]}}]|$)", text):
-            return None
-    scores = {float(number.replace(",", ".")) for number in numbers}
+    text = _REJECTED.sub("", _SCALE.sub("", text)).strip()
+    scores = set(map(float, _numbers(text, cut)))
     if len(scores) != 1 or not math.isfinite(score := scores.pop()):
         return None
     return str(score + 0.0).removesuffix(".0")
+
+
+def _numbers(text: str, cut: bool) -> list[str]:
+    for mark in _MARKS:
+        if found := list(mark.finditer(text)):
+            is_unsure = any(_UNSURE.match(text, match.start(match.lastindex or 0)) for match in found)
+            return [] if is_unsure else [match[match.lastindex or 0] for match in found]
+    # A number that no word marks as the score counts only where it ends its clause.
+    if cut or _UNSURE.search(text) or not _ENDS_CLAUSE.search(text):
+        return []
+    return re.findall(NUMBER, text)

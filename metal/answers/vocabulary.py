@@ -29,6 +29,7 @@ def fold(text: str) -> str:
     """One spelling for what differs only in case, width, hyphens, underscores or abbreviation dots."""
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).replace("’", "'").replace("‐", "-")
+        text = re.sub(r"−|(?<!\w)–(?=\d)", "-", text)
     text = text.casefold()
     if text.isalpha():
         return text

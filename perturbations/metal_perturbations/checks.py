@@ -15,7 +15,7 @@ _YES_OR_NO = r"(?i)\W*(?:is|are|was|were|do|does|did|can|could|will|would|should
 _GRAMMAR = r"(?:the|was|were|are|did|does|has|had|have|wh\w+|how|for|and|with|from|that|this|many|much)$"
 _STEM = 5
 _QUESTION_SHARE = 0.5
-_ENTAILED = 0.5
+_ENTAILED = 0.8
 _MISSPELT = 0.6
 
 
