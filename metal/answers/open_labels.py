@@ -84,7 +84,9 @@ def _may_be_meant(claim: Claim) -> bool:
 
 
 def _subjects(vocabulary: Vocabulary) -> tuple[str, ...]:
-    return ("It is",) if vocabulary.is_yes_no else ("It is", "It is about")
+    if vocabulary.is_yes_no:
+        return ("It is", "The text is")
+    return ("The text is", "The sentiment is" if "sentiment" in vocabulary.topic_words else "It is about")
 
 
 def _about_the_claim(text: str, answer: Answer, vocabulary: Vocabulary) -> list[Question]:
