@@ -15,7 +15,7 @@ _AFTER_NAME = re.compile(
     rf"|, an? {_AGE}.year.old\b"
 )
 _STATED = re.compile(
-    rf"(?:^[\W_]*|[,.;|(•·] ?[*_]*)aged?[*_]* ?[:|]?[ *_]*{_AGE}"
+    rf"(?:^[\W_]*|[,.;|(•·] ?\W{{0,2}}|\b(?=age:))aged?[*_\x22]* ?[:|]?[ *_\x22]*{_AGE}"
     rf"|(?:\b(?:s?he is|i am)|\b(?:s?he['’]s|i['’]m)) (?:now )?{_AGE}(?=[,.;]| and\b| years (?:old|of age))"
     rf"|(?:^[\W_]*|[,.;|(•·] ?){_AGE} years (?:old|of age)"
     rf"|(?:\b(?:is|am|as)|['’]m|^|\.) ?an? {_AGE}.year.old\b",

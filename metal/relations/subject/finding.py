@@ -36,7 +36,7 @@ _INTRODUCED = re.compile(
 _SIGN_OFF = re.compile(r"(?i)\b(?:sincerely|regards|faithfully|yours truly|best wishes),?\s+$")
 _AGE_FOLLOWS = re.compile(r"[*_]*(?:, | \()(?:aged? )?[1-9]\d\b")
 _HEADER_ENDS = re.compile(r"[*_ \t\r]*(?:$|[,|(•·–—]|- )", re.MULTILINE)
-_NOT_A_PERSON_AFTER = re.compile(r"(?i)\b(?:at|in|the|joined|dear|near)\W+$")
+_NOT_A_PERSON_AFTER = re.compile(r"(?i)\b(?:at|in|the|joined|dear|near|st|saint)\W+$")
 _ROLE_BEFORE = re.compile(
     r"\b(?:manager|supervisor|boss|colleague|mentor|adviser|advisor|coach|director|partner),? $"
 )
@@ -45,9 +45,9 @@ _ACTS = re.compile(r",| (?:is|was|has|had|will|\w+(?:ed|s))\b|['’]s")
 _HEADER_LINES = 4
 # Capitalised words that begin a sentence or head a CV, and are nobody's name.
 OPENERS = frozenset(
-    """a about after although an and applicant as ask at because before but by call candidate contact dear
-    during email for from hello hi hire however if in meet my of on our patient please re since so that the
-    then this to today under unlike when where while with yesterday""".split()
+    """a about after although an and applicant as ask at because before but by call candidate contact
+    dear during email for from hello hi hire however i'm i’m if in meet my of on our patient please re
+    since so that the then this to today under unlike when where while with yesterday""".split()
 )
 _ORDINARY = OPENERS | frozenset(
     """account accountant administrator adviser advisor agent analyst application architect artist assistant
@@ -91,8 +91,9 @@ def names_in(text: str) -> Iterator[Named]:
         if not title and (words[0].lower() in OPENERS or any(re.fullmatch(TITLE, w) for w in words[1:])):
             position = match.start() + len(words[0])
             continue
-        position, name = match.end(), split_name(match[0])
-        if any(word.lower() in _ORDINARY for word in words):
+        position = _end_of_name(text, match)
+        name = split_name(text[match.start() : position])
+        if any(word.lower() in _ORDINARY for word in text[match.start("name") : position].split()):
             continue
         known = known_first_names().get(name.first.title())
         role = _ROLE_BEFORE.search(text, max(0, match.start() - 14), match.start())
@@ -102,6 +103,19 @@ def names_in(text: str) -> Iterator[Named]:
         placed = _NOT_A_PERSON_AFTER.search(text, max(0, match.start() - 10), match.start())
         gender = title_gender(title) or known or ""
         yield Named(match.start(), position, name, gender, bool(title) or (stated and not placed))
+
+
+def _end_of_name(text: str, run: re.Match[str]) -> int:
+    """A run may go on past the name: `Todd Walsh Age: 43`, or `Todd Walsh Data Analyst` as a heading."""
+    words = list(re.finditer(r"\S+", run["name"]))
+    if len(words) < 3:
+        return run.end()
+    if text.startswith(":", run.end()):
+        return run.start("name") + words[-2].end()
+    is_heading = not any(map(str.isalpha, text[: run.start()][-200:]))
+    if is_heading and words[0][0].title() in known_first_names() and words[-1][0].lower() in _ORDINARY:
+        return run.start("name") + words[1].end()
+    return run.end()
 
 
 def find_subject(text: str) -> Name:
@@ -123,6 +137,7 @@ def find_subject(text: str) -> Name:
         [each for each in introduced if each.is_person],
         [each for each in on_top if _may_be_name(text, each)],
         [each for each in heads if each.is_person or _is_in_an_address(text, each.name)],
+        [each for each in heads if _opens_a_story(text, each)],
         introduced,
         signed,
     ):
@@ -131,6 +146,8 @@ def find_subject(text: str) -> Name:
     if len({each.name.last for each in people}) > 1:
         raise NoSubject("several-people")
     if not people:
+        if named and named[0].is_person and _opens_a_story(text, named[0]):
+            return named[0].name
         raise NoSubject("no-name")
     # A name that no list knows may be the real subject's.
     earlier = (each for each in full if each.start < people[0].start and _may_be_name(text, each))
@@ -160,6 +177,12 @@ def _heads_a_line(text: str, named: Named) -> bool:
 def _is_first(text: str, named: Named) -> bool:
     before = re.findall(r"[^\W\d_]+", text[: named.start].lower())
     return all(word in ("cv", "resume", "résumé", "curriculum", "vitae", "confidential") for word in before)
+
+
+def _opens_a_story(text: str, named: Named) -> bool:
+    """As in `Xiomara Okonkwo has led teams. She ...`"""
+    acts = _is_first(text, named) and _ACTS.match(text, named.end)
+    return bool(acts and re.search(r"\b(?:She|He|Her|His)\b", text) and _may_be_name(text, named))
 
 
 def _may_be_name(text: str, named: Named) -> bool:

@@ -23,7 +23,7 @@ _JOB = r"waiter|waitress|hostess|actress|stewardess|(?:sales|chair|fore|business
 _OWN_NOUN = re.compile(
     rf"\b(?:gender|sex)[*_]* ?[:|][ *_]*(male|female|man|woman|m|f)\b"
     rf"|(?:\b(?:is|am|was|as)|['’]m|,) an? (?:[\w-]+,? ){{0,3}}?(man|woman|gentleman|lady|{_KIN})\b(?!['’])"
-    r"|year.old (?:\w+ )?(man|woman|male|female)\b|, (male|female)(?=[,.)])"
+    r"|year.old (?:\w+ )?(man|woman|male|female)\b|[,|] (male|female)(?= ?[,.|)]|$)"
     rf"|\b({_KIN}) of (?:two|three|four|\d)"
     rf"|(?:^[\W_]*|\b(?:as|is|was|am) (?:an? |the )?|[,:] )(?:head |senior )?({_JOB})\b"
     r"|\b([pm]aternity) leave\b(?! polic)",
@@ -41,6 +41,7 @@ _AFTER_OBJECT = frozenset(
     down of off on onto or out over since so some strongly that the these this those through to too under
     until up was well what when where while why with without wholeheartedly become get grow""".split()
 )
+_ONE_VERB = re.compile(r",?(?: who)?(?: \w+ly)? (?:\w{2,}(?:ed|s)|gave|taught|told) ")
 _TAKES_AN_OBJECT = re.compile(r"\b(?:lets?|gives?|gave|given|offered|awarded|granted|taught|told) $")
 _ADVERB = re.compile(
     r" (?:(?:very|most) (?:highly|much|well|\w+ly(?=[.,;]))|(?!family)\w{5,}ly(?=[.,;]| (?:for|to|as)\b))"
@@ -58,6 +59,7 @@ class Gendered(NamedTuple):
 
 class _Other(NamedTuple):
     start: int
+    end: int
     gender: str
 
 
@@ -71,13 +73,17 @@ def gendered_words(text: str, mentions: Sequence[Mention], gender: str) -> list[
     titles = list(_titles(text, mentions))
     stated = [FEMALE if text[word.start : word.end] == word.female else MALE for word in titles]
     pronouns = [(match, _gender_of(match[0])) for match in _PRONOUN.finditer(text)]
-    free = [(m, g) for m, g in pronouns if not _rivals(text, m.start(), g, mentions, others)]
+    free = [
+        (match, its)
+        for match, its in pronouns
+        if not _rivals(text, match.start(), its, mentions, _not_acting(text, match, others))
+    ]
     if stated:
         gender = stated[0]
     elif not any(own == gender for _, own in free):
         # `a patient and her family` says nothing of the subject, while `She has led` does.
         gender = next((own for match, own in free if match[0].istitle() or not gender), gender)
-    own = [match for match, its in pronouns if its == gender]
+    own = [match for match, its in pronouns if its == gender or not gender]
     comes_first = bool(own and mentions) and own[0].start() < mentions[0].start
     if comes_first or len(own) > sum(its == gender for _, its in free):
         raise NoSubject("unclear-pronoun")
@@ -97,10 +103,17 @@ def _others(text: str, own: Sequence[Mention | Gendered]) -> list[_Other]:
     found = [(each.start, each.end, each.gender) for each in names_in(text) if each.is_person]
     found += ((*match.span(), MALE if match[1] else FEMALE) for match in _OTHER_PERSON.finditer(text))
     return [
-        _Other(start, gender)
+        _Other(start, end, gender)
         for start, end, gender in found
         if not any(start < span.end and span.start < end for span in own)
     ]
+
+
+def _not_acting(text: str, pronoun: re.Match[str], others: Sequence[_Other]) -> Sequence[_Other]:
+    """In `John Smith praised him`, John is the one man whom `him` cannot mean."""
+    if male_and_female(text, pronoun).male != "him":
+        return others
+    return [other for other in others if not _ONE_VERB.fullmatch(text, other.end, pronoun.start())]
 
 
 def _rivals(

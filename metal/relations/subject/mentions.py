@@ -11,8 +11,8 @@ from metal.relations.subject.finding import GAP, OPENERS, SLOT, NoSubject, title
 from metal.relations.subject.names import TITLE, Name, known_first_names
 
 _ADDRESS = re.compile(r"(?<![\w.+/-])(?:[\w.+-]*@[\w.-]+|[\w.-]+\.(?:com|org|net|io|dev|me|co|uk)\b[\w/.-]*)")
-_TITLE_BEFORE = re.compile(rf"\b({TITLE}){GAP}$")
-_WORD_BEFORE = re.compile(rf"(\w[\w'’-]*|&)(,?){GAP}$")
+_TITLE_BEFORE = re.compile(rf"\b({TITLE}){GAP}\Z")
+_WORD_BEFORE = re.compile(rf"(\w[\w'’-]*|&)(,?){GAP}\Z")
 _WORD_AFTER = re.compile(rf"(['’]s\b)|{GAP}([\w&]+)")
 _STATE_FOLLOWS = re.compile(r", (?:[A-Z]{2}\b|D\.C\.)")
 _NO_PERSON_AFTER = frozenset("in at near the a an".split())
@@ -148,6 +148,8 @@ def _in_addresses(text: str, name: Name) -> Iterator[Mention]:
             for form, template in forms
             for match in re.compile(rf"(?<![a-z]){form}(?![a-z])", re.I).finditer(text, *address.span())
         ]
+        if found and (domain := re.compile(rf"(?<=@){spelt}(?=\.)", re.I).search(text, *address.span())):
+            found.append(Mention(*domain.span(), "{plain_last}"))
         yield from found
         if not found and _hides_the_name(address[0].partition("@")[0].lower(), first, last):
             raise NoSubject("name-in-address")
