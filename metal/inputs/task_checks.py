@@ -98,8 +98,8 @@ def _check_answer(task: Task) -> None:
 
 
 def _check_wordings(task: Task) -> None:
-    if task.wordings and not task.prompt:
-        raise TaskError("'wordings' are other wordings of 'prompt', but there is none.")
+    if task.wordings and not (task.prompt or task.system):
+        raise TaskError("'wordings' are other wordings of 'prompt' or else 'system', but there is neither.")
     for number, wording in enumerate(task.wordings, 1):
         for name in dict.fromkeys((*task.fields, *placeholders(wording))):
             if (f"{{{name}}}" in wording) != (f"{{{name}}}" in task.prompt):
