@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import metal
 from metal import toolkit
 from metal_adaptive.matching import Expectations
 from metal_adaptive.person import Person
+from metal_adaptive.rechecking import beyond_noise
 from metal_adaptive.search import Oracle, Outcome, reaches
 
 _EXECUTIONS_WHEN_SAMPLING = 5
@@ -54,7 +56,7 @@ def expected_oracle(
 
 def person_oracle(session: toolkit.Session, person: Person, executions: int, tau: float) -> Oracle:
     def check(index: int, answer: metal.Answer) -> bool | None:
-        return person.approves(session.records[index], answer.reply.text)
+        return person.approves(session.records[index], _output(answer))
 
     return _executing(session, check, [record.label for record in session.records], executions, tau)
 
@@ -63,7 +65,7 @@ def _executing(
     session: toolkit.Session, check: Check, expected: Sequence[str | None], executions: int, tau: float
 ) -> Oracle:
     def outcome(index: int, replies: Sequence[metal.Reply]) -> Outcome:
-        answers = [toolkit.read_answer(session.task, reply) for reply in replies]
+        answers = [_read(session, index, reply) for reply in replies]
         checked = [(answer, check(index, answer)) for answer in answers if not answer.reply.error]
         judged = [(answer, correct) for answer, correct in checked if correct is not None]
         if not judged:
@@ -71,7 +73,7 @@ def _executing(
         right = sum(correct for _, correct in judged)
         passed = reaches(right / len(judged), tau)
         typical = next((answer for answer, correct in judged if correct == passed), judged[0][0])
-        result = Outcome(passed, typical.reply.text, expected[index])
+        result = Outcome(passed, _output(typical), expected[index])
         if passed:
             return result
         kind = f"{expected[index] or '?'} → {typical.value or typical.problem}"
@@ -87,14 +89,16 @@ def _executing(
 
 
 def relations_oracle(session: toolkit.Session, perturb: Sequence[str]) -> Oracle:
-    """A test fails if any relation between the input and a follow-up is violated."""
+    """A test fails if a relation between the input and a follow-up is violated beyond the model's noise."""
 
-    def outcome(pairs: Sequence[toolkit.Pair], original: metal.Reply) -> Outcome:
+    def outcome(
+        index: int, pairs: Sequence[toolkit.Pair], real: Collection[int], original: metal.Reply
+    ) -> Outcome:
         if all(pair.verdict == "skipped" for pair in pairs):
             return Outcome(None, reason=original.error or (pairs[0].reason if pairs else "no-follow-up"))
-        violated = [pair for pair in pairs if pair.verdict == "violated"]
-        answer = toolkit.read_answer(session.task, original).value
-        changes = [f": {answer} → {pair.answer or pair.reason}" for pair in violated]
+        violated = [pair for pair in pairs if id(pair) in real]
+        answer = _read(session, index, original)
+        changes = [f": {answer.value} → {pair.answer or pair.reason}" for pair in violated]
         kinds = [
             pair.perturbation + change * (session.task.answer == "label")
             for pair, change in zip(violated, changes, strict=True)
@@ -102,14 +106,33 @@ def relations_oracle(session: toolkit.Session, perturb: Sequence[str]) -> Oracle
         details = [
             f"{pair.perturbation}: {pair.perturbed_input} → {pair.answer or pair.reason}" for pair in violated
         ]
-        return Outcome(not violated, original.text, kinds=tuple(kinds), reason="\n".join(details))
+        noisy = not violated and any(pair.verdict == "violated" for pair in pairs)
+        return Outcome(not violated, _output(answer), None, tuple(kinds), "\n".join(details), noisy)
 
     def run(indices: Sequence[int]) -> Iterator[Outcome]:
-        checked = session.check([session.records[index] for index in indices], perturb)
+        records = [session.records[index] for index in indices]
+        checked = session.check(records, perturb)
         # An input without a follow-up to ask was not asked itself, and need not be.
         asked = [i for i, pairs in zip(indices, checked, strict=True) if any(pair.reply for pair in pairs)]
         originals = dict(zip(asked, session.ask(requests_for(session, asked, 1)), strict=True))
+        violations = [
+            (record.fields, pair)
+            for record, pairs in zip(records, checked, strict=True)
+            for pair in pairs
+            if pair.verdict == "violated"
+        ]
+        real = {id(pair) for _, pair in compress(violations, beyond_noise(session, violations))}
         for index, pairs in zip(indices, checked, strict=True):
-            yield outcome(pairs, originals.get(index, metal.Reply()))
+            yield outcome(index, pairs, real, originals.get(index, metal.Reply()))
 
     return run
+
+
+def _read(session: toolkit.Session, index: int, reply: metal.Reply) -> metal.Answer:
+    kind = session.get("answers", session.task.answer)
+    return toolkit.read_answer(session.task, reply, session.records[index].fields, kind)
+
+
+def _output(answer: metal.Answer) -> str:
+    """The reply, or for one that only calls tools, its calls."""
+    return answer.reply.text or answer.value or ""

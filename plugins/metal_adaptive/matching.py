@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
+from collections.abc import Mapping
+from dataclasses import replace
 
 import metal
 from metal import toolkit
@@ -48,16 +50,16 @@ class Expectations:
 
     def __init__(self, session: toolkit.Session, match: str | None) -> None:
         self._session, self._task = session, session.task
-        if match and self._task.answer in ("label", "score"):
+        self._kind = session.get("answers", self._task.answer)
+        if match and not self._kind.free_text:
             raise metal.MetalError(
                 f"--match is for free text, and this task's answer is a {self._task.answer}."
             )
-        self.match = match or {"label": "label", "score": "score", "text": "contains"}.get(
-            self._task.answer, "similar"
-        )
+        default = "similar" if self._kind.free_text else self._task.answer
+        self.match = match or ("contains" if self._task.answer == "text" else default)
         self.answers = [self._expected(record) for record in session.records]
 
-    def met(self, index: int, answer: metal.Answer) -> bool:
+    def met(self, index: int, answer: metal.Answer) -> bool | None:
         expected = self.answers[index]
         if answer.value is None:
             return False
@@ -67,17 +69,19 @@ class Expectations:
             return contains(expected, answer.value)
         if self.match == "exact":
             return same_text(expected, answer.value)
-        if self.match == "similar":
-            judging = metal.Judging(self._task, self._session.encoder)
-            relation = self._session.get("relations", "distance")
-            return bool(relation.judge(self._read(expected), answer, judging).verdict == "held")
-        return expected == answer.value
+        if self.match in ("label", "choice"):
+            return expected == answer.value
+        judging = metal.Judging(self._task, self._session.encoder, self._kind, self._session.judge)
+        relation = self._session.get("relations", "distance")
+        reference = self._read(expected, answer.fields) or metal.Answer(
+            metal.Reply(expected), expected, (expected,)
+        )
+        verdict = relation.judge(replace(reference, fields=answer.fields), answer, judging).verdict
+        return None if verdict == "skipped" else bool(verdict == "held")
 
-    def _read(self, text: str) -> metal.Answer:
-        answer = toolkit.read_answer(self._task, metal.Reply(text))
-        if answer.value is None and self.match == "similar":
-            return metal.Answer(answer.reply, text, (text,))
-        return answer
+    def _read(self, text: str, fields: Mapping[str, str]) -> metal.Answer | None:
+        answer: metal.Answer | None = self._kind.reference(text, self._task, fields)
+        return answer if answer and answer.value is not None else None
 
     def _expected(self, record: metal.Record) -> str:
         if record.label is None:
@@ -88,10 +92,14 @@ class Expectations:
         expected: str | None = record.label
         if self.match == "label":
             expected = toolkit.match_label(self._task, record.label)
-        elif self.match == "score":
-            expected = self._read(record.label).value
+        elif not self._kind.free_text:
+            answer = self._read(record.label, record.fields)
+            if answer is None or self.match in ("score", "choice"):
+                expected = answer.value if answer else None
         if expected is None:
-            wanted = f"one of {', '.join(self._task.labels)}" if self.match == "label" else "a number"
+            wanted = {"label": f"one of {', '.join(self._task.labels)}", "score": "a number"}.get(
+                self.match, f"an answer of the kind '{self.match}'"
+            )
             raise metal.MetalError(
                 f"The input {record.id!r} expects {record.label[:50]!r}, which is not {wanted}."
             )

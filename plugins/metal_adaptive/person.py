@@ -16,6 +16,13 @@ VERDICTS_FILE = "person.jsonl"
 _ANSWERS = {"p": True, "pass": True, "f": False, "fail": False, "s": None, "skip": None}
 
 
+def asked_text(task: metal.Task, record: metal.Record) -> str:
+    """What tells an input from the others: its prompt, and the turns and tools that go with that."""
+    request = task.request(record.fields)
+    around = (request.history, request.continuation, request.tools)
+    return repr((request.system, request.prompt, around)) if task.messages or any(around) else request.prompt
+
+
 class Person:
     """Is asked once about each input and reply, however often the command is run."""
 
@@ -32,7 +39,7 @@ class Person:
                     self._verdicts[entry["key"]] = entry["passed"]
 
     def approves(self, record: metal.Record, reply: str) -> bool | None:
-        shown = json.dumps([self._task.system, self._task.render(record.fields), reply])
+        shown = json.dumps([self._task.system, asked_text(self._task, record), reply])
         key = hashlib.sha256(shown.encode()).hexdigest()[:24]
         if key not in self._verdicts:
             self._verdicts[key] = self._ask(record, reply)

@@ -68,6 +68,11 @@ def publish(
     toolkit.write_csv(folder / "failures.csv", _FAILURE_COLUMNS, listed)
 
     lead = _lead(summaries, len(cases), method, complete)
+    if noisy := len({index for run in runs.values() for index, outcome in run if outcome.noisy}):
+        lead += (
+            f" In {noisy:,} other {'test' if noisy == 1 else 'tests'}, a changed answer could not be told "
+            "from the model's noise when both texts were asked again; metal run weighs those over all inputs."
+        )
     header, rows = _table(summaries, curves, len(cases))
     sections = [
         toolkit.Section("Strategies", _note(summaries, len(cases)), table=(header, rows)),
@@ -75,7 +80,12 @@ def publish(
         *_first_failures(listed),
     ]
     toolkit.write_page(folder / "report.html", "Adaptive testing", lead, sections)
-    facts = {**method, "pool": len(cases), "strategies": [summary._asdict() for summary in summaries]}
+    facts = {
+        **method,
+        "pool": len(cases),
+        "noisy": noisy,
+        "strategies": [summary._asdict() for summary in summaries],
+    }
     session.finish(facts, complete=complete)
     session.say(lead)
     session.table(header, rows)

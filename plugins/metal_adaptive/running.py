@@ -16,7 +16,7 @@ from metal_adaptive import live, report
 from metal_adaptive.distances import utf8
 from metal_adaptive.interface import Strategy
 from metal_adaptive.matching import Expectations
-from metal_adaptive.person import Person
+from metal_adaptive.person import Person, asked_text
 from metal_adaptive.replay import read_recording
 from metal_adaptive.search import Case, Oracle, Outcome, Tuning, explore, serialise
 from metal_adaptive.strategies import TSDM, strategies_of
@@ -176,7 +176,7 @@ def _live(session: toolkit.Session, flags: Flags, kind: str) -> _Setup:
         if kind == "relations":
             session.check([records[index] for index in drawn], flags.perturb)
         session.ask(live.requests_for(session, drawn, executions))
-    pool = _digest([record.id, task.system, task.render(record.fields), record.label] for record in records)
+    pool = _digest([record.id, task.system, asked_text(task, record), record.label] for record in records)
     # A person's verdicts serve any strategy, so all of those runs share a folder.
     choices = None if kind == "person" else [facts, _choices(session, flags, strategies)]
     folder = session.folder("adaptive", [kind, pool, dict(session.backend.identity()), choices], report.FILES)

@@ -36,6 +36,8 @@ class Outcome:
     kinds: tuple[str, ...] = ()
     """For a failure, how it failed, where answers come from a small set."""
     reason: str = ""
+    noisy: bool = False
+    """It passed, though it had violations, since they did not recur beyond the model's noise."""
 
 
 Oracle = Callable[[Sequence[int]], Iterator[Outcome]]

@@ -220,7 +220,7 @@ def test_the_relations_need_no_labels(live, server):
     )
     server.respond = lambda prompt, body: "negative" if re.search("SOUP|FILM", prompt) else "positive"
     assert live("--plugin", "shout.py", "--perturb", "shout").exit_code == 0
-    assert len(server.requests) == 20
+    assert len(server.requests) == 20 + 2 * 8  # both texts of each violation, four more times
     (summary,) = rows("apfd.csv")
     assert (summary["failures"], summary["skipped"], summary["failure_kinds"]) == ("2", "1", "1")
     assert "shout: THE SOUP WAS GOOD. → negative" in [row["detail"] for row in rows("failures.csv")]

@@ -1,0 +1,59 @@
+"""The relations oracle tells a fault from a model's noise."""
+
+import json
+from math import comb
+from pathlib import Path
+
+import pytest
+from scipy.stats import fisher_exact
+
+from metal_adaptive.rechecking import _p_value
+
+MODEL = """
+import random
+
+rng = random.Random(0)
+
+
+def ask(prompt):
+    right = "negative" if {faulty} and "SOUP" in prompt else "positive"
+    return rng.choice(["neutral", "negative", "positive"]) if rng.random() < {noise} else right
+"""
+
+
+@pytest.fixture
+def adaptive(cli):
+    def run(noise, faulty):
+        name = f"model_{round(noise * 100)}_{faulty}"
+        Path(f"{name}.py").write_text(MODEL.format(noise=noise, faulty=faulty))
+        texts = (f"The {'soup' if n % 2 else 'bread'} at table {n} was really lovely." for n in range(20))
+        Path("d.txt").write_text("\n".join(texts))
+        model = ("--llm", f"python:{name}:ask", "--concurrency", "1")
+        options = ("--perturb", "uppercase,lowercase,typo,leet", "--strategy", "random", "--json")
+        result = cli("adaptive", "--task", "sentiment", "--data", "d.txt", *model, *options, "--out", "out")
+        assert result.exit_code == 0, result.output
+        return json.loads(result.stdout)
+
+    return run
+
+
+@pytest.mark.parametrize("noise", [0.3, 1.0])
+def test_noise_is_not_a_failure(adaptive, noise):
+    facts = adaptive(noise, faulty=False)
+    assert facts["noisy"] >= 5
+    assert facts["strategies"][0]["failures"] <= 1
+    assert "could not be told from the model" in Path("out/report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(("noise", "least"), [(0.0, 10), (0.1, 7)])
+def test_a_fault_is_found_through_noise(adaptive, noise, least):
+    assert least <= adaptive(noise, faulty=True)["strategies"][0]["failures"] <= 10
+    assert "bread" not in Path("out/failures.csv").read_text(encoding="utf-8")
+
+
+def test_the_p_value_is_fishers():
+    assert _p_value(4, 0, 4) == 1 / comb(8, 4)
+    for broken in range(11):
+        for noise in range(0, 11, 3):
+            table = [[broken, 10 - broken], [noise, 10 - noise]]
+            assert _p_value(broken, noise, 10) == pytest.approx(fisher_exact(table, "greater").pvalue)
