@@ -9,14 +9,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from metal_mucs.classes import with_classes
     from metal_mucs.confidence import ask_confidences
     from metal_mucs.meanings import ask_meanings
     from metal_mucs.mutation import make_mutants
     from metal_mucs.smoothing import smooth
 
-__all__ = ["ask_confidences", "ask_meanings", "make_mutants", "smooth"]
+__all__ = ["ask_confidences", "ask_meanings", "make_mutants", "smooth", "with_classes"]
 
-_HOMES = dict(zip(__all__, ("confidence", "meanings", "mutation", "smoothing"), strict=True))
+_HOMES = dict(zip(__all__, ("confidence", "meanings", "mutation", "smoothing", "classes"), strict=True))
 
 if not TYPE_CHECKING:
 

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from itertools import islice
 from statistics import fmean
 from typing import NamedTuple
 
-from metal import Answer, Judging, MetamorphicRelation, toolkit
+from metal import Answer, Judgement, Judging, MetamorphicRelation, toolkit
 
 
 class Meanings(NamedTuple):
     answer: Answer
     """The answer to the original. If it could not be read, the rest is empty."""
     disagreement: float = 0.0
-    """The mean distance from that answer to a mutant's: 1 - similarity, or the change in a score."""
+    """The mean distance from that answer to a mutant's: 1 - similarity, a score's change, or else 0 or 1."""
     votes: tuple[int, ...] = ()
     """How many mutants gave each distinct meaning, starting with the original's."""
 
@@ -22,23 +21,28 @@ class Meanings(NamedTuple):
 def ask_meanings(session: toolkit.Session, families: Sequence[Sequence[Mapping[str, str]]]) -> list[Meanings]:
     """`(answer, disagreement, votes)` for each family, which is an input followed by its mutants."""
     task = session.task
-    replies = session.ask([task.request(fields) for family in families for fields in family])
-    answers = (toolkit.read_answer(task, reply) for reply in replies)
-    relation, judging = session.get("relations", "distance"), Judging(task, session.encoder)
-    return [_meanings(list(islice(answers, len(family))), relation, judging) for family in families]
+    kind = session.get("answers", task.answer)
+    replies = iter(session.ask([task.request(fields) for family in families for fields in family]))
+    answered = [
+        [toolkit.read_answer(task, next(replies), each, kind) for each in family] for family in families
+    ]
+    judging = Judging(task, session.encoder, kind, session.judge)
+    kind.prepare([(original, mutant) for original, *mutants in answered for mutant in mutants], judging)
+    relation = session.get("relations", "distance")
+    return [_meanings(family, relation, judging) for family in answered]
 
 
 def _meanings(family: Sequence[Answer], relation: MetamorphicRelation, judging: Judging) -> Meanings:
     original, *mutants = family
     if original.value is None:
         return Meanings(original)
-    readable = [answer for answer in mutants if answer.value is not None]
-    numeric = judging.task.answer == "score"
     distances = []
     leaders, votes = [original], [0]
-    for answer in readable:
-        score = relation.judge(original, answer, judging).score or 0.0
-        distances.append(abs(score) if numeric else 1 - score)
+    for answer in (answer for answer in mutants if answer.value is not None):
+        judgement = relation.judge(original, answer, judging)
+        if judgement.verdict == "skipped":
+            continue
+        distances.append(_distance(judgement, judging))
         same = (relation.judge(leader, answer, judging).verdict == "held" for leader in leaders)
         meaning = next((index for index, held in enumerate(same) if held), len(leaders))
         if meaning == len(leaders):
@@ -50,3 +54,11 @@ def _meanings(family: Sequence[Answer], relation: MetamorphicRelation, judging: 
         distances += [1.0] * declined
         votes.append(declined)
     return Meanings(original, fmean(distances) if distances else 0.0, tuple(votes))
+
+
+def _distance(judgement: Judgement, judging: Judging) -> float:
+    if judgement.score is not None and judging.task.answer == "score":
+        return abs(judgement.score)
+    if judgement.score is not None and judging.kind and judging.kind.free_text:
+        return 1 - judgement.score
+    return float(judgement.verdict == "violated")

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
+from itertools import count as count_from
 from random import Random
 
-from metal import Context, MetalError, Perturbation, Task, toolkit
+from metal import Context, Edit, MetalError, Perturbation, Task, toolkit
 
 Fields = Mapping[str, str]
+
+_PRIVATE_USE = 0xE000
 
 
 def make_mutants(
@@ -28,6 +32,8 @@ def make_mutants(
     for operator in chosen:
         if operator.expects != "same":
             raise MetalError(f"'{operator.name}' changes an input's meaning, so it cannot make mutants.")
+        if operator.scope != "text":
+            raise MetalError(f"'{operator.name}' does not edit a text, so it cannot make mutants.")
     steps = steps or (1 if is_code and len(task.perturbed_fields) > 1 else 3)
     chosen = sorted(chosen, key=lambda operator: operator.name)
     return [_mutants(fields, task, chosen, count, steps, session.settings.seed) for fields in inputs]
@@ -36,34 +42,42 @@ def make_mutants(
 def _mutants(
     fields: Fields, task: Task, operators: Sequence[Perturbation], count: int, steps: int, seed: int
 ) -> list[Fields]:
-    names = [name for name in task.perturbed_fields if fields.get(name)]
+    paths = [path for path in task.perturbed_paths(fields) if fields.get(path)]
+    texts = [fields[path] for path in paths]
     language = task.language
     if language is None and "code" not in task.traits:
-        language = toolkit.guess_language("\n".join(fields[name] for name in names))
+        language = toolkit.guess_language("\n".join(texts))
     context = Context("paper", language, task)
-    moves = [(operator, name) for operator in operators if operator.supports(language) for name in names]
+    # The texts are edited as one, so that the steps of a mutant may fall on different ones.
+    used = set("".join(texts))
+    separator = next(mark for mark in map(chr, count_from(_PRIVATE_USE)) if mark not in used)
+    whole = separator.join(texts)
+    step = _step([operator for operator in operators if operator.supports(language)], len(texts), separator)
+    mutation = reduce(Perturbation.then, [step] * steps)
     rng = Random(repr((seed, sorted(fields.items()))))
-    mutants: list[Fields] = []
-    for _ in range(count):
-        mutant = dict(fields)
-        for _ in range(steps):
-            _take_step(mutant, moves, rng, context)
-        if mutant != fields:
-            mutants.append(mutant)
-    return mutants
+    edited = (toolkit.apply_edits(whole, mutation.edits(whole, rng, context)) for _ in range(count))
+    mutants = ({**fields, **dict(zip(paths, text.split(separator), strict=False))} for text in edited)
+    return [mutant for mutant in mutants if mutant != fields]
 
 
-def _take_step(
-    mutant: dict[str, str], moves: Sequence[tuple[Perturbation, str]], rng: Random, context: Context
-) -> None:
-    """Apply one operator to one field, drawn from those that can change it."""
-    for operator, name in rng.sample(moves, len(moves)):
-        try:
-            edits = operator.edits(mutant[name], rng, context)
-        except MetalError:
-            raise
-        except Exception as error:
-            raise MetalError(f"'{operator.name}' failed: {type(error).__name__}: {error}") from error
-        if edits:
-            mutant[name] = toolkit.apply_edits(mutant[name], edits)
-            return
+def _step(operators: Sequence[Perturbation], text_count: int, separator: str) -> Perturbation:
+    """One operator on one of the joined texts, drawn from those that can change it."""
+    moves = [(operator, place) for operator in operators for place in range(text_count)]
+
+    def take(whole: str, rng: Random, context: Context) -> list[Edit]:
+        # `then` gives nothing if a step is idle or undoes another. A last separator changes no text.
+        tally = Edit(len(whole), len(whole), separator)
+        texts = whole.split(separator)
+        for operator, place in rng.sample(moves, len(moves)):
+            try:
+                edits = operator.edits(texts[place], rng, context)
+            except MetalError:
+                raise
+            except Exception as error:
+                raise MetalError(f"'{operator.name}' failed: {type(error).__name__}: {error}") from error
+            if edits:
+                offset = sum(len(text) + 1 for text in texts[:place])
+                return [*(Edit(offset + start, offset + end, text) for start, end, text in edits), tally]
+        return [tally]
+
+    return Perturbation("mucs-step", take)

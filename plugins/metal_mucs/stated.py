@@ -35,14 +35,19 @@ class Confidence(NamedTuple):
 
 
 def stated_request(task: Task, fields: Mapping[str, str], one_shot: bool) -> Request:
-    form = ", ".join(f"{json.dumps(word, ensure_ascii=False)}: <probability>" for word in task.choices)
+    request = task.request(fields)
+    if one_shot and task.options:
+        raise MetalError(
+            "A one-shot prompt shows an example of each label, but a choice's options have none."
+        )
+    form = ", ".join(f"{json.dumps(word, ensure_ascii=False)}: <probability>" for word in request.choices)
     prompt = (
-        f"{_examples(task) if one_shot else ''}{task.render(fields)}\n\n"
+        f"{_examples(task) if one_shot else ''}{request.prompt}\n\n"
         "Instead of a single answer, give the probability that each possible answer is the right one. "
         f"The probabilities lie between 0 and 1 and sum to 1. Reply with only this JSON object: {{{form}}}"
     )
-    max_tokens = max(task.max_tokens, _TOKENS_PER_CLASS * len(task.labels))
-    return Request(prompt, task.system, max_tokens, fields=tuple(fields.items()))
+    max_tokens = max(task.max_tokens, _TOKENS_PER_CLASS * len(request.choices))
+    return replace(request, prompt=prompt, max_tokens=max_tokens, choices=(), tools=(), unshown=())
 
 
 def _examples(task: Task) -> str:
@@ -81,7 +86,7 @@ def read_stated(task: Task, reply: Reply) -> Confidence:
     return Confidence(None, "no-probabilities")
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=32)
 def _as_free_text(task: Task) -> Task:
     return replace(task, answer="text")
 

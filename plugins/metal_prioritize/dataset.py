@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from hashlib import blake2b
+from string import ascii_uppercase
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from metal import Record, Task, toolkit
 from metal_prioritize.prioritizer import Pool
 
 if TYPE_CHECKING:
-    from metal_prioritize.prioritizer import Floats, Indices
+    from metal_prioritize.prioritizer import Flags, Floats, Indices
 
 
 class Rejection(NamedTuple):
@@ -109,6 +110,7 @@ def build_dataset(measured: Measurements, seed: int, encoder: toolkit.Encoder | 
         texts=texts if any(texts) else None,
         encoder=encoder,
         seed=seed,
+        offered=_offered(measured.task, records),
     )
     predicted, truth = pool.predicted.tolist(), true_classes(measured.task, records)
     return Dataset(
@@ -127,3 +129,12 @@ def build_dataset(measured: Measurements, seed: int, encoder: toolkit.Encoder | 
             repr(each.label[:30]) for row, each in enumerate(records) if each.label and row not in truth
         ),
     )
+
+
+def _offered(task: Task, records: Sequence[Record]) -> Flags | None:
+    if task.options is None:
+        return None
+    counts = np.array([len(toolkit.list_items(record.fields, task.options)) for record in records])
+    places = np.array([ascii_uppercase.find(name) if len(name) == 1 else -1 for name in task.labels])
+    offered: Flags = places < counts[:, None]
+    return None if offered.all() else offered

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 import metal_mucs
-from metal import Answer, IncompleteError, Judging, Reply, toolkit
+from metal import Answer, IncompleteError, Judging, toolkit
 from metal_prioritize.asking import families_of, tally
 from metal_prioritize.dataset import Dataset, Rejection, shuffled
 from metal_prioritize.options import Options
@@ -63,14 +63,19 @@ def ask_generator(session: toolkit.Session, options: Options) -> Dataset:
 
 def _is_wrong(session: toolkit.Session, answer: Answer, reference: str) -> bool | None:
     """None if the reference is no answer to this task, such as a word where a score is due."""
-    task = session.task
+    task, kind = session.task, session.get("answers", session.task.answer)
     if task.answer == "text":
         return not matches_reference(answer.value or "", reference)
-    expected = toolkit.read_answer(task, Reply(reference))
-    if expected.value is None:
+    expected = kind.reference(reference, task, answer.fields)
+    if expected is None or expected.value is None:
         return None
-    judgement = session.get("relations", "distance").judge(expected, answer, Judging(task, session.encoder))
-    return bool(judgement.verdict == "violated")
+    judging = Judging(task, session.encoder, kind, session.judge)
+    verdict = (
+        session.get("relations", "distance")
+        .judge(replace(expected, fields=answer.fields), answer, judging)
+        .verdict
+    )
+    return None if verdict == "skipped" else bool(verdict == "violated")
 
 
 def matches_reference(answer: str, reference: str) -> bool:

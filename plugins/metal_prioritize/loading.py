@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from metal import MetalError, Task, toolkit
-from metal_prioritize.asking import ask_classifier
+from metal_prioritize.asking import ask_classifier, task_with_classes
 from metal_prioritize.class_prior import parse_class_prior
 from metal_prioritize.dataset import Dataset, Measurements, build_dataset, true_classes
 from metal_prioritize.generation import ask_generator
@@ -40,7 +40,7 @@ def load_file(session: toolkit.Session, options: Options, source: str) -> tuple[
 
 def load_model(session: toolkit.Session, options: Options, probe: bool) -> tuple[Dataset, Path | None]:
     """There is no folder in a dry run, which ends at the first request."""
-    task, settings = session.task, session.settings
+    task, settings = task_with_classes(session), session.settings
     prior = _prior(options, task)
     if task.answer != "label" and (options.train or options.confidence != "auto"):
         raise MetalError(
@@ -56,7 +56,7 @@ def load_model(session: toolkit.Session, options: Options, probe: bool) -> tuple
     folder = None if settings.dry_run else session.folder(_KIND, identity, (*FILES, _PROBABILITIES))
     if task.answer != "label":
         return ask_generator(session, options), folder
-    asked = ask_classifier(session, options, probe and prior is None and options.confidence != "votes")
+    asked = ask_classifier(session, task, options, probe and prior is None and options.confidence != "votes")
     assert folder is not None
     write_probs(folder / _PROBABILITIES, asked.pool, asked.texts)
     dataset = build_dataset(asked.pool, settings.seed, session.encoder)

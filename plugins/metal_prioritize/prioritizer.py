@@ -48,6 +48,8 @@ class Pool:
     """Separate inputs to learn from, with every row in `known`."""
     encoder: Encoder | None = None
     seed: int = 0
+    offered: Flags | None = None
+    """Inputs by classes, for a choice: which letters each input has. None if all have every class."""
 
     def __len__(self) -> int:
         return len(self.ids)

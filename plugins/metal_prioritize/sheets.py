@@ -6,7 +6,7 @@ import filecmp
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from hashlib import blake2b
 from itertools import count
 from pathlib import Path
@@ -59,13 +59,13 @@ def key_of(dataset: Dataset, row: int) -> str:
 def write_sheet(folder: Path, dataset: Dataset, rows: Sequence[int], first_rank: int) -> Path:
     """Write the first `sheet-N.csv` that is free or already holds just this. No file is overwritten."""
     own = ("rank", "id", "predicted", "label", "key")
-    fields = [f"input_{name}" if name.casefold() in own else name for name in dataset.records[0].fields]
+    inputs = {row: _shown(dataset.task, dataset.records[row]) for row in rows}
+    fields = [f"input_{name}" if name.casefold() in own else name for name in inputs[rows[0]]]
     # The byte-order mark makes Excel read the file as UTF-8.
     header = ["\ufeffrank", "id", *fields, "predicted", "label", "key"]
     lines = (
-        [rank, record.id, *record.fields.values(), dataset.answers[row], "", key_of(dataset, row)]
+        [rank, dataset.records[row].id, *inputs[row].values(), dataset.answers[row], "", key_of(dataset, row)]
         for rank, row in enumerate(rows, first_rank)
-        for record in [dataset.records[row]]
     )
     with tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch:
         draft = Path(scratch, "sheet.csv")
@@ -75,6 +75,16 @@ def write_sheet(folder: Path, dataset: Dataset, rows: Sequence[int], first_rank:
         if not path.exists():
             draft.rename(path)
     return path
+
+
+def _shown(task: Task, record: Record) -> dict[str, str]:
+    """A cell for each field. Lists, options and conversations are as a prompt shows them."""
+    if not record.fields:
+        return {}
+    return {
+        name: replace(task, prompt=f"{{{name}}}", short_prompt=None).render(record.fields)
+        for name in task.fields
+    }
 
 
 def sheets_in(folder: Path) -> list[Path]:

@@ -31,8 +31,7 @@ class Auto(Prioritizer):
     def rank(self, pool: Pool) -> tuple[Indices, Floats]:
         if pool.disagreement is not None:
             return np.argsort(-pool.disagreement, kind="stable"), pool.disagreement
-        # The original is the input whose answer is in question, so it weighs as much as all its mutants.
-        evidence = _without_zeros((pool.original + pool.probabilities) / 2)
+        evidence = _evidence(pool)
         logs = np.log(evidence)
         sharpness, shift = 1.0, expected_shift(pool, evidence)
         if pool.known:
@@ -47,6 +46,19 @@ class Auto(Prioritizer):
         return np.argsort(-against, kind="stable"), np.exp(-np.logaddexp(0, -against))
 
 
+def assumed_correction(pool: Pool) -> float:
+    """By what factor the odds between two classes move for no reason but that they are taken as equal."""
+    if not pool.classes or pool.known or pool.class_prior is not None or pool.content_free is not None:
+        return 1.0
+    return float(np.exp(np.ptp(expected_shift(pool, _evidence(pool)))))
+
+
+def _evidence(pool: Pool) -> Floats:
+    # The original is the input whose answer is in question, so it weighs as much as all its mutants.
+    evidence = _without_zeros((pool.original + pool.probabilities) / 2)
+    return evidence if pool.offered is None else np.where(pool.offered, evidence, _TINY)
+
+
 def expected_shift(pool: Pool, evidence: Floats) -> Floats:
     """What to add to each class's log probability, before any label is known.
 
@@ -56,6 +68,10 @@ def expected_shift(pool: Pool, evidence: Floats) -> Floats:
     towards_balance = _centred(-np.log(evidence.mean(axis=0)))
     if pool.class_prior is not None:
         return _centred(towards_balance + np.log(pool.class_prior.clip(min=_LEAST_SHARE)))
+    if pool.offered is not None:
+        # A letter that few inputs have is rare without any bias.
+        fair_shares = (pool.offered / pool.offered.sum(axis=1, keepdims=True)).mean(axis=0)
+        towards_balance = _centred(towards_balance + np.log(fair_shares.clip(min=_TINY)))
     if pool.content_free is None:
         return towards_balance
     # A lopsided mean may be the pool's doing, and an empty input may have a right answer, such as
