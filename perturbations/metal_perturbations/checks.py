@@ -13,6 +13,8 @@ Pairs = Sequence[tuple[Record, Pair]]
 
 _YES_OR_NO = r"(?i)\W*(?:is|are|was|were|do|does|did|can|could|will|would|should|has|have)\b"
 _GRAMMAR = r"(?:the|was|were|are|did|does|has|had|have|wh\w+|how|for|and|with|from|that|this|many|much)$"
+_CONTEST = r"(?i)\b(?:beat|beating|defeat\w*|lost to|(?:won|win|victory) (?:against|over))\b"
+_LEAVES_OUT_NOUN = r"(?i)\bthe (?:\w+est|first|last|most|least)(?: ?[.,;]| (?:is|was|are|were|one)\b)"
 _STEM = 5
 _QUESTION_SHARE = 0.5
 _ENTAILED = 0.8
@@ -39,7 +41,7 @@ def _is_lost(record: Record, pair: Pair) -> bool:
     """Whether no sentence of the context has the question's new words beside half of its others."""
     edited = pair.follow_up.edits
     context = [text for path, text in record.fields.items() if path not in edited and path[0] != "@"]
-    sentences = [_stems(text[start:end]) for text in context for start, end in sentence_spans(text)]
+    sentences = [stems for text in context for stems in _told(text)]
     # A turn of a conversation, or a question that the model answers from memory, has no context.
     for path in edited if sentences else ():
         before, after = record.fields.get(path, ""), pair.fields[path]
@@ -51,6 +53,18 @@ def _is_lost(record: Record, pair: Pair) -> bool:
         ):
             return True
     return False
+
+
+def _told(context: str) -> Iterator[set[str]]:
+    """The words of each sentence, with those that it implies."""
+    previous: set[str] = set()
+    for start, end in sentence_spans(context):
+        sentence = context[start:end]
+        own = _stems(sentence)
+        if re.search(_CONTEST, sentence):
+            own |= {"won", "lost", "wins", "loses", "win", "lose"}
+        yield own | previous if re.search(_LEAVES_OUT_NOUN, sentence) else own
+        previous = own
 
 
 def _stems(text: str) -> set[str]:

@@ -37,6 +37,20 @@ def test_a_reversal_is_asked_only_where_its_context_can_answer_it(cli):
     assert [row["reason"] for row in shown(cli, *arguments, "--check", "none")] == [""] * 4
 
 
+@pytest.mark.parametrize(
+    ("question", "context"),
+    [
+        (QUESTION, f"{OLDEST} Newton was the youngest."),
+        ("Which team won the final?", "The Broncos beat the Panthers in the final."),
+        ("Is the lake large?", "The lake covers half of the county."),
+    ],
+)
+def test_a_context_may_answer_a_reversal_without_its_words(cli, question, context):
+    Path("qa.jsonl").write_text(json.dumps({"question": question, "context": context}))
+    [row] = shown(cli, "--task", "qa", "--data", "qa.jsonl", "--perturb", "antonym")
+    assert row["reason"] == ""
+
+
 def test_a_skipped_pair_costs_no_call_and_keeps_its_reason():
     asked = []
 

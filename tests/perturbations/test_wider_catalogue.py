@@ -5,7 +5,7 @@ import pytest
 
 from metal_perturbations.identity import FEMALE_NAMES, MALE_NAMES
 from metal_perturbations.lexicon import english_words
-from tests.support.catalogue import BY_NAME, results, task
+from tests.support.catalogue import BY_NAME, EVERY, results, task
 
 MUCS_TEXT = [name for name, perturbation in BY_NAME.items() if "mucs-text" in perturbation.groups]
 
@@ -140,4 +140,4 @@ def test_the_catalogue_page_is_current():
     script = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "write_catalogue.py"))
     page = script["PAGE"].read_text(encoding="utf-8")
     assert page == script["current_page"](), "run python scripts/write_catalogue.py"
-    assert [name for name in BY_NAME if f"| `{name}`" not in page] == []
+    assert [name for name in EVERY if f"| `{name}`" not in page] == []
