@@ -12,7 +12,17 @@ from metal.toolkit import sentence_spans
 from metal_perturbations.editing import ENGLISH, cased_like, define, has_trait, insert, merged, reword
 from metal_perturbations.grammar import BE, DEGREE, MODALS, SUBJECTS, fitting
 from metal_perturbations.lexicon import everyday, wordnet
-from metal_perturbations.tokens import Span, Word, find, free_words, is_negation, searchable, word_set, words
+from metal_perturbations.tokens import (
+    Span,
+    Word,
+    find,
+    free_words,
+    is_negation,
+    searchable,
+    word_after,
+    word_set,
+    words,
+)
 
 _CLAUSE_BREAK = r"(?i)\b(?:and|because|since|when|while|which|as|with)\b|[.,;:!?()\n]"
 _HEDGE = (
@@ -112,7 +122,9 @@ def _opposite_question(text: str, rng: Random) -> list[Edit]:
     for word in _within(free_words(text), (start, end)):
         # "How small is it?" has the same answer as "How large is it?".
         decisive = yes_or_no or re.fullmatch(r"\w+est|worst|won|lost|wins|(?:dis)?advantages?", word[2])
-        if decisive and (edit := _opposite(text, word, rng)):
+        # "Lost to" has no "won to".
+        is_bound = word[2] in ("lost", "lose", "loses") and word_after(text, word[1]) == "to"
+        if decisive and not is_bound and (edit := _opposite(text, word, rng)):
             edits.append(edit)
     return [rng.choice(edits)] if edits else []
 

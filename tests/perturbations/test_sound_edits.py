@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.catalogue import results
+from tests.support.catalogue import results, task
 
 
 @pytest.mark.parametrize(
@@ -108,3 +108,9 @@ def test_slips_fall_beside_an_identifier(name, kept):
 
 def test_a_missing_space_makes_no_identifier():
     assert results("uppercase", "good.the soup came at 5 p.m.") == {"GOOD.THE SOUP CAME AT 5 P.M."}
+
+
+def test_an_opposite_must_take_the_same_preposition():
+    question = task("short", "question")
+    assert results("antonym", "Who lost the final?", task=question) == {"Who won the final?"}
+    assert results("antonym", "Who lost to the Broncos?", task=question) == set()
