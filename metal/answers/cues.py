@@ -79,7 +79,7 @@ CLASSIFYING = re.compile(
 )
 LINK = re.compile(
     _any(
-        r"is are was be being \w+'s as (?:seem|appear|sound|look|read|feel|lean|remain)s?(?:_like)? "
+        r"is are was be being it's that's as (?:seem|appear|sound|look|read|feel|lean|remain)s?(?:_like)? "
         "considered contains? has expresses suggests ends_up mak(?:es|ing)_it ist est es"
     )
     + rf"(?: {_FILLER}|,? \w+,? and)* $"

@@ -30,7 +30,9 @@ def plain_numbers(reply: str) -> str:
     text = re.sub(r"(?<=\d)(?:[\u00a0\u2009\u202f'’]|\\,)(?=\d{3}(?!\d))", "", reply.replace("{,}", ","))
     text = unicodedata.normalize("NFKC", text).lower()
     text = re.sub(r"[*`\"€£¥₹]|\\?\$", "", text).strip()
-    text = re.sub(r"−|(?:(?<![\w)] )(?<!\w)|(?<=is )|(?<=of ))–(?=\d)|\b(?:minus|negative) (?=\d)", "-", text)
+    text = re.sub(
+        r"−|(?:(?<![\w)] )(?<!\w)|(?<=is )|(?<=of ))–(?=\d)|\bminus (?=\d)|\Anegative (?=[\d.]+\Z)", "-", text
+    )
     text = re.sub(
         r"(?<![\d.,])[1-9]\d{0,2}(?: \d{3})+(?![ ]?\d)", lambda match: match[0].replace(" ", ""), text
     )
