@@ -34,7 +34,8 @@ _MARKS = tuple(
 )
 _UNSURE = re.compile(rf"{NUMBER} ?(?:or|to|-|–) ?\d")
 _ENDS_CLAUSE = re.compile(
-    rf"{NUMBER} ?(?:%|stars?|points?|dollars?|euros?|[分点點점])? ?(?:[.!。\]}}]|\)\.?$|\(\)|です|$|,? because\b)"
+    rf"{NUMBER} ?(?:%|stars?|points?|dollars?|euros?|[分点點점])? ?"
+    r"(?:[.!。\]}]|\)\.?$|\(\)|です|$|,? because\b)"
 )
 
 

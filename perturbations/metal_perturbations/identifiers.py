@@ -38,6 +38,10 @@ def _is_prose(match: re.Match[str]) -> bool:
     return bool(is_word) and word not in _EXTENSIONS
 
 
+def in_identifier(text: str, position: int) -> bool:
+    return any(start <= position < end for start, end in _identifiers(text))
+
+
 def sparing_identifiers(text: str, edits: list[Edit]) -> list[Edit]:
     """The edits that leave paths, file names, flags, emoji codes and names from code as they are."""
     spans = _identifiers(text)

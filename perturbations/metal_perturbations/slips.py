@@ -8,6 +8,7 @@ from random import Random
 from metal import Edit
 from metal.toolkit import graphemes
 from metal_perturbations.editing import GENTLE_SHARE, gentle_count, shuffled
+from metal_perturbations.identifiers import in_identifier
 from metal_perturbations.lexicon import english_words
 from metal_perturbations.tokens import NEGATIONS, Word, free_words, is_name, words
 
@@ -27,7 +28,7 @@ def gentle_slips(text: str, rng: Random, slip: Slip, share: float = GENTLE_SHARE
 
     def attempt(start: int, end: int) -> None:
         word = text[start:end]
-        if len(word) > _TOO_LONG_FOR_A_WORD:
+        if len(word) > _TOO_LONG_FOR_A_WORD or in_identifier(text, start):
             return
         for wrong in slip(graphemes(word), rng):
             folded = wrong.lower()

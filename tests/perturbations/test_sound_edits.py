@@ -101,7 +101,7 @@ def test_its_safe_neighbour_does(name, text):
     ],
 )
 def test_slips_fall_beside_an_identifier(name, kept):
-    found = results(name, f"Open {kept} today")
+    found = results(name, f"See {kept} now")
     assert found
     assert all(f" {kept} " in changed for changed in found)
 
