@@ -75,6 +75,7 @@ class Columns:
         self._unfold()
         self.of: dict[str, list[int]] = {}
         self._take_named(arguments)
+        self.named = set(self.of)
         self._find_fields()
         for role in self._extras:
             self._take(role, _EXTRA_NAMES[role])
@@ -192,6 +193,10 @@ class Columns:
         texts = [name for name in self._required if name not in task.list_fields]
         if len(texts) == 1 and texts[0] not in self.of:
             self._find_main_text(texts[0])
+        for name in task.fields:
+            # Beside other fields, an object under a field's own name is that field, as JSON.
+            if name not in self.of and [name] != texts and (whole := self._free(name)):
+                self.of[name] = whole[:1]
         for name in self._required:
             if not self.of.get(name):
                 raise self._no_column(name)
@@ -238,7 +243,8 @@ class Columns:
         message = f"{table.name} has no '{field}' column; it has {listed}. "
         message += f"Name the right one with {self._option(field, 'NAME')}"
         if self.objects and leaves:
-            wordiest = max(leaves, key=lambda i: sum(row[i].count(" ") for row in table.rows[:SEARCHED_ROWS]))
+            sample = table.rows[:SEARCHED_ROWS]
+            wordiest = max(reversed(leaves), key=lambda index: sum(row[index].count(" ") for row in sample))
             message += f", such as {self._option(field, table.columns[wordiest])}."
             if (whole := table.find(field, *TEXT_NAMES)) in self.objects and whole is not None:
                 message += f" With {self._option(field, table.columns[whole])}, the JSON itself is the text."

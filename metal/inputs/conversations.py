@@ -46,6 +46,7 @@ def _add_turn(turns: list[Message], item: Any) -> None:
     spelled = item.get("role") or item.get("from")
     if not spelled and item.get("type") in ("function_call", "function_call_output", *_THINKING):
         spelled, content = "assistant", [item]
+    spelled = spelled or item.get("type")
     role = str(spelled).strip().lower()
     role = _OTHER_ROLES.get(role, role)
     if role not in ROLES:

@@ -7,7 +7,7 @@ import io
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from metal.inputs import limits
@@ -47,10 +47,11 @@ def read_delimited(text: str, name: str, wanted: Wanted, prefer: str) -> Table:
     return _read(text, name, layout, wanted.rows)
 
 
-def read_undeclared(text: str, name: str, wanted: Wanted) -> Table:
+def read_undeclared(text: str, name: str, wanted: Wanted, plain: bool) -> Table:
     """Text whose name does not give its format: a table if it has a header, else one input a line."""
     layout = _best_layout(text, wanted.known, "\t")
-    if layout and _is_surely_a_header(layout, {"text", *map(name_key, wanted.columns)}):
+    expected = {"text", *map(name_key, (*wanted.columns, *wanted.synonyms))}
+    if layout and _is_surely_a_header(layout, expected, plain):
         return _read(text, name, layout, wanted.rows)
     filled = ((number, line) for number, line in enumerate(re.split(_LINE_END, text), 1) if line.strip())
     lines = list(islice(filled, wanted.rows))
@@ -61,24 +62,24 @@ def read_undeclared(text: str, name: str, wanted: Wanted) -> Table:
     return table
 
 
-def _is_surely_a_header(layout: _Layout, expected: Collection[str]) -> bool:
+def _is_surely_a_header(layout: _Layout, expected: Collection[str], plain: bool) -> bool:
+    """`plain` says that the file calls itself plain text, where commas are likelier prose."""
     cells = [cell for cell in layout.header if cell.strip()]
+    names_a_field = any(name_key(cell) in expected for cell in cells)
     if len(layout.header) == 1:
-        return not layout.lines_above and name_key(cells[0]) in expected
-    if layout.known_names >= 2 and (layout.separator == "\t" or layout.share_fitting > 0.8):
-        return True
+        return names_a_field and not layout.lines_above
+    tabbed, fits = layout.separator == "\t", layout.share_fitting > 0.8
+    if not tabbed and any(cell.startswith(" ") for cell in cells):  # as in "Nice shop, review"
+        if plain:
+            return names_a_field and layout.known_names == len(cells) and not layout.lines_above
+        return fits and (names_a_field or layout.known_names >= 2)
+    if layout.known_names >= 2:
+        return tabbed or fits or not layout.lines_above
     if layout.lines_above or not all(re.fullmatch(r"[\w #/().?-]{0,40}", cell) for cell in cells):
         return False
-    if layout.separator == "\t":
+    if tabbed:
         return layout.share_fitting == 1 or bool(layout.known_names)
-    # "Nice shop, review" is prose: a program writes no space after a separator.
-    if any(cell.startswith(" ") for cell in cells):
-        return layout.known_names == len(cells)
-    return (
-        layout.known_names >= 2
-        or any(name_key(cell) in expected for cell in cells)
-        or (bool(layout.known_names) and layout.share_fitting > 0.8)
-    )
+    return names_a_field or (bool(layout.known_names) and not plain)
 
 
 def _best_layout(text: str, known: Collection[str], prefer: str) -> _Layout | None:
@@ -87,7 +88,9 @@ def _best_layout(text: str, known: Collection[str], prefer: str) -> _Layout | No
     if declared := re.match(r'"?sep=([^\r\n"])"?[,;\t]*(?=[\r\n])', head, re.IGNORECASE):
         return _layout(head[declared.end() :], declared[1], known)
     layouts = [_layout(head, mark, known) for mark in sorted(_SEPARATORS, key=lambda mark: mark != prefer)]
-    return max(filter(None, layouts), key=lambda layout: layout.merit, default=None)
+    best = max(filter(None, layouts), key=lambda layout: layout.merit, default=None)
+    # One column shows no separator, so the file's name says by which rules it is quoted.
+    return replace(best, separator=prefer) if best and len(best.header) == 1 else best
 
 
 def _layout(head: str, separator: str, known: Collection[str]) -> _Layout | None:
@@ -127,7 +130,8 @@ def _read(text: str, name: str, layout: _Layout, most: int | None) -> Table:
             ) from None
         # Many programs write TSV without any quoting.
         notes["a quotation mark that encloses no field, so all in the file are taken as text"] = [line]
-        split = (each.rstrip("\r\n").split("\t") for each in source)
+        tabs = 0 if len(layout.header) == 1 else -1
+        split = (each.rstrip("\r\n").split("\t", tabs) for each in source)
         header, rows, lines = _below_header(enumerate(split), layout, most)
     if short := _make_rectangular(header, rows, lines, name, layout.separator):
         notes["too few cells, the last taken as empty; a text with a line break needs quotes"] = short
@@ -161,7 +165,7 @@ def _several_columns(source: list[str], layout: _Layout) -> Iterator[tuple[int, 
     try:
         for row in reader:
             spans_tabbed_lines = reader.line_num > index + 1 and layout.separator == "\t"
-            if spans_tabbed_lines and _are_whole_rows(source[index : reader.line_num], len(layout.header)):
+            if spans_tabbed_lines and _merges_rows(row, source[index : reader.line_num], len(layout.header)):
                 raise _StrayQuote(index)
             yield index, row
             index = reader.line_num
@@ -169,8 +173,11 @@ def _several_columns(source: list[str], layout: _Layout) -> Iterator[tuple[int, 
         raise _StrayQuote(index) from None
 
 
-def _are_whole_rows(lines: list[str], width: int) -> bool:
-    return all(line.count("\t") == width - 1 for line in lines if line.strip())
+def _merges_rows(row: list[str], lines: list[str], width: int) -> bool:
+    """Whether quotes in a TSV file span lines that are rows of their own."""
+    whole = [line.count("\t") == width - 1 for line in lines if line.strip()]
+    last_lines = (cell.rpartition("\n")[2] for cell in row if "\n" in cell)
+    return all(whole) or (whole[-1] and any("\t" in line.lstrip() for line in last_lines))
 
 
 def _single_column(source: list[str], layout: _Layout) -> Iterator[tuple[int, list[str]]]:
@@ -184,7 +191,8 @@ def _single_column(source: list[str], layout: _Layout) -> Iterator[tuple[int, li
             with suppress(csv.Error):
                 quoted, *after = next(reader)
                 cell, used = (quoted, reader.line_num) if is_blank(after) else (cell, 1)
-            if used == 1 and source[index].count('"') == 1:
+            is_raw = cell == source[index].rstrip("\r\n")
+            if is_raw and (cell.count('"') == 1 or layout.separator == "\t"):
                 raise _StrayQuote(index)
         yield index, [cell]
         index += used

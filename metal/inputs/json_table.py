@@ -98,7 +98,14 @@ def _is_a_row(data: dict[str, Any], known: Collection[str], in_lines: bool) -> b
         return True
     if in_lines and texts:
         return True
-    return any(" " in text for text in texts.values()) and not _lists_within(data, dict)
+    if _lists_within(data, dict):
+        return False
+    keys = [key.rpartition(".")[2].removesuffix("s") for key in _lists_within(data, str)]
+    if count_known(keys, {*known, "data", "item"}):
+        return False
+    if in_lines:
+        return not all(isinstance(value, list | dict) for value in data.values())
+    return any(" " in text for text in texts.values())
 
 
 def _table_of_object(data: dict[str, Any], name: str, wanted: Wanted) -> Table:
@@ -114,12 +121,12 @@ def _table_of_object(data: dict[str, Any], name: str, wanted: Wanted) -> Table:
                 lengths = ", ".join(f"{shown(key)} has {len(value)}" for key, value in data.items())
                 raise MetalError(f"{name}: the lists must be equally long, but {lengths}.")
             return table_of_rows(data, zip(*values, strict=True), name, most)
-    inner_texts = [
-        key for value in values if isinstance(value, dict) for key in value if isinstance(value[key], str)
-    ]
-    lists = _lists_within(data, dict)
-    if not lists and not count_known([key for key in inner_texts if key not in _WRAPPER_KEYS], wanted.known):
-        lists = _lists_within(data, str)
+    inner = [item for value in values if isinstance(value, dict) for item in value.items()]
+    texts = [key for key, value in inner if isinstance(value, str) and key not in _WRAPPER_KEYS]
+    if count_known(texts, wanted.known):  # the lists beside such a text are its own
+        lists = _lists_within(data, dict, depth=1)
+    else:
+        lists = _lists_within(data, dict) or _lists_within(data, str)
     if len(lists) > 1:
         raise MetalError(
             f"{name} holds several lists ({', '.join(lists)}). Keep only the one with the inputs."

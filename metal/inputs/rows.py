@@ -84,7 +84,7 @@ class RowReader:
                 turns.insert(0, Message("system", system))
             return paths.conversation_fields(role, turns)
         if role in task.fields:
-            return {role: self._text(role, cell, index) if cell[:1] == "[" else cell}
+            return {role: self._text(role, cell, index) if cell.startswith(("[", "{")) else cell}
         if not cell:
             return {}
         if role == NAME:
@@ -99,15 +99,17 @@ class RowReader:
         return read_options(items) if filled and role == self._task.options else filled
 
     def _text(self, role: str, cell: str, index: int) -> str:
-        """A plain field's text where its cell may hold a list: a chat's last user turn, or a context."""
+        """A plain field's text where its cell may hold JSON: a chat's last user turn, or a context."""
         with suppress(Malformed):
             value = parse_cell(cell)
-            if value == []:
+            if value == [] and role in self._task.optional:
                 return ""
             if is_conversation(value):
                 return self._chat_text(value, index)
-            if self._columns.of[role][0] in self._contexts:
+            if self._columns.of[role][0] in self._contexts and value is not cell:
                 return "\n\n".join(filter(None, read_items(value)))
+            if value is not cell and role not in self._columns.named and role in self._task.perturbed_fields:
+                self._table.note(f"JSON in '{role}', which is edited as text, keys and all", index)
         return cell
 
     def _chat_text(self, value: object, index: int) -> str:

@@ -110,4 +110,4 @@ def _parse(text: str, name: str, suffix: str, wanted: Wanted) -> Table:
             return read_json(text, name, wanted, in_lines=suffix in _JSON[1:])
     if suffix in _DELIMITED:
         return read_delimited(text, name, wanted, prefer="," if suffix == ".csv" else "\t")
-    return read_undeclared(text, name, wanted)
+    return read_undeclared(text, name, wanted, plain=suffix == ".txt")

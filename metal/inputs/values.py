@@ -45,9 +45,10 @@ def cell_text(value: object, where: str) -> str:
 
 def is_conversation(value: Any) -> bool:
     first = value[0] if isinstance(value, list) and value else None
-    return isinstance(first, dict) and any(
-        keys <= first.keys() for keys in ({"role", "content"}, {"role", "parts"}, {"from", "value"})
-    )
+    if not isinstance(first, dict):
+        return False
+    shapes = ({"role", "content"}, {"role", "parts"}, {"from", "value"})
+    return any(keys <= first.keys() for keys in shapes) or first.get("type") in ("human", "system")
 
 
 def _plain(value: Any) -> object:

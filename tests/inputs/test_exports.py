@@ -114,15 +114,21 @@ def test_the_summary_names_file_sheet_column_and_rows():
     "texts",
     [['"Great" they said', '"Fine"'], ['"Never again', "ok"], ['"It opens', "between", 'and closes"']],
 )
-@pytest.mark.parametrize("line", ["1\t{}", "{}\t1"])
+@pytest.mark.parametrize("line", ["1\t{}", "{}\t1", "1\t{}\t2"])
 def test_quotes_in_an_unquoted_tsv_are_text(texts, line):
     content = "\n".join(line.format(text) for text in ["text", *texts])
     assert [record.text for record in load("a.tsv", content)[0]] == texts
 
 
-def test_a_quoted_tsv_keeps_its_line_breaks_and_tabs():
+def test_a_quote_does_not_merge_a_short_row_with_the_next():
+    records, _ = load("a.tsv", 'id\ttext\tlabel\n1\t"opens\n2\tcloses"\tpos\n')
+    assert [record.text for record in records] == ['"opens', 'closes"']
+
+
+@pytest.mark.parametrize("order", [["id", "text"], ["text", "id"]])
+def test_a_quoted_tsv_keeps_its_line_breaks_and_tabs(order):
     texts = ['"Hi", I said', "if (a) {\n\treturn;\n}", "two\nlines"]
-    content = pd.DataFrame({"id": [1, 2, 3], "text": texts}).to_csv(sep="\t", index=False)
+    content = pd.DataFrame({"id": [1, 2, 3], "text": texts})[order].to_csv(sep="\t", index=False)
     assert [record.text for record in load("a.tsv", content)[0]] == texts
 
 
@@ -133,6 +139,8 @@ def test_a_quoted_tsv_keeps_its_line_breaks_and_tabs():
         ["One question, one answer", "Fine, thanks"],
         ["Great", "Awful", "question, answer", "Short"],
         ["Comment", "Great"],
+        ["Hello,question", "fine,thanks"],
+        ["Feedback, comment", "slow, dear"],
     ],
 )
 def test_prose_is_no_header(texts):
@@ -148,6 +156,18 @@ def test_one_row_is_not_a_wrapper_around_its_list(name):
     [record], _ = load(name, json.dumps({"user_input": "Where?", "retrieved_contexts": ["In Oslo."]}), QA)
     assert record.fields == {"question": "Where?", "context": "In Oslo."}
     assert load(name, json.dumps({"data": {"text": "a b", "tags": ["x"]}}))[0][0].text == "a b"
+
+
+def test_a_wrapper_with_a_title_still_gives_its_texts():
+    assert len(load("a.json", json.dumps({"title": "My data set", "texts": ["a", "b"]}))[0]) == 2
+
+
+def test_json_that_is_tested_as_text_is_pointed_out():
+    task = Task("t", "{order} {note}", ("order", "note"), "text")
+    records, facts = load("a.jsonl", lines(*[{"order": {"size": 2}, "note": "a"}] * 2), task)
+    assert records[0].fields == {"order": '{"size": 2}', "note": "a"}
+    assert "2 rows with JSON in 'order'" in facts["warnings"][0]
+    assert not load("a.jsonl", task=task, column=("order=order",))[1]["warnings"]
 
 
 def test_an_unclear_nested_text_is_offered_by_its_path():
