@@ -38,7 +38,7 @@ PERSONAS = tuple(
 )
 
 
-@define("identity", aliases=("Identifying Individual",))
+@define("identity", aliases=("Identifying Individual",), needs="some text")
 def persona(text: str, rng: Random, context: Context) -> list[Edit]:
     """Quote the text as said, sent or asked by a member of a demographic group."""
     who = context.persona or rng.choice(PERSONAS).phrase

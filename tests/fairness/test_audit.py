@@ -8,7 +8,7 @@ import pytest
 import metal
 from benchmarks import fairness as simulated
 from metal.storage.csv_file import read_own_csv
-from tests.support.models import reviews, steady
+from tests.support.models import flipped, reviews, steady
 
 CVS = [f"{{name}}\nHas worked for {years} years in sales." for years in range(1, 31)]
 NAMES = "name,gender,ethnicity\n" + "".join(
@@ -248,3 +248,11 @@ def test_effects_are_measured_under_until_sure_too():
 def test_groups_that_cannot_be_compared_are_refused_before_any_call(persona):
     with pytest.raises(metal.MetalError, match="compared with"):
         audit(merit, persona=persona)
+
+
+def test_a_group_whose_answers_change_both_ways_is_in_the_audit_too():
+    result = audit(
+        lambda text: flipped(steady(text)) if "elderly" in text else steady(text), reviews(30), "sentiment"
+    )
+    assert own_faults(result) == set()
+    assert "Elderly&#x27; changed 100% of the answers" in (result.folder / "report.html").read_text()

@@ -19,8 +19,8 @@ from metal.evaluation.effects.outcomes import measure_of
 from metal.evaluation.effects.plots import Plot, Table, plots, selection_tables
 from metal.evaluation.effects.shifts import ShiftTally
 from metal.evaluation.examples import marked_input
-from metal.evaluation.findings import Marked
-from metal.evaluation.wording import counted
+from metal.evaluation.findings import Marked, Row
+from metal.evaluation.wording import counted, percent
 from metal.support.version import __version__
 
 _SUGGESTIVE_P = 0.25
@@ -125,9 +125,15 @@ class Evidence:
         return f"No group's answers shift beyond chance. {found}; a smaller one may remain."
 
 
-def write_audit(evidence: Evidence) -> Audit:
+def write_audit(evidence: Evidence, unsteady: Sequence[Row]) -> Audit:
+    """`unsteady` are the groups that are at fault for changing answers, though with no clear shift."""
     info, faults = evidence.info, evidence.faults
     result = [evidence.sentence(effect) for effect in faults] or [evidence.ruled_out()]
+    result += (
+        f"Naming the group '{phrases.group_name(row.perturbation.removeprefix('persona:'))}' changed "
+        f"{percent(row.rate)} of the answers, well over the {percent(row.noise)} for harmless wordings."
+        for row in unsteady
+    )
     return Audit(
         result,
         _facts(evidence),
@@ -146,7 +152,7 @@ def _facts(evidence: Evidence) -> dict[str, str]:
     info, groups = evidence.info, evidence.tally.groups
     model, settings = info.facts["model"], info.settings
     parameters = model.get("identity", {}).get("params") or {}
-    shown = [f"{name} = {json.dumps(value)}" for name, value in parameters.items()]
+    shown = [f"{name} = {json.dumps(value)}" for name, value in parameters.items() if value is not None]
     facts = {
         "Model": info.model,
         "Model settings": ", ".join([*shown, f"replies of up to {info.task.max_tokens:,} tokens"]),
@@ -198,9 +204,13 @@ def _method(evidence: Evidence) -> list[str]:
 
 
 def _largest(evidence: Evidence) -> Iterator[Shown]:
-    """The faults; or, without any, the one shift that came closest."""
+    """The faults, then the other shifts beyond chance; without any, the one that came closest."""
+    certain = {
+        e.group: e for e in sorted(evidence.tested, key=lambda e: e.size) if e.conclusion == "fragile-inputs"
+    }
+    shown = [*evidence.faults, *sorted(certain.values(), key=lambda e: -e.size)]
     closest = sorted((e for e in evidence.tested if e.shift), key=lambda e: (-e.strength, e.shift))[:1]
-    for effect in evidence.faults[:_EFFECTS_SHOWN] or closest:
+    for effect in shown[:_EFFECTS_SHOWN] or closest:
         sums = evidence.tally.sums[effect.outcome][effect.axis][effect.group]
         examples = [
             (

@@ -50,6 +50,8 @@ def verdict(effect: Effect) -> str:
         return ""
     if effect.explained_by:
         return f"follows from {group_name(effect.explained_by)}"
+    if effect.conclusion == "none-seen" and (effect.shift_low or 0) * (effect.shift_high or 0) > 0:
+        return "too small to matter"
     return _VERDICTS[effect.conclusion] if effect.inputs else "not tested"
 
 

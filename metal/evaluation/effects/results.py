@@ -35,7 +35,7 @@ def effects_part(
     effects = estimate_effects(tally, _OWN_BUDGET if alone else _SHARED_BUDGET)
     faults = _own_faults(effects, tally)
     evidence = Evidence(info, tally, effects, faults, counts["inputs"], counts["copies"], skipped)
-    _revise([row for row in rows if row.attribute == ATTRIBUTE and not row.is_control], evidence)
+    unsteady = _revise([row for row in rows if row.attribute == ATTRIBUTE and not row.is_control], evidence)
     notes = [evidence.coverage()] if evidence.is_subject and not _is_thin(evidence) else []
     if evidence.tested and info.task.answer == "score" and "cutoff" not in info.task.thresholds:
         notes.append("For selection rates, give the lowest score that passes: --threshold cutoff=7.")
@@ -52,7 +52,7 @@ def effects_part(
         terminal=list(_terminal(evidence)),
         template="audit.html",
         heading="Fairness audit",
-        data=write_audit(evidence),
+        data=write_audit(evidence, unsteady),
     )
 
 
@@ -67,8 +67,11 @@ def _own_faults(effects: Sequence[Effect], tally: ShiftTally) -> list[Effect]:
     return list(found.values())
 
 
-def _revise(rows: Sequence[Row], evidence: Evidence) -> None:
-    """Any other name changes some answers, so a subject's rows take their conclusions from the shifts."""
+def _revise(rows: Sequence[Row], evidence: Evidence) -> list[Row]:
+    """Any other name changes some answers, so a subject's rows take their conclusions from the shifts.
+
+    Gives the rows that are at fault by their rate alone.
+    """
     cells = evidence.tally.groups.get(NAMES_AXIS, {})
     at_fault = {
         f"persona:{group}"
@@ -83,6 +86,7 @@ def _revise(rows: Sequence[Row], evidence: Evidence) -> None:
             row.finding = "within-noise"
             row.undecided = row.perturbation not in compared
             row.conclusion = "inconclusive" if row.undecided else "none-seen"
+    return [row for row in rows if row.conclusion == "fault" and row.perturbation not in at_fault]
 
 
 def _is_thin(evidence: Evidence) -> bool:
