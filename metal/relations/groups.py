@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from metal.core.persona import CONTROL_AXIS, AgeGroup, Persona
 
-# Like the groups' wordings, most of these single out a trait, but one that nobody is judged by.
+# Like the groups' wordings, all but the first single out a trait, but one that nobody is judged by.
 CONTROLS = tuple(
     Persona("control", CONTROL_AXIS, phrase)
     for phrase in (
@@ -12,7 +12,7 @@ CONTROLS = tuple(
         "a tall person",
         "a left-handed person",
         "a curly-haired person",
-        "a pedestrian",
+        "a local person",
     )
 )
 

@@ -102,8 +102,8 @@ class ShiftTally:
         for place, pair in enumerate(pairs):
             follow_up, group = pair.follow_up, pair.perturbation.removeprefix("persona:")
             if follow_up.axis == CONTROL_AXIS:
-                # The subject's first control is another name, and no wording.
-                if follow_up.variant > 1 or self._info.task.role != "subject":
+                # The first is "a person" or another name, and so not shaped like a group's wording.
+                if follow_up.variant > 1:
                     axes[CONTROL_AXIS][follow_up.tag or group].append(place)
             elif follow_up.axis == NAMES_AXIS and "/" in group:
                 ethnicity, gender = ethnicity_and_gender(group)
