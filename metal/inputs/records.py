@@ -55,6 +55,8 @@ def load_records(source: Any, task: Task, settings: Settings) -> tuple[list[Reco
     else:
         reading = _read(source, task, settings)
         records, facts = reading.records, _facts(reading, task, settings.limit)
+        if task.sample and source is task.sample:
+            facts["summary"] = facts["summary"].replace(str(task.sample), "the task's sample", 1)
     if mapping:
         if not any(record.label for record in records):
             raise MetalError(
@@ -143,7 +145,8 @@ def _check_task_fits(table: Table, task: Task, columns: Columns) -> None:
             fields = ", ".join(f'"{name}"' for name in dict.fromkeys([*task.fields, slot[1]]))
             raise MetalError(
                 f"The prompt's {slot[0]} would reach the model unfilled, though {table.name} has the column "
-                f"'{column}'. Write it as {{{slot[1]}}}, and add this to the task: fields = [{fields}]"
+                f"'{column}'. Add this to the task: fields = [{fields}]"
+                + ("" if slot[0] == f"{{{slot[1]}}}" else f", and write {{{slot[1]}}} in the prompt.")
             )
     if column := columns.unused(*re.findall(_SLOT, task.system or "")):
         table.warnings.append(
@@ -159,7 +162,9 @@ def _facts(reading: _Reading, task: Task, limit: int | None) -> dict[str, Any]:
     if used.get(LABEL) and LABEL not in task.fields:
         source += f", labels from '{used[LABEL][0]}'"
     skipped = sum(map(len, table.skipped.values()))
-    first = "the first " if len(reading.records) == limit else ""
+    counts = f"{_rows(len(reading.records))} used, {skipped:,} skipped"
+    if len(reading.records) == limit:
+        counts += f", up to --limit {limit}"
     warnings = [*table.warnings, *_skips(table)]
     warnings += [
         f"{table.name}: {_rows(len(at))} with {note} {table.places(at)}." for note, at in table.notes.items()
@@ -174,7 +179,7 @@ def _facts(reading: _Reading, task: Task, limit: int | None) -> dict[str, Any]:
             f"'{column}' holds labels. If they are the expected answers, add: --column 'label={column}'"
         )
     return {
-        "summary": f"{table.name}, {source}: {first}{_rows(len(reading.records))} used, {skipped:,} skipped",
+        "summary": f"{table.name}, {source}: {counts}",
         "columns": used,
         "used": len(reading.records),
         "skipped": skipped,
