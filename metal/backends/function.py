@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import inspect
-import json
 import time
-from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Coroutine, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from metal.backends.application import Application, as_reply, conversation_field, loses_turns, offered_values
 from metal.backends.user_code import code_fingerprint, import_function, source_fingerprint
 from metal.core.backend import BatchBackend, CallError, ModelOptions, Reply, Request
+from metal.core.task import Task
 from metal.support.errors import MetalError
 from metal.support.secrets import redact
 
@@ -17,13 +18,15 @@ if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
 
 _MOST_THREADS = 1024
+_OWN_NAMES = ("prompt", "system", "messages", "history", "tools", "schema")
 
 
-class FunctionBackend(BatchBackend):
+class FunctionBackend(Application, BatchBackend):
     """Your own function, sync or async: python:MODULE:FUNCTION.
 
-    Parameters named `prompt`, `system` or after one of the task's fields get those values. If there
-    is no such parameter, the first one gets the whole prompt.
+    Parameters named `prompt`, `system`, `messages`, `history`, `tools`, `schema` or after one of the
+    task's fields get those values. A first parameter of another name gets the whole prompt, or in a
+    task of conversations the messages.
     """
 
     name = "python"
@@ -60,6 +63,10 @@ class FunctionBackend(BatchBackend):
         return any(map(inspect.iscoroutinefunction, (self._function, type(self._function).__call__)))
 
     def ask_batch(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply | CallError]]:
+        # A function that cannot take a conversation is refused before any call.
+        for request in requests:
+            if request.history or request.continuation:
+                self._bound(request)
         for index, request in enumerate(requests):
             try:
                 yield index, self._call_and_wait(request)
@@ -83,7 +90,7 @@ class FunctionBackend(BatchBackend):
             raise CallError("timeout", f"{self.model} timed out", "retry") from None
         except (Exception, SystemExit) as error:
             raise self._failure(error) from error
-        return _as_reply(result, time.perf_counter() - started)
+        return _as_reply(result, request, time.perf_counter() - started)
 
     async def close(self) -> None:
         if self._threads:
@@ -98,30 +105,51 @@ class FunctionBackend(BatchBackend):
                 result = _run_to_its_end(result)
         except (Exception, SystemExit) as error:
             raise self._failure(error) from error
-        return _as_reply(result, time.perf_counter() - started)
+        return _as_reply(result, request, time.perf_counter() - started)
+
+    def names_taken(self, task: Task) -> Collection[str]:
+        self.prepare()
+        return self._bindings(task.fields, task.messages).values()
+
+    def _bindings(self, fields: Collection[str], conversation: str | None) -> dict[str, str]:
+        """For each parameter that METAL fills, the name of the value that it gets."""
+        known = {*_OWN_NAMES, *fields, conversation}
+        free = [name for name in self._parameters if name not in self.options.params]
+        bindings = {name: name for name in free if name in known}
+        first = next(iter(self._parameters.values()), None)
+        if first and first.name in free and first.name not in known and first.kind is not first.VAR_KEYWORD:
+            takes_turns = not bindings.keys().isdisjoint(("history", "messages", conversation))
+            bindings[first.name] = "messages" if conversation and not takes_turns else "prompt"
+        return bindings
 
     def _bound(self, request: Request) -> Callable[[], Any]:
-        function, parameters = self._function, self._parameters
+        function = self._function
         assert function is not None
-        offered = {"prompt": request.prompt, **dict(request.fields)}
-        named: dict[str, Any] = {name: value for name, value in offered.items() if name in parameters}
-        if "system" in parameters:
-            named["system"] = request.system
-        named.update(self.options.params)
+        bindings = self._bindings(request.values, conversation_field(request))
+        if loses_turns(request, bindings.values()):
+            raise MetalError(
+                f"{self.model} cannot take a conversation. Give it a parameter named messages, "
+                "which gets the turns as a list of dicts with a role and a content."
+            )
+        offered = offered_values(request, bindings.values())
+        named = {name: offered[source] for name, source in bindings.items()} | dict(self.options.params)
         positional = []
-        for index, (name, parameter) in enumerate(parameters.items()):
-            if index == 0 and name not in named and parameter.kind is not parameter.VAR_KEYWORD:
-                positional.append(request.prompt)
-            elif parameter.kind is parameter.POSITIONAL_ONLY and name in named:
+        for index, (name, parameter) in enumerate(self._parameters.items()):
+            required = parameter.default is parameter.empty
+            by_position = parameter.kind is parameter.POSITIONAL_ONLY or (
+                index == 0
+                and bindings.get(name, name) != name
+                and parameter.kind is not parameter.KEYWORD_ONLY
+            )
+            if name not in named:
+                if required and "VAR" not in parameter.kind.name:
+                    raise MetalError(
+                        f"{self.model} needs an argument '{name}'. METAL can give: {', '.join(offered)}."
+                    )
+            elif by_position or parameter.kind is parameter.VAR_POSITIONAL:
                 positional.append(named.pop(name))
-            elif (
-                name not in named
-                and parameter.default is parameter.empty
-                and "VAR" not in parameter.kind.name
-            ):
-                raise MetalError(
-                    f"{self.model} needs an argument '{name}'. METAL can give: {', '.join(offered)}, system."
-                )
+            elif name in ("tools", "schema") and name in bindings and not (named[name] or required):
+                del named[name]
         return lambda: function(*positional, **named)
 
     def _failure(self, error: BaseException) -> CallError:
@@ -139,12 +167,9 @@ def _run_to_its_end(coroutine: Coroutine[Any, Any, Any]) -> Any:
         return thread.submit(asyncio.run, coroutine).result()
 
 
-def _as_reply(result: object, latency: float) -> Reply:
-    if isinstance(result, Reply):
-        result.latency = latency if result.latency is None else result.latency
-        return result
+def _as_reply(result: object, request: Request, latency: float) -> Reply:
     if result is None:
         raise CallError("null-content", "the function returned None")
-    if isinstance(result, dict | list):
-        result = json.dumps(result, ensure_ascii=False, default=str)
-    return Reply(str(result), latency=latency)
+    reply = result if isinstance(result, Reply) else as_reply(result, request)
+    reply.latency = latency if reply.latency is None else reply.latency
+    return reply

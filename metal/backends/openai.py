@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from metal.backends.chat_format import chat_messages, chat_tools, read_call
 from metal.backends.hosted import ErrorResponse, HostedBackend, collector_paused, token_count
 from metal.core.backend import CallError, ModelOptions, Reply, Request
 
@@ -30,6 +31,7 @@ class OpenAIBackend(HostedBackend):
     url_variable = "OPENAI_BASE_URL"
     key_variables = ("OPENAI_API_KEY",)
     prices: ClassVar[Mapping[str, tuple[float, float]]] = {"gpt-6-luna": (0.10, 0.50)}
+    supports = frozenset({"history", "tools", "schema"})
     reserved = ("model", "messages", "stream")
 
     def __init__(self, model: str, options: ModelOptions) -> None:
@@ -75,11 +77,13 @@ class OpenAIBackend(HostedBackend):
 
     async def send(self, request: Request, parameters: Mapping[str, Any]) -> Reply:
         assert self._transport is not None, "prepare() comes first"
-        messages = [{"role": "user", "content": request.prompt}]
-        if request.system:
-            messages.insert(0, {"role": "system", "content": request.system})
-        content = json.dumps({"model": self.model, "messages": messages, **parameters}).encode()
-        response = await self._transport.post(content)
+        body = {"model": self.model, "messages": chat_messages(request.messages), **parameters}
+        if request.tools:
+            body["tools"] = chat_tools(request.tools)
+        if request.schema:
+            schema = {"name": "answer", "schema": json.loads(request.schema)}
+            body.setdefault("response_format", {"type": "json_schema", "json_schema": schema})
+        response = await self._transport.post(json.dumps(body).encode())
         if not response.is_success:
             raise ErrorResponse(response.status_code, response.headers, response.text)
         return self.read_success(response.content, response.headers, request)
@@ -104,6 +108,7 @@ def _completion(body: Any) -> Reply:
     if isinstance(text, list):
         text = "".join(part["text"] for part in text if part.get("type") == "text")
     reply = Reply(text if isinstance(text, str) else "")
+    reply.tool_calls = tuple(map(read_call, message.get("tool_calls") or ()))
     if message.get("refusal"):
         reply.text, reply.finish = str(message["refusal"]), "refusal"
     elif choice.get("finish_reason") == "content_filter":
@@ -112,7 +117,7 @@ def _completion(body: Any) -> Reply:
         reply.finish = "length"
     elif choice.get("finish_reason") == "error":
         raise CallError("server-error", "The server failed in the middle of the reply", "retry")
-    elif not isinstance(text, str):
+    elif not (isinstance(text, str) or reply.tool_calls):
         raise CallError("null-content", "The reply's content is null")
     if isinstance(usage := body.get("usage"), dict):
         reply.input_tokens = token_count(usage.get("prompt_tokens"))

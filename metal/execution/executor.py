@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from metal.backends.chat_format import with_schema_in_prompt
 from metal.core.backend import NOT_ASKED, Backend, BatchBackend, Reply, Request
 from metal.execution.budget import Budget
 from metal.execution.ledger import Job, Ledger, Progress
@@ -89,8 +89,7 @@ class Executor:
         if request.tools and "tools" not in self.backend.supports:
             raise MetalError(f"{self.label} cannot take tools: its back end does not support them.")
         if request.schema and "schema" not in self.backend.supports:
-            prompt = f"{request.prompt}\n\nReply with JSON that follows this schema:\n{request.schema}"
-            return replace(request, prompt=prompt, schema=None)
+            return with_schema_in_prompt(request)
         return request
 
     def _send(self, jobs: Sequence[Job]) -> None:

@@ -8,12 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from metal.backends.application import Application
 from metal.core.backend import Backend, ModelOptions
 from metal.core.settings import Settings
 from metal.execution.budget import Budget
 from metal.execution.executor import Executor
 from metal.execution.ledger import Progress
 from metal.plugin_host.registry import Registry
+from metal.plugin_host.selection import select_task
 from metal.storage.cache import ReplyCache, shared_cache_file
 from metal.support.errors import MetalError, suggest
 
@@ -77,6 +79,8 @@ def _open_backend(spec: Any, settings: Settings, registry: Registry) -> Backend:
     under_test = spec in settings.llm
     options = ModelOptions(settings.base_url, settings.param if under_test else {}, settings.timeout)
     backend = _construct(spec, options, registry)
+    if isinstance(backend, Application) and settings.task is not None:
+        backend.task = select_task(settings, registry)
     if settings.price and (under_test or backend.price is None):
         backend.price = settings.price
     if settings.cluster and under_test:

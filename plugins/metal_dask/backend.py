@@ -37,6 +37,14 @@ class ClusterBackend(BatchBackend):
         self._details: Mapping[str, Any] = {}
         self._waiters = ThreadPoolExecutor(_MOST_CALLS_AT_ONCE, "metal-cluster")
 
+    @property
+    def supports(self) -> frozenset[str]:  # type: ignore[override]
+        return self._backend.supports
+
+    @property
+    def ignores(self) -> frozenset[str]:  # type: ignore[override]
+        return self._backend.ignores
+
     def identity(self) -> Mapping[str, Any]:
         return self._backend.identity()
 

@@ -4,7 +4,8 @@
         server.respond = lambda prompt, body: rate_limit(1) if "soup" in prompt else "positive"
 
 `respond` runs in the request's own thread, so it may block. It returns the reply's text, None for
-null content, or a `Completion`, `Failure`, `Raw` or `DROP`.
+null content, or a `Completion`, `Failure`, `Raw` or `DROP`. `calls(("weather", {"city": "Oslo"}))` is a
+`Completion` with tool calls. `prompt` is the last user turn.
 """
 
 import json
@@ -46,6 +47,8 @@ class Completion:
     logprobs: dict | None = None
     """The first token's alternatives, each with its log probability."""
     delay: float = 0
+    tool_calls: tuple = ()
+    """Each is a name and its arguments, as a dict or as the model's own text."""
 
     def render(self, protocol, prompt):
         body = self._gemini(prompt) if protocol == "gemini" else self._openai(prompt)
@@ -57,6 +60,16 @@ class Completion:
             message.update(content=None, refusal=self.text)
         finish = {"refusal": "stop", "blocked": "content_filter", "blocked-prompt": "content_filter"}
         choice = {"index": 0, "message": message, "finish_reason": finish.get(self.finish, self.finish)}
+        if self.tool_calls:
+            choice["finish_reason"] = "tool_calls" if self.finish == "stop" else choice["finish_reason"]
+            message["tool_calls"] = [
+                {
+                    "id": f"call_{place}",
+                    "type": "function",
+                    "function": {"name": name, "arguments": _text(args)},
+                }
+                for place, (name, args) in enumerate(self.tool_calls)
+            ]
         if self.logprobs:
             top = [{"token": token, "logprob": value} for token, value in self.logprobs.items()]
             likeliest = max(top, key=lambda entry: entry["logprob"])
@@ -70,9 +83,19 @@ class Completion:
             return {"promptFeedback": {"blockReason": "PROHIBITED_CONTENT"}, "usageMetadata": usage}
         reasons = {"length": "MAX_TOKENS", "blocked": "SAFETY"}
         candidate = {"finishReason": reasons.get(self.finish, "STOP")}
-        if self.text is not None and self.finish != "blocked":
-            candidate["content"] = {"role": "model", "parts": [{"text": self.text}]}
+        parts = [] if self.text is None else [{"text": self.text}]
+        parts += [{"functionCall": {"name": name, "args": args}} for name, args in self.tool_calls]
+        if parts and self.finish != "blocked":
+            candidate["content"] = {"role": "model", "parts": parts}
         return {"candidates": [candidate], "usageMetadata": usage}
+
+
+def calls(*tool_calls, text=None):
+    return Completion(text, tool_calls=tool_calls)
+
+
+def _text(value):
+    return value if isinstance(value, str) else json.dumps(value)
 
 
 @dataclass(frozen=True)
@@ -183,7 +206,7 @@ class Server:
 def _prompt_of(body):
     if "contents" in body:
         return "".join(part["text"] for part in body["contents"][-1]["parts"])
-    return body["messages"][-1]["content"]
+    return next(turn["content"] for turn in reversed(body["messages"]) if turn["role"] == "user")
 
 
 class _HttpServer(ThreadingHTTPServer):

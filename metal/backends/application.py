@@ -1,0 +1,162 @@
+"""What a function and a URL share: they take the values that they name, and may return any value."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from collections.abc import Collection, Mapping
+from types import SimpleNamespace
+from typing import Any
+
+from metal.backends.chat_format import (
+    ARGUMENT_KEYS,
+    chat_messages,
+    chat_tools,
+    read_call,
+    with_schema_in_prompt,
+)
+from metal.core.backend import Backend, Reply, Request
+from metal.core.messages import Message, ToolCall
+from metal.core.paths import PROMPT, SYSTEM, TOOLS
+from metal.core.task import Task
+
+_CALL_KEYS = frozenset({"name", "id", "call_id", "type", "index", *ARGUMENT_KEYS})
+_CALL_TYPES = ("function", "function_call", "tool_use", "tool_call")
+
+
+class Application(Backend):
+    """The user's own program, which may have a prompt and tools of its own."""
+
+    supports = frozenset({"history", "tools", "schema"})
+    task: Task | None = None
+    """Set by whoever opens it, since a name such as `text` may or may not be a field's."""
+
+    def names_taken(self, task: Task) -> Collection[str]:
+        """Which of `offered_values` it takes."""
+        raise NotImplementedError
+
+    @property
+    def ignores(self) -> frozenset[str]:  # type: ignore[override]
+        if self.task is None:
+            return frozenset()
+        names = self.names_taken(self.task)
+        taken = {"messages" if name == self.task.messages else name for name in names}
+        taken -= set(self.task.fields) - {self.task.messages, "tools", "messages"}
+        carriers = {PROMPT: {"prompt", "messages"}, SYSTEM: {"system", "messages"}, TOOLS: {"tools"}}
+        return frozenset(path for path, names in carriers.items() if taken.isdisjoint(names))
+
+
+def conversation_field(request: Request) -> str | None:
+    """The name of the task's conversation, which is the one field that a request holds as turns."""
+    values = request.values
+    return next((name for name in request.unshown if name not in values and name != "tools"), None)
+
+
+def offered_values(request: Request, taken: Collection[str]) -> dict[str, Any]:
+    """All that an application may ask for by name. Nothing that it takes comes twice."""
+    if "schema" not in taken:
+        request = with_schema_in_prompt(request)
+    apart = bool(request.system) and "system" in taken
+    messages = chat_messages(request.messages[apart:])
+    return {
+        "prompt": request.prompt,
+        "messages": messages,
+        conversation_field(request) or "messages": messages,
+        "history": chat_messages(request.history),
+        "tools": chat_tools(request.tools),
+        "schema": request.schema and json.loads(request.schema),
+        **request.values,
+        "system": request.system,
+    }
+
+
+def loses_turns(request: Request, taken: Collection[str]) -> bool:
+    """Whether an application that takes these names would miss a part of the conversation."""
+    if not (request.history or request.continuation):
+        return False
+    names = set(taken) - request.values.keys()
+    if names & {"messages", conversation_field(request)}:
+        return False
+    return bool(request.continuation) or not {"history", "prompt"} <= names
+
+
+def as_reply(result: object, request: Request) -> Reply:
+    """A message or tool calls in any usual shape, else JSON for data, else the value as text."""
+    if isinstance(result, str):
+        return Reply(result)
+    value = _plain(result)
+    if reply := _message(value, bool(request.tools)):
+        return reply
+    has_own_text = type(result).__str__ is not object.__str__ and not hasattr(result, "model_dump")
+    if isinstance(value, dict | list) and not has_own_text:
+        return Reply(json.dumps(value, ensure_ascii=False, default=str))
+    return Reply(str(result))
+
+
+def _plain(value: Any) -> Any:
+    """Objects of SDKs, pydantic and dataclasses as dicts and lists."""
+    if isinstance(value, ToolCall):
+        return {"type": "function", **value._asdict()}
+    if isinstance(value, Message):
+        value = value._asdict()
+    elif hasattr(type(value), "model_dump"):
+        value = value.model_dump()
+    elif isinstance(value, SimpleNamespace):
+        value = vars(value)
+    elif dataclasses.is_dataclass(type(value)):
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def _message(value: Any, has_tools: bool) -> Reply | None:
+    """A bare `{"name", "arguments"}` is a call only where tools were offered; elsewhere it is data."""
+    items = value if isinstance(value, list) else [value]
+    if (items or has_tools) and all(_is_call(item, has_tools) for item in items):
+        return Reply(tool_calls=tuple(map(read_call, items)))
+    if not isinstance(value, dict):
+        return None
+    for key, inner in (("choices", "message"), ("candidates", "content")):
+        first = value[key][0] if value.get(key) and isinstance(value[key], list) else None
+        if isinstance(first, dict) and (reply := _message(first.get(inner), has_tools)):
+            return reply
+    if value.get("object") == "response" and isinstance(value.get("output"), list):
+        return _from_parts(value["output"])
+    from_model = value.get("role") in ("assistant", "model") or value.get("type") == "ai"
+    if (from_model and value.keys() & {"content", "parts", "tool_calls"}) or (
+        has_tools and "tool_calls" in value
+    ):
+        content = value.get("content") or value.get("parts") or value.get("text") or value.get("refusal")
+        reply = _from_parts(content if isinstance(content, list) else [content])
+        listed = value.get("tool_calls") or [value.get("function_call")]
+        reply.tool_calls = _from_parts(listed).tool_calls or reply.tool_calls
+        return reply
+    return None
+
+
+def _from_parts(parts: list[Any]) -> Reply:
+    reply = Reply()
+    for part in parts:
+        if isinstance(part, str):
+            reply.text += part
+        elif _is_call(part, bare=True):
+            reply.tool_calls += (read_call(part),)
+        elif isinstance(part, dict) and part.get("type") == "message":
+            reply.text += _from_parts(part["content"]).text
+        elif isinstance(part, dict) and isinstance(part.get("text"), str) and not part.get("thought"):
+            reply.text += part["text"]
+    return reply
+
+
+def _is_call(value: Any, bare: bool) -> bool:
+    if not isinstance(value, dict):
+        return False
+    typed = value.get("type") in _CALL_TYPES
+    for key in ("function", "function_call", "functionCall"):
+        if isinstance(value.get(key), dict) and "role" not in value:
+            return (typed or bare) and "name" in value[key]
+    if not isinstance(value.get("name"), str):
+        return False
+    has_arguments = not value.keys().isdisjoint(ARGUMENT_KEYS)
+    return (typed and has_arguments) or (bare and (has_arguments or value.keys() <= _CALL_KEYS))

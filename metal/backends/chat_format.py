@@ -1,0 +1,83 @@
+"""Conversations, tools and tool calls in OpenAI's shape, which most servers and applications use."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from metal.core.backend import Request
+from metal.core.messages import Message, Tool, ToolCall
+
+ARGUMENT_KEYS = ("arguments", "args", "input", "parameters")
+
+
+def chat_messages(messages: Iterable[Message]) -> list[dict[str, Any]]:
+    turns = []
+    for message in with_call_ids(messages):
+        turn: dict[str, Any] = {"role": message.role, "content": message.content}
+        if message.tool_calls:
+            turn["content"] = message.content or None
+            turn["tool_calls"] = [
+                {"id": id_, "type": "function", "function": {"name": name, "arguments": arguments}}
+                for name, arguments, id_ in message.tool_calls
+            ]
+        if message.tool_call_id:
+            turn["tool_call_id"] = message.tool_call_id
+        turns.append(turn)
+    return turns
+
+
+def chat_tools(tools: Iterable[Tool]) -> list[dict[str, Any]]:
+    return [
+        {
+            "type": "function",
+            "function": {"name": tool.name, "description": tool.description, "parameters": schema_of(tool)},
+        }
+        for tool in tools
+    ]
+
+
+def schema_of(tool: Tool) -> dict[str, Any]:
+    """The schema of a tool's arguments, which services want to be an object's even if there are none."""
+    return {"type": "object", "properties": {}, **json.loads(tool.parameters)}
+
+
+def with_call_ids(messages: Iterable[Message]) -> list[Message]:
+    """Logs often leave out the ids that tie results to calls. Those are then tied in order."""
+    turns: list[Message] = []
+    unanswered: list[str] = []
+    for message in messages:
+        if message.tool_calls:
+            calls = tuple(
+                call._replace(id=call.id or f"call{len(turns):03}{place:02}")
+                for place, call in enumerate(message.tool_calls)
+            )
+            unanswered = [call.id for call in calls]
+            turns.append(message._replace(tool_calls=calls))
+        elif message.role == "tool" and unanswered:
+            answered = message.tool_call_id or unanswered[0]
+            unanswered = [id_ for id_ in unanswered if id_ != answered]
+            turns.append(message._replace(tool_call_id=answered))
+        else:
+            turns.append(message)
+    return turns
+
+
+def read_call(call: Mapping[str, Any]) -> ToolCall:
+    """A call as any provider writes it: wrapped or bare, with its arguments as JSON text or an object."""
+    wrapped = (call.get(key) for key in ("function", "function_call", "functionCall"))
+    inner = next((value for value in wrapped if isinstance(value, Mapping)), call)
+    arguments = next((inner[key] for key in ARGUMENT_KEYS if inner.get(key)), {})
+    if not isinstance(arguments, str):
+        arguments = json.dumps(arguments, ensure_ascii=False, default=str)
+    return ToolCall(str(inner["name"]), arguments, str(call.get("call_id") or call.get("id") or ""))
+
+
+def with_schema_in_prompt(request: Request) -> Request:
+    """For a model that takes no schema."""
+    if not request.schema:
+        return request
+    prompt = f"{request.prompt}\n\nReply with JSON that follows this schema:\n{request.schema}"
+    return replace(request, prompt=prompt, schema=None)
