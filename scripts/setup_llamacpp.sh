@@ -3,6 +3,7 @@
 #   site/        llama-cpp-python, importable from the project's own environment
 #   server/      llama-server
 #   smol.gguf    SmolLM2-135M-Instruct in 32-bit floats, which generic CPU builds run fastest
+#   templates/   the chat templates of real models that llama.cpp's source collects
 # Needs micromamba, and a Python ($PYTHON, else .venv's) with METAL's dev extra.
 # Each step is skipped once it has finished, so a second run costs nothing.
 set -eu
@@ -36,7 +37,7 @@ for package in llama_cpp diskcache; do
     ln -sfn "../bindings/lib/python3.11/site-packages/$package" "$tools/site/$package"
 done
 
-if [ ! -e "$tools/smol.gguf" ]; then
+if [ ! -e "$tools/smol.gguf" ] || [ ! -d "$tools/templates" ]; then
     work=$tools/conversion
     rm -rf "$work"
     mkdir "$work"
@@ -50,7 +51,8 @@ print(snapshot_download('HuggingFaceTB/SmolLM2-135M-Instruct', allow_patterns=['
     "$python" "$work/vendor/llama.cpp/convert_hf_to_gguf.py" "$weights" --outtype f32 \
         --model-name SmolLM2-135M-Instruct --outfile "$work/smol.gguf" >"$work/log" 2>&1 ||
         { cat "$work/log" >&2; exit 1; }
-    mv "$work/smol.gguf" "$tools/smol.gguf"
+    rm -rf "$tools/templates"
+    mv "$work/smol.gguf" "$work/vendor/llama.cpp/models/templates" "$tools"
     rm -rf "$work"
 fi
 

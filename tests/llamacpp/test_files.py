@@ -3,6 +3,7 @@
 import sys
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
+from unittest.mock import Mock
 
 import huggingface_hub
 import pytest
@@ -32,7 +33,9 @@ def hub(monkeypatch, tmp_path):
         calls.append("list")
         if repo != "owner/repo":
             raise OSError("404 Not Found\nand more")
-        return SimpleNamespace(sha=COMMIT, siblings=[SimpleNamespace(rfilename=file) for file in FILES])
+        return SimpleNamespace(
+            sha=COMMIT, gguf=None, siblings=[SimpleNamespace(rfilename=file) for file in FILES]
+        )
 
     def download(repo, file, revision):
         calls.append(file)
@@ -64,6 +67,28 @@ def test_a_hub_file_is_fetched_once_and_then_needs_no_network(hub, wanted, downl
 def test_a_quantisation_is_never_chosen_for_the_user(hub):
     with pytest.raises(MetalError, match=r"Choose one file.*M-Q4_K_M\.gguf"):
         find_weights("owner/repo", "main").identity()
+
+
+def test_the_one_file_on_disk_is_not_taken_for_the_only_one(hub, monkeypatch):
+    path = find_weights("owner/repo:F16", "main").fetch()
+    with pytest.raises(MetalError, match="Choose one file"):
+        find_weights("owner/repo", "main").identity()
+    monkeypatch.setattr(huggingface_hub, "model_info", Mock(side_effect=OSError("no network")))
+    assert find_weights("owner/repo", "main").fetch() == path
+
+
+@pytest.mark.parametrize(
+    ("template", "revised"), [(b"{{ messages }}", False), (b"{{ messages }}<think>", True)]
+)
+def test_only_a_model_that_reasons_gets_new_cache_keys(template, revised):
+    def string(text):
+        return len(text).to_bytes(8, "little") + text
+
+    entry = string(b"tokenizer.chat_template") + (8).to_bytes(4, "little") + string(template)
+    Path("m.gguf").write_bytes(b"GGUF" + string(b"<think>") + entry + b"<think>")
+    params = LlamaCppBackend("m.gguf", ModelOptions()).identity()["params"]
+    released = "n_ctx n_gpu_layers block_tokens decode max_tokens temperature top_p top_k seed".split()
+    assert list(params) == released + ["prompting"] * revised
 
 
 def test_the_alias_says_how_to_give_a_file(hub, monkeypatch):

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,6 +12,7 @@ import pytest
 
 from metal import MetalError, ModelOptions, Request
 from metal.backends.llamacpp import LlamaCppBackend
+from metal.core.messages import Message, Tool
 
 pytestmark = pytest.mark.llamacpp
 
@@ -59,6 +61,48 @@ def test_label_probabilities_match_transformers(backend):
     for ours, theirs in zip(ask(backend, *requests), ask(reference, *requests), strict=True):
         assert (ours.text, ours.input_tokens) == (theirs.text, theirs.input_tokens)
         assert ours.probabilities == pytest.approx(theirs.probabilities, rel=0.05, abs=1e-4)
+
+
+def test_a_conversation_reaches_it_as_it_reaches_transformers(backend):
+    from transformers import AutoTokenizer
+
+    history = (Message("user", "My name is Ada."), Message("assistant", "Hello!"))
+    request = Request("What is my name?", max_tokens=8, choices=("Ada", "Tom"), history=history)
+    [reply] = ask(backend, request)
+    turns = [{"role": turn.role, "content": turn.content} for turn in request.messages]
+    tokenizer = AutoTokenizer.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
+    expected = tokenizer.apply_chat_template(turns, add_generation_prompt=True)["input_ids"]
+    assert (reply.text, reply.input_tokens) == ("Ada", len(expected))
+
+
+def test_tools_are_refused_where_the_template_has_none(backend):
+    with pytest.raises(MetalError, match="no place for tools"):
+        ask(backend, Request("Rain?", tools=(Tool("forecast"),)))
+
+
+def test_a_long_token_is_decoded_whole(backend):
+    tokenizer = backend._runner._prompter._tokenizer
+    text = "\n" + " " * 40 + "#" * 80 + "-" * 64
+    tokens = tokenizer.encode(text)
+    assert max(len(tokenizer.decode([token], skip_special_tokens=True)) for token in tokens) > 32
+    assert tokenizer.decode(tokens, skip_special_tokens=True) == text
+
+
+def test_reasoning_gets_room_beyond_the_limit(backend, monkeypatch):
+    monkeypatch.setattr(backend._runner._prompter, "reasons", lambda prompt, tokens: True)
+    [reply] = ask(backend, replace(CAPITAL, max_tokens=3))
+    assert (reply.text, reply.finish) == ("The capital of France is Paris.", "stop")
+
+
+def test_a_quantised_model_has_no_batch_noise_either(gguf, tools):
+    quantise = [tools / "server/bin/llama-quantize", gguf, "q8.gguf", "Q8_0", "1"]
+    subprocess.run(quantise, check=True, capture_output=True)
+    requests = [replace(request, system="You are a careful critic. " * 5) for request in REVIEWS]
+    with loaded("q8.gguf") as quantised:
+        together = ask(quantised, *requests)
+        alone = ask(quantised, *(replace(request, alone=True) for request in requests))
+    assert quantised.deterministic
+    assert [reply.probabilities for reply in together] == [reply.probabilities for reply in alone]
 
 
 def test_reusing_a_prefix_saves_work_and_changes_no_bit(backend):

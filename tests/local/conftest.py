@@ -32,6 +32,28 @@ BART = {
     **{f"{side}_attention_heads": 2 for side in ("encoder", "decoder")},
     **{f"{side}_ffn_dim": 48 for side in ("encoder", "decoder")},
 }
+LONGROPE = {
+    "rope_type": "longrope",
+    "rope_theta": 10000.0,
+    "original_max_position_embeddings": 16,
+    "short_factor": [1.0] * 4,
+    "long_factor": [4.0] * 4,
+}
+LLAMA4 = {
+    "floor_scale": 12,
+    "attn_scale": 2.0,
+    "no_rope_layers": [1, 0],
+    "num_local_experts": 2,
+    "intermediate_size_mlp": 48,
+}
+GEMMA4 = {
+    "layer_types": ["sliding_attention", "full_attention"],
+    "global_head_dim": 16,
+    "vocab_size_per_layer_input": 64,
+    "hidden_size_per_layer_input": 4,
+    "tie_word_embeddings": False,
+}
+VISION = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
 # Each with its model type, its configuration and its generation settings.
 ARCHITECTURES = {
     "llama": ("llama", DECODER, {}),
@@ -43,6 +65,16 @@ ARCHITECTURES = {
         {"n_embd": 32, "n_layer": 2, "n_head": 4, "n_positions": 64, "initializer_range": 0.3},
         {},
     ),
+    "longrope": (
+        "phi3",
+        {**DECODER, "original_max_position_embeddings": 16, "rope_parameters": LONGROPE},
+        {},
+    ),
+    "llama4": ("llama4_text", {**DECODER, **LLAMA4}, {}),
+    "gemma4": ("gemma4_text", {**DECODER, **GEMMA4}, {}),
+    "mistral3": ("mistral3", {}, {}),
+    "doge": ("doge", {**DECODER, "keep_window_size": 16}, {}),
+    "mpt": ("mpt", {"d_model": 32, "n_heads": 4, "n_layers": 1, "max_seq_len": 48}, {}),
     "recurrent": ("mamba", {"hidden_size": 16, "num_hidden_layers": 1, "initializer_range": 0.3}, {}),
     "t5": ("t5", T5, {}),
     "gated-t5": ("t5", {**T5, "feed_forward_proj": "gated-gelu", "tie_word_embeddings": False}, {}),
@@ -75,11 +107,17 @@ def tiny(tmp_path_factory):
         seq2seq = model_type in ("t5", "bart")
         tokenizer = word_tokenizer(closes=seq2seq)
         tokenizer.chat_template = chat or (CHAT if name == "llama" else None)
-        config = transformers.AutoConfig.for_model(
-            model_type, vocab_size=len(tokenizer), pad_token_id=0, eos_token_id=1, bos_token_id=2, **sizes
-        )
-        torch.manual_seed(0)
+        tokens = {"vocab_size": len(tokenizer), "pad_token_id": 0, "eos_token_id": 1, "bos_token_id": 2}
         kind = transformers.AutoModelForSeq2SeqLM if seq2seq else transformers.AutoModelForCausalLM
+        if model_type == "mistral3":
+            kind = transformers.AutoModelForImageTextToText
+            text, vision = {"model_type": "mistral", **DECODER, **tokens}, {"model_type": "pixtral", **VISION}
+            config = transformers.Mistral3Config(
+                text_config=text, vision_config=vision, tie_word_embeddings=False
+            )
+        else:
+            config = transformers.AutoConfig.for_model(model_type, **tokens, **sizes)
+        torch.manual_seed(0)
         model = kind.from_config(config)
         if model_type == "t5":  # Else a random T5 only ever repeats its first token.
             model.shared.weight.data *= 0.15

@@ -61,6 +61,38 @@ def test_a_reply_ends_at_the_tokenizers_end_token_too(tiny, tmp_path, ask):
     assert (whole.finish, ended.finish, ended.text) == ("length", "stop", "")
 
 
+@pytest.mark.parametrize("engine", ["auto", "plain"])
+def test_a_reply_ends_at_the_models_stop_string(engine, tiny, tmp_path, ask):
+    folder, requests = shutil.copytree(tiny("llama"), tmp_path / "model"), [Request("soup", max_tokens=9)]
+    [whole], identity = ask(at(folder), requests), at(folder).identity()
+    stop = " ".join(whole.text.split()[2:4])
+    path = folder / "generation_config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"stop_strings": [stop]}))
+    [ended] = ask(at(folder, engine=engine), requests)
+    assert (ended.text, ended.finish) == (whole.text.partition(stop)[0].strip(), "stop")
+    assert ended.output_tokens < whole.output_tokens
+    assert at(folder).identity()["params"] != identity["params"]
+
+
+def test_mpts_own_name_for_its_limit_is_read(backend, ask):
+    [error] = ask(backend("mpt", max_input_tokens=999), [Request("soup " * 50, choices=LABELS)])
+    assert (error.reason, "takes 48" in error.message) == ("too-long", True)
+
+
+def test_an_ordinary_model_keeps_its_released_cache_keys(tiny):
+    assert at(tiny("llama"), device="cpu").identity()["params"] == {
+        "device": "cpu",
+        "dtype": "auto",
+        "decode": "score",
+        "max_input_tokens": None,
+        "max_tokens": None,
+        "temperature": 0.0,
+        "top_p": 1.0,
+        "top_k": 0,
+        "seed": 0,
+    }
+
+
 def test_an_empty_prompt_is_an_error_of_its_own(backend, ask):
     empty, other = ask(backend("gpt2"), [Request("", choices=LABELS), Request("soup", choices=LABELS)])
     assert empty.reason == "empty-prompt"
@@ -250,6 +282,8 @@ def test_libraries_print_nothing(name, backend, ask, capfd, recwarn):
         ({"max_tokens": True}, "whole number"),
         ({"temperature": "hot"}, "must be a number"),
         ({"temperature": 1, "decode": "score"}, "cannot have a temperature"),
+        ({"thinking": True, "decode": "score"}, "cannot think first"),
+        ({"labels": "good,bad"}, "is for a classifier"),
         ({"device": "abacus"}, "device=abacus cannot be used"),
     ],
 )
@@ -273,8 +307,9 @@ def edit_config(**changes):
         (lambda folder: (folder / "model.safetensors").unlink(), "no weights"),
         (lambda folder: (folder / "model.safetensors").write_text("cut off"), "Could not load"),
         (lambda folder: [path.unlink() for path in folder.glob("tokenizer*")], "tokenizer"),
+        (edit_config(model_type="vit", architectures=["ViTModel"]), "is a vit model"),
         (edit_config(n_layer=3), "lacks weights"),
-        (edit_config(architectures=["GPT2ForSequenceClassification"]), "does not write text"),
+        (edit_config(architectures=["GPT2ForTokenClassification"]), "does not write text"),
     ],
 )
 def test_a_broken_folder_is_explained(damage, message, tiny, tmp_path):

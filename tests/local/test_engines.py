@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from metal import ModelOptions, Request
 from metal.backends.hf import TransformersBackend
 from metal.backends.hf.causal import PrefixTreeEngine
+from metal.backends.hf.decoding import Chooser
 from metal.backends.hf.prefix_tree import passes
 
 ENGINES = {
@@ -20,11 +21,18 @@ ENGINES = {
     "gpt2": "prefix-tree",
     "capped": "plain",
     "recurrent": "plain",
+    "longrope": "prefix-tree",
+    "llama4": "prefix-tree",
+    "gemma4": "prefix-tree",
+    "mistral3": "prefix-tree",
     "t5": "t5",
     "gated-t5": "t5",
     "bart": "plain",
 }
-CASES = [(name, "auto") for name in ENGINES] + [("llama", "plain"), ("penalised", "plain"), ("t5", "plain")]
+CASES = [(name, "auto") for name in ENGINES] + [
+    (name, "plain") for name in ("llama", "penalised", "longrope", "llama4", "t5")
+]
+BATCHED_BY_LIMIT = ("longrope", "llama4", "doge")
 CHOICES = ("good", "very good", "very bad", "not very good", "very")
 
 
@@ -39,8 +47,9 @@ def prompts():
 
 class Reference:
     def __init__(self, folder):
-        self.seq2seq = transformers.AutoConfig.from_pretrained(folder).is_encoder_decoder
-        kind = transformers.AutoModelForSeq2SeqLM if self.seq2seq else transformers.AutoModelForCausalLM
+        config = transformers.AutoConfig.from_pretrained(folder)
+        self.seq2seq = config.is_encoder_decoder
+        kind = getattr(transformers, config.architectures[0])
         self.model = kind.from_pretrained(folder, dtype=torch.float32)
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
 
@@ -98,7 +107,7 @@ def test_generated_text_is_the_models_own(name, engine, tiny, backend, ask):
         tokens = reference.generate(request.prompt, request.max_tokens)
         assert reply.text == reference.tokenizer.decode(tokens, skip_special_tokens=True)
         assert (reply.output_tokens, reply.finish) == (len(tokens), "stop" if tokens[-1] == 1 else "length")
-    assert max(reply.batch_size for reply in replies) > 1
+    assert max(reply.batch_size for reply in replies) > 1 or name in BATCHED_BY_LIMIT
     assert len({reply.text for reply in replies}) > 2
 
 
@@ -112,6 +121,43 @@ def test_finished_sequences_leave_the_batch(name, backend, ask):
     replies = ask(model, [Request(prompt, max_tokens=1 + index) for index, prompt in enumerate(prompts())])
     assert sum(rows) == sum(reply.output_tokens for reply in replies)
     assert rows[0] == len(replies) > rows[-1]
+
+
+@pytest.mark.parametrize(("name", "engine"), [(name, "plain") for name in BATCHED_BY_LIMIT])
+def test_a_long_prompt_does_not_change_a_short_one_beside_it(name, engine, backend, ask):
+    model = backend(name, engine=engine)
+    requests = [Request(prompt, max_tokens=8) for prompt in prompts()]
+    together = ask(model, requests)
+    assert [reply.text for reply in together] == [ask(model, [request])[0].text for request in requests]
+    assert max(reply.batch_size for reply in together) > 1
+    requests = [Request(prompt, choices=CHOICES) for prompt in prompts()]
+    for request, reply in zip(requests, ask(model, requests), strict=True):
+        assert reply.probabilities == pytest.approx(ask(model, [request])[0].probabilities, rel=2e-3)
+
+
+@pytest.mark.parametrize(("name", "params"), [("gpt2", {}), ("penalised", {}), ("t5", {"temperature": 1})])
+def test_looking_at_the_tokens_seldom_as_on_a_gpu_changes_no_reply(name, params, backend, ask, monkeypatch):
+    model, looks, settle = backend(name, **params), [], Chooser.settle
+    monkeypatch.setattr(Chooser, "settle", lambda self: (looks.append(1), settle(self)))
+    requests = [Request(prompt, max_tokens=(19, 40)[index % 2]) for index, prompt in enumerate(prompts())]
+    expected = ask(model, requests)
+    every_step = len(looks)
+    model._runner.engine.steps_unseen = 8
+    assert ask(model, requests) == expected
+    assert len(looks) - every_step < every_step / 3
+
+
+def test_tree_attention_is_one_call_a_layer(backend, ask, monkeypatch):
+    model, calls = backend("llama"), []
+    model.prepare()
+    attention = torch.nn.functional.scaled_dot_product_attention
+    monkeypatch.setattr(
+        "metal.backends.hf.causal.scaled_dot_product_attention",
+        lambda *tensors, **options: (calls.append(len(tensors[0])), attention(*tensors, **options))[1],
+    )
+    ask(model, [Request(prompt, choices=CHOICES) for prompt in prompts()])
+    assert len(calls) == 2
+    assert calls[0] > 1
 
 
 def test_a_shared_prefix_is_read_once_but_never_for_a_timed_request(backend, ask):

@@ -31,6 +31,8 @@ class Hub(BaseHTTPRequestHandler):
         path, status, headers, body = self.path.partition("?")[0], 200, {"X-Repo-Commit": COMMIT}, b""
         if "/some/gated" in path:
             status, headers = 401, {"X-Error-Code": "GatedRepo"}
+        elif "/resolve/" in path and path.endswith(self.server.refused):
+            status, headers = 403, {}
         elif "/some/model" not in path:
             status, headers = 404, {"X-Error-Code": "RepoNotFound"}
         elif "/tree/" in path:
@@ -66,7 +68,7 @@ def _digest(name):
 @pytest.fixture
 def hub():
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        server.paths = []
+        server.paths, server.refused = [], ()
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
@@ -107,3 +109,17 @@ def test_unknown_and_gated_models_are_explained(hub, tmp_path):
     unknown, gated = fetch(hub, tmp_path, "some/typo", "some/gated")
     assert "offers no model of that name" in unknown
     assert "is gated" in gated
+
+
+def test_half_a_download_is_not_taken_for_a_whole_one(hub, tmp_path, monkeypatch):
+    shards = [f"model-0000{part}-of-00002.safetensors" for part in (1, 2)]
+    monkeypatch.delitem(FILES, "model.safetensors")
+    for name in shards:
+        monkeypatch.setitem(FILES, name, name.encode())
+    hub.refused = (shards[1],)
+    first, second = fetch(hub, tmp_path, "some/model", "some/model")
+    assert list(tmp_path.glob(f"hub/*/snapshots/*/{shards[0]}"))
+    assert first == second
+    assert "refused one of its files (HTTP 403)" in second
+    hub.refused = ()
+    assert fetch(hub, tmp_path, "some/model")[0].endswith(" ".join(shards))

@@ -3,35 +3,46 @@
 from __future__ import annotations
 
 import os
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from metal.backends.hf.hub import ModelFiles
-from metal.backends.hf.settings import read_settings
+from metal.backends.hf.reasoning import may_reason
+from metal.backends.hf.settings import HfSettings, read_settings
 from metal.core.backend import BatchBackend, CallError, ModelOptions, Reply, Request
+from metal.core.paths import PROMPT, SYSTEM
 
 if TYPE_CHECKING:
+    from metal.backends.hf.classifier import Classifier
     from metal.backends.hf.runner import Runner
 
 
 class TransformersBackend(BatchBackend):
-    """A causal or encoder-decoder model from the Hugging Face Hub or a folder."""
+    """A causal model, an encoder-decoder model or a classifier, from the Hugging Face Hub or a folder."""
 
     name = "hf"
     aliases: ClassVar[Mapping[str, str]] = {"local": "google/flan-t5-base"}
     probability_source = "likelihood"
     price = (0.0, 0.0)
-    supports = frozenset({"history"})
+    supports = frozenset({"history", "tools"})
 
     def __init__(self, model: str, options: ModelOptions) -> None:
         super().__init__(self.aliases.get(model, model), options)
         self._settings = read_settings(options.params)
         self._files = ModelFiles(self.model, self._settings.revision)
-        self._runner: Runner | None = None
+        self._runner: Runner | Classifier | None = None
         self._details: Mapping[str, Any] = {}
-        self.deterministic = not self._settings.samples
+        self.batch_noise = _may_use_half_precision(self._settings) and not self._settings.samples
+        self.deterministic = not self._settings.samples and not self.batch_noise
+
+    @cached_property
+    def ignores(self) -> frozenset[str]:  # type: ignore[override]
+        # Not known at construction, which must not need the network.
+        return frozenset({PROMPT, SYSTEM} if self._files.is_classifier() else ())
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_runner": None}
@@ -41,6 +52,10 @@ class TransformersBackend(BatchBackend):
         # The weights stand for the revision, and the other two change only the speed.
         for name in ("revision", "engine", "batch_tokens"):
             del settings[name]
+        del settings["thinking"], settings["labels"]
+        template = self._files.chat_template()
+        revised = "strftime_now" in template or may_reason(template) or self._files.has_stop_strings()
+        settings |= self._settings.later_identity(revised=revised)
         if self._settings.dtype == self._settings.device == "auto":
             settings["nvidia"] = _has_nvidia_gpu()
         return {
@@ -63,7 +78,7 @@ class TransformersBackend(BatchBackend):
         self._details = self.details()
         self._runner = None
 
-    def _load(self) -> Runner:
+    def _load(self) -> Runner | Classifier:
         if self._runner is None:
             from metal.backends.hf.quiet import import_transformers
 
@@ -74,7 +89,20 @@ class TransformersBackend(BatchBackend):
         return self._runner
 
 
+def _may_use_half_precision(settings: HfSettings) -> bool:
+    """There, rounding differs enough between batches to change a reply."""
+    if settings.dtype != "auto":
+        return settings.dtype != "float32"
+    if settings.device != "auto":
+        return settings.device.startswith("cuda")
+    # Windows and WSL have no /proc/driver, but they have the driver's tool.
+    return _has_nvidia_gpu() or (_cuda_is_visible() and shutil.which("nvidia-smi") is not None)
+
+
 def _has_nvidia_gpu() -> bool:
     """Whether `auto` is likely to mean bfloat16, which gives other replies than float32."""
-    hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
-    return not hidden and Path("/proc/driver/nvidia/gpus").is_dir()
+    return _cuda_is_visible() and Path("/proc/driver/nvidia/gpus").is_dir()
+
+
+def _cuda_is_visible() -> bool:
+    return os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1")

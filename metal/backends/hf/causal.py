@@ -7,6 +7,7 @@ and the rest of the architecture runs as it is.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import count
 from typing import Any
 
@@ -84,10 +85,7 @@ class PrefixTreeEngine(PlainEngine):
     def _split_by_reach(self, jobs: Sequence[Job]) -> tuple[list[Job], list[Job]]:
         """Past a sliding window, or where positions are rescaled by length, transformers must do the work."""
         limits = [getattr(self.config, name, None) for name in ("sliding_window", "attention_chunk_size")]
-        rope = getattr(self.config, "rope_parameters", None) or {}
-        if rope.get("rope_type") in ("dynamic", "longrope"):
-            limits.append(rope.get("original_max_position_embeddings", self.config.max_position_embeddings))
-        reach = min(filter(None, limits), default=float("inf"))
+        reach = min([self.batch_blind_length, *filter(None, limits)])
         return [job for job in jobs if job.length <= reach], [job for job in jobs if job.length > reach]
 
     def _read(
@@ -95,11 +93,14 @@ class PrefixTreeEngine(PlainEngine):
     ) -> Iterator[tuple[Pass, Tensor, dict[int, Tensor]]]:
         """Each pass, the logits after each sequence that ends in it, and each layer's keys and values."""
         stored: dict[int, Tensor] = {}
-        for current in passes(sequences, budget.tokens):
+        size = budget.tokens
+        if getattr(self.config, "attn_temperature_tuning", False):
+            # Llama 4 scales a query by its column in the pass, which is harmless only in a short one.
+            size = int(min(size, self.batch_blind_length))
+        for current in passes(sequences, size):
             # Small blocks waste less on masked pairs, but each one gathers all of its ancestors.
-            block_size = max(
-                1, budget.tokens // _BLOCKS_PER_PASS, min(max(current.positions), budget.tokens) // 8
-            )
+            block_size = max(1, size // _BLOCKS_PER_PASS, min(max(current.positions), size) // 8)
+            block_size = min(block_size, len(current.tokens))
             attend = self._tree_attention(current, stored, block_size)
             wanted = self.tensor([node - len(current.carried) for node in current.finals] or [0])
             logits = self._forward(
@@ -108,27 +109,38 @@ class PrefixTreeEngine(PlainEngine):
             yield current, logits[0, : len(current.finals)], stored
 
     def _tree_attention(self, current: Pass, stored: dict[int, Tensor], block_size: int) -> Attend:
-        """Attention in blocks of nodes, each of which sees only itself and its first node's ancestors."""
-        carried, ends = self.tensor(current.carried), self.tensor(current.ends)
-        blocks = []
-        for nodes in torch.split(self.tensor(range(len(carried), len(ends))), block_size):
-            seen = (ends[: nodes[-1] + 1] > nodes[0]).nonzero()[:, 0]
-            visible = (seen <= nodes[:, None]) & (nodes[:, None] < ends[seen])
-            blocks.append((seen, torch.where(visible, 0.0, -torch.inf).to(self.model.dtype)))
+        """Attention in blocks of nodes, each of which sees only itself and its first node's ancestors.
+
+        The blocks are padded to one shape, so that a layer needs a single call.
+        """
+        length, first = len(current.tokens), len(current.carried)
+        ends = torch.tensor(current.ends)
+        nodes = torch.arange(first, first + length + -length % block_size).clamp(max=len(ends) - 1)
+        nodes = nodes.view(-1, block_size)
+        sees = (torch.arange(len(ends)) <= nodes[:, -1:]) & (ends > nodes[:, :1])
+        # What fills a row up is not seen by the block, so the test below hides it too.
+        seen = sees.byte().argsort(dim=1, descending=True, stable=True)[:, : int(sees.sum(1).max())]
+        nodes, seen, ends = (tensor.to(self.device) for tensor in (nodes, seen, ends))
+        visible = (seen[:, None] <= nodes[:, :, None]) & (nodes[:, :, None] < ends[seen][:, None])
+        carried, places, columns = self.tensor(current.carried), (nodes - first).flatten(), seen.flatten()
+
+        @lru_cache
+        def mask(group: int) -> Tensor:
+            return torch.where(visible, 0.0, -torch.inf).to(self.model.dtype).repeat(1, group, 1)[:, None]
 
         def attend(layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float | None) -> Tensor:
             both = torch.cat((key, value))
-            if len(carried):
+            if first:
                 both = torch.cat((stored[layer].index_select(2, carried), both), 2)
             stored[layer] = both
-            outputs = []
-            for queries, (seen, mask) in zip(torch.split(query, block_size, 2), blocks, strict=True):
-                keys, values = both.index_select(2, seen).chunk(2)
-                output = scaled_dot_product_attention(
-                    queries, keys, values, mask, scale=scale, enable_gqa=True
-                )
-                outputs.append(output.transpose(1, 2))
-            return torch.cat(outputs, 1)
+            # Each by block, head, token and feature. Heads that share keys go in as so many more tokens.
+            keys, values = torch.unflatten(both.index_select(2, columns), 2, seen.shape).transpose(1, 2)
+            heads, group = key.shape[1], query.shape[1] // key.shape[1]
+            queries = query[0].index_select(1, places).view(heads, group, *nodes.shape, -1)
+            queries = queries.permute(2, 0, 1, 3, 4).flatten(2, 3)
+            output = scaled_dot_product_attention(queries, keys, values, mask(group), scale=scale)
+            output = torch.unflatten(output, 2, (group, block_size)).permute(0, 3, 1, 2, 4)
+            return output.reshape(1, len(places), heads * group, -1)[:, :length]
 
         return attend
 
@@ -139,13 +151,15 @@ class PrefixTreeEngine(PlainEngine):
         cache["padding"] = self.tensor([width - len(job.prompt) for job in batch])
         first_logits, filled = [], 0
         for current, logits, stored in self._read((job.prompt for job in batch), budget):
-            ends = self.tensor(current.ends)
-            for final in current.finals:
-                path = (ends[: final + 1] > final).nonzero()[:, 0]
-                columns = torch.nn.functional.pad(path, (width - len(path), 0))
-                for layer, both in stored.items():
-                    cache.layer(layer, both)[filled, :, :, :width] = both.index_select(2, columns)
-                filled += 1
+            ends, finals = self.tensor(current.ends), self.tensor(current.finals)[:, None]
+            on_path = (torch.arange(len(ends), device=self.device) <= finals) & (ends > finals)
+            # A stable sort puts each prompt's nodes last and in order. What comes before them is masked.
+            columns = on_path.byte().argsort(dim=1, stable=True)[:, -width:]
+            columns = torch.nn.functional.pad(columns, (width - columns.shape[1], 0))
+            rows = slice(filled, filled + len(columns))
+            for layer, both in stored.items():
+                cache.layer(layer, both)[rows, :, :, :width] = both[:, :, columns].permute(2, 0, 1, 3, 4)
+            filled += len(columns)
             first_logits.append(logits)
         return torch.cat(first_logits), cache
 

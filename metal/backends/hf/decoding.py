@@ -10,7 +10,7 @@ from torch import Tensor
 
 from metal.backends.hf.engine import Engine, Job, Result
 
-# HfSettings in a model's generation_config.json that only transformers' own loop applies.
+# Settings in a model's generation_config.json that only transformers' own loop applies.
 _SPECIAL_RULES = (
     "bad_words_ids",
     "begin_suppress_tokens",
@@ -31,48 +31,72 @@ def has_special_rules(model: Any) -> bool:
 
 
 class Chooser:
-    """Picks each job's next token from its own logits and seed, so that its batch has no say."""
+    """Picks each job's next token from its own logits and seed, so that its batch has no say.
+
+    The choices stay on the device until `settle`, so that the host need not wait for each step.
+    """
 
     def __init__(self, engine: Engine, jobs: Sequence[Job]) -> None:
         self._engine = engine
         self._jobs = jobs
+        self.rows = list(range(len(jobs)))
+        """The job of each row of logits."""
+        self.finished = [False] * len(jobs)
         self._penalty = engine.model.generation_config.repetition_penalty or 1.0
+        self._seen: Tensor | None = None
+        self._unsettled: list[tuple[Tensor, Tensor]] = []
         self._tokens: list[list[int]] = [[] for _ in jobs]
         self._margins: list[list[float]] = [[] for _ in jobs]
         self._generators = [torch.Generator().manual_seed(job.seed) for job in jobs]
 
-    def choose(self, logits: Tensor, rows: Sequence[int]) -> Tensor:
-        """`rows` gives each row of logits its job. A job that has finished is left as it is."""
+    def choose(self, logits: Tensor) -> Tensor:
         scores = logits.float()
         if self._penalty != 1:
-            scores = self._penalise_repeats(scores.clone(), rows)
+            scores = self._penalise_repeats(scores)
         if self._engine.settings.samples:
-            scores = self._add_noise(scores, rows)
+            scores = self._add_noise(scores, self.rows)
         best, chosen = scores.max(-1, keepdim=True)
+        if self._seen is not None:
+            self._seen.scatter_(1, chosen, True)
         margins = best[:, 0] - scores.scatter(1, chosen, -torch.inf).amax(-1)
-        for row, token, margin in zip(rows, chosen[:, 0].tolist(), margins.tolist(), strict=True):
-            if not self.finished(row):
-                self._tokens[row].append(token)
-                self._margins[row].append(margin)
+        self._unsettled.append((chosen[:, 0], margins))
         return chosen[:, 0]
 
-    def finished(self, row: int) -> bool:
-        tokens = self._tokens[row]
-        return len(tokens) >= self._jobs[row].new_tokens or not self._engine.end_tokens.isdisjoint(
-            tokens[-1:]
-        )
+    def must_settle(self) -> bool:
+        """No row may pass its limit unseen, since the model may have no position beyond it."""
+        left = min(self._jobs[row].new_tokens - len(self._tokens[row]) for row in self.rows)
+        return len(self._unsettled) >= min(self._engine.steps_unseen, left)
+
+    def settle(self) -> None:
+        """Fetches the choices. What a row chose after its end is dropped."""
+        tokens, margins = (torch.stack(steps, 1).tolist() for steps in zip(*self._unsettled, strict=True))
+        self._unsettled.clear()
+        for row, row_tokens, row_margins in zip(self.rows, tokens, margins, strict=True):
+            written = self._tokens[row]
+            for token, margin in zip(row_tokens, row_margins, strict=True):
+                if not self.finished[row]:
+                    written.append(token)
+                    self._margins[row].append(margin)
+                    full = len(written) >= self._jobs[row].new_tokens
+                    self.finished[row] = full or self._engine.ending.reached(written)
+
+    def keep(self, order: list[int]) -> None:
+        self.rows = [self.rows[place] for place in order]
+        if self._seen is not None:
+            self._seen = self._seen[order]
 
     def result(self, row: int) -> Result:
         closest = float(torch.tensor(self._margins[row]).min())  # Unlike min(), it keeps a NaN.
         return Result(self._jobs[row], len(self._jobs), closest, tokens=tuple(self._tokens[row]))
 
-    def _penalise_repeats(self, scores: Tensor, rows: Sequence[int]) -> Tensor:
-        for row, line in zip(rows, scores, strict=True):
-            seen = self._engine.tensor(
-                [*(self._engine.reply_opening or self._jobs[row].prompt), *self._tokens[row]]
-            )
-            line[seen] = torch.where(line[seen] < 0, line[seen] * self._penalty, line[seen] / self._penalty)
-        return scores
+    def _penalise_repeats(self, scores: Tensor) -> Tensor:
+        if self._seen is None:
+            seen = torch.zeros(scores.shape, dtype=torch.bool)
+            for line, job in zip(seen, self._jobs, strict=True):
+                line[list(self._engine.reply_opening or job.prompt)] = True
+            self._seen = seen.to(scores.device)
+        penalised = torch.where(scores < 0, scores * self._penalty, scores / self._penalty)
+        return torch.where(self._seen, penalised, scores)
 
     def _add_noise(self, scores: Tensor, rows: Sequence[int]) -> Tensor:
         """With Gumbel noise added, the highest score is a fair draw from the softmax."""
@@ -124,10 +148,10 @@ class Cache:
         spare = [row for row in rows if row >= len(rows)]
         order = [row if row in kept else spare.pop() for row in range(len(rows))]
         filled = [stored[:, :, :, : self.length] for stored in self._layers.values()]
-        for target, source in enumerate(order):
-            if target != source:
-                for tensor in (*filled, *self._extras.values()):
-                    tensor[target] = tensor[source]
+        if moves := [(target, source) for target, source in enumerate(order) if target != source]:
+            targets, sources = torch.tensor(moves, device=filled[0].device).T
+            for tensor in (*filled, *self._extras.values()):
+                tensor[targets] = tensor[sources]
         self.rows = len(rows)
         return order
 
@@ -136,15 +160,17 @@ def decode(
     chooser: Chooser, logits: Tensor, cache: Cache, step: Callable[[Tensor, Cache], Tensor]
 ) -> Iterator[Result]:
     """Starts from the first token's logits. `step` reads a token a row and gives the next logits."""
-    rows = list(range(cache.rows))
     while True:
-        tokens = chooser.choose(logits, rows)
-        going = [place for place, row in enumerate(rows) if not chooser.finished(row)]
-        if len(going) < len(rows):
-            yield from (chooser.result(row) for row in rows if chooser.finished(row))
-            if not going:
-                return
-            order = cache.keep(going)
-            rows, tokens = [rows[place] for place in order], tokens[order]
+        tokens = chooser.choose(logits)
+        if chooser.must_settle():
+            chooser.settle()
+            going = [place for place, row in enumerate(chooser.rows) if not chooser.finished[row]]
+            if len(going) < len(chooser.rows):
+                yield from (chooser.result(row) for row in chooser.rows if chooser.finished[row])
+                if not going:
+                    return
+                order = cache.keep(going)
+                chooser.keep(order)
+                tokens = tokens[order]
         logits = step(tokens, cache)
         cache.length += 1

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -12,6 +12,8 @@ from torch import Tensor
 
 from metal.backends.hf.labels import LabelTree, Tokens
 from metal.backends.hf.settings import HfSettings
+
+_STEPS_UNSEEN = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +24,9 @@ class Job:
     new_tokens: int
     """The most tokens that the model reads or writes after the prompt."""
     seed: int = 0
+    repeat: int = 0
+    segments: Tokens = ()
+    """For a classifier, the text of a pair to which each token belongs."""
 
     @property
     def length(self) -> int:
@@ -37,6 +42,7 @@ class Result:
     probabilities: tuple[float, ...] | None = None
     tokens: Tokens = ()
     """What was generated, with the token that ended it."""
+    label_mass: float = 1.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,18 +56,34 @@ class Budget:
         return Budget(max(1, self.tokens // 2), self.cache_bytes // 2)
 
 
+@dataclass(frozen=True)
+class Ending:
+    """What ends a reply."""
+
+    tokens: frozenset[int]
+    strings: tuple[str, ...] = ()
+    spell: Callable[[Sequence[int]], str] = str
+
+    def reached(self, tokens: Sequence[int]) -> bool:
+        if tokens and tokens[-1] in self.tokens:
+            return True
+        return any(string in self.spell(tokens[-len(string.encode()) - 1 :]) for string in self.strings)
+
+
 class Engine:
     """Runs jobs in any order and keeps nothing from one call to the next."""
 
     name: ClassVar[str]
 
-    def __init__(self, model: Any, settings: HfSettings) -> None:
+    def __init__(self, model: Any, settings: HfSettings, ending: Ending) -> None:
         self.model = model
         self.settings = settings
         self.device = model.device
         self.config = model.config.get_text_config()
         generation = model.generation_config
-        self.end_tokens = frozenset(generation.eos_token_id or ())
+        self.ending = ending
+        self.steps_unseen = 1 if self.device.type == "cpu" else _STEPS_UNSEEN
+        """How many tokens are generated before the host looks at them, for which it must wait."""
         self.reply_opening: Tokens = ()
         """What an encoder-decoder model reads before its reply's first word."""
         if model.config.is_encoder_decoder:
@@ -79,11 +101,11 @@ class Engine:
         return torch.tensor(values, dtype=torch.long, device=self.device)
 
     def generation_batches(self, jobs: Sequence[Job], budget: Budget) -> Iterator[list[Job]]:
-        config = self.config
-        heads = getattr(config, "num_attention_heads", 1)
-        head_size = getattr(config, "head_dim", None) or config.hidden_size // heads
-        width = (getattr(config, "num_key_value_heads", None) or heads) * head_size
-        token_bytes = 2 * config.num_hidden_layers * width * self.model.dtype.itemsize
+        # Gemma 4's layers differ in width.
+        layers = (
+            getattr(self.config, "per_layer_config", None) or [self.config] * self.config.num_hidden_layers
+        )
+        token_bytes = 2 * sum(map(_key_width, layers)) * self.model.dtype.itemsize
         cached_tokens = budget.cache_bytes // token_bytes
         # More rows than an eighth of a pass gain nothing, and only delay the first replies.
         least = cached_tokens * 8 // budget.tokens
@@ -92,6 +114,19 @@ class Engine:
             jobs, key=lambda job: (int(math.log(len(job.prompt), 1.5)), job.new_tokens, job.prompt)
         )
         return batches(ordered, lambda job: max(job.length, least), cached_tokens)
+
+
+def _key_width(config: Any) -> int:
+    heads = getattr(config, "num_attention_heads", 1)
+    head_size = getattr(config, "head_dim", None) or config.hidden_size // heads
+    return int((getattr(config, "num_key_value_heads", None) or heads) * head_size)
+
+
+def groups(jobs: Sequence[Job], kind: Callable[[Job], Hashable]) -> list[list[Job]]:
+    found: dict[Hashable, list[Job]] = {}
+    for job in jobs:
+        found.setdefault(kind(job), []).append(job)
+    return list(found.values())
 
 
 def by_length(jobs: Sequence[Job]) -> list[Job]:
@@ -120,6 +155,10 @@ def edge_scores(logits: Tensor, labels: LabelTree) -> list[list[float]]:
 
 def scored(job: Job, scores: Sequence[float], labels: LabelTree, batch_size: int) -> Result:
     probabilities = labels.probabilities(scores)
+    return Result(job, batch_size, lead(probabilities), probabilities, label_mass=labels.mass(scores))
+
+
+def lead(probabilities: Sequence[float]) -> float:
+    """Near a tie, which is where it matters, this is the difference of the two highest logarithms."""
     first, second = sorted((*probabilities, 0.0), reverse=True)[:2]
-    # Near a tie, which is where it matters, this is the difference of the logarithms.
-    return Result(job, batch_size, 2 * (first - second) / (first + second), probabilities)
+    return 2 * (first - second) / (first + second)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import sys
@@ -9,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from logging import CRITICAL
 from pathlib import Path
+from typing import Any
 
 from metal.support.errors import MetalError
 
@@ -41,12 +43,38 @@ class ModelFiles:
         paths = sorted({path for pattern in patterns for path in self.folder.glob(pattern) if path.is_file()})
         return [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
 
+    def is_classifier(self) -> bool:
+        architectures = self._json("config.json").get("architectures") or ()
+        return any(name.endswith("ForSequenceClassification") for name in architectures)
+
+    def chat_template(self) -> str:
+        """Its source, or that of all of them; empty if there is none."""
+        folder = self._with_small_files()
+        files = [path.read_text(encoding="utf-8", errors="replace") for path in folder.glob("*.jinja")]
+        return "".join(files) or str(self._json("tokenizer_config.json").get("chat_template") or "")
+
+    def has_stop_strings(self) -> bool:
+        self._with_small_files()
+        return bool(self._json("generation_config.json").get("stop_strings"))
+
+    def _with_small_files(self) -> Path:
+        """Weights are downloaded last, so with them on disk there is no need for the network."""
+        folder = self.folder or self._locate()
+        return folder if any(_is_whole(folder, kind) for kind in _WEIGHTS) else self.fetch(_SMALL_FILES)
+
+    def _json(self, name: str) -> dict[str, Any]:
+        """Empty if the file is missing or damaged, which loading the model explains."""
+        try:
+            return dict(json.loads(((self.folder or self._locate()) / name).read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return {}
+
     def fetch(self, patterns: Sequence[str], *, large: bool = False) -> Path:
         """The model's folder, holding those of the matching files that exist."""
         if self.folder is not None:
             return self.folder
         snapshot = self._locate()
-        present = any(any(snapshot.glob(pattern)) for pattern in patterns)
+        present = _is_whole(snapshot, patterns)
         with self._hub(progress=large and not present and sys.stderr.isatty()):
             from huggingface_hub import snapshot_download
 
@@ -122,10 +150,12 @@ class ModelFiles:
             return f"'{self.name}' has no revision '{self.revision}'."
         if isinstance(error, errors.RemoteEntryNotFoundError):
             return f"'{self.name}' has no config.json, so it is not a transformers model."
-        response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
-        if getattr(response, "status_code", None) in (401, 403, 404) or isinstance(
-            error, errors.HFValidationError
-        ):
+        if self._snapshot is not None and _status(error) in (401, 403, 404):
+            return (
+                f"The Hugging Face Hub has '{self.name}', but refused one of its files "
+                f"(HTTP {_status(error)}). A proxy may block large files; or else run: hf auth login"
+            )
+        if _status(error) in (401, 403, 404) or isinstance(error, errors.HFValidationError):
             return (
                 f"There is no folder '{self.name}', and the Hugging Face Hub offers no model of that name. "
                 "Check the spelling; for a private model, run: hf auth login"
@@ -134,6 +164,18 @@ class ModelFiles:
             f"Could not download '{self.name}' from the Hugging Face Hub "
             f"({first_line(error.__cause__ or error)}). Check the network, or name a folder with the model."
         )
+
+
+def _is_whole(folder: Path, patterns: Sequence[str]) -> bool:
+    """Whether there are matching files, and with one shard of the weights all the others."""
+    names = [path.name for pattern in patterns for path in folder.glob(pattern)]
+    shard_counts = [int(shard[1]) for name in names if (shard := re.search(r"-\d+-of-(\d+)\.", name))]
+    return bool(names) and len(shard_counts) >= max(shard_counts, default=0)
+
+
+def _status(error: BaseException) -> int | None:
+    response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
+    return getattr(response, "status_code", None)
 
 
 def first_line(error: BaseException) -> str:

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 Tokens = tuple[int, ...]
+
+_LEAST_MASS = 0.05
 
 
 class LabelTree:
@@ -35,7 +38,7 @@ class LabelTree:
 
     def probabilities(self, edge_scores: Sequence[float]) -> tuple[float, ...]:
         """Each label's share of the probability that the reply begins with one of them."""
-        scores = {form: sum(edge_scores[edge] for edge in path) for form, path in self._paths.items()}
+        scores = self._form_scores(edge_scores)
         best = max(scores.values())
         begins = {form: math.exp(score - best) for form, score in scores.items()}
         totals = [0.0] * (max(self._forms.values()) + 1)
@@ -47,6 +50,39 @@ class LabelTree:
         totals = [max(total, 0.0) for total in totals]
         whole = sum(totals)
         return tuple(total / whole for total in totals)
+
+    def mass(self, edge_scores: Sequence[float]) -> float:
+        """The probability that the reply begins with any label at all."""
+        scores = self._form_scores(edge_scores)
+        return sum(math.exp(score) for form, score in scores.items() if form not in self._parents)
+
+    def _form_scores(self, edge_scores: Sequence[float]) -> dict[Tokens, float]:
+        return {form: sum(edge_scores[edge] for edge in path) for form, path in self._paths.items()}
+
+
+class LabelMass:
+    """Notices when labels are scored where the model would write something else."""
+
+    def __init__(self) -> None:
+        self._scored = self._low = 0
+        self._total = 0.0
+
+    def add(self, mass: float) -> None:
+        self._scored += 1
+        self._low += mass < _LEAST_MASS
+        self._total += mass
+
+    def details(self) -> dict[str, Any]:
+        if not self._scored:
+            return {}
+        details: dict[str, Any] = {"label_mass": round(self._total / self._scored, 4)}
+        if 2 * self._low > self._scored:
+            details["warnings"] = [
+                f"For {self._low:,} of {self._scored:,} prompts, the model was under {_LEAST_MASS:.0%} "
+                "likely to begin with any label, so the likeliest label may not be what it would answer. "
+                "To test what it writes, add --param decode=generate."
+            ]
+        return details
 
 
 def spellings(choices: Sequence[str], *, lettered: bool = False) -> dict[str, int]:

@@ -3,19 +3,45 @@
 from __future__ import annotations
 
 import inspect
+import math
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
 from metal.backends.hf.decoding import Chooser
-from metal.backends.hf.engine import Budget, Engine, Job, Result, batches, by_length, edge_scores, scored
+from metal.backends.hf.engine import (
+    Budget,
+    Engine,
+    Job,
+    Result,
+    batches,
+    by_length,
+    edge_scores,
+    groups,
+    scored,
+)
 from metal.backends.hf.labels import LabelTree, Tokens
 from metal.backends.hf.quiet import quietly
 
 
 class PlainEngine(Engine):
     name = "plain"
+
+    @cached_property
+    def batch_blind_length(self) -> float:
+        """Up to this length, transformers treats a sequence the same whatever shares its batch.
+
+        Beyond it, LongRoPE picks frequencies by the longest row, and Llama 4 and Doge go by the column.
+        """
+        limits = [getattr(self.config, "keep_window_size", None)]
+        if getattr(self.config, "attn_temperature_tuning", False):
+            limits.append(self.config.floor_scale - 1)
+        rope = getattr(self.config, "rope_parameters", None) or {}
+        if rope.get("rope_type") in ("dynamic", "longrope"):
+            limits.append(rope.get("original_max_position_embeddings", self.config.max_position_embeddings))
+        return float(min(filter(None, limits), default=math.inf))
 
     @torch.inference_mode()
     def score(self, jobs: Sequence[Job], labels: LabelTree, budget: Budget) -> Iterator[Result]:
@@ -26,12 +52,13 @@ class PlainEngine(Engine):
             next(row for row, leaf in enumerate(leaves) if leaf[: len(stem)] == stem) for stem in stems
         ]
         read = self._read_replies if self.reply_opening else self._read_continuations
-        for batch in batches(by_length(jobs), lambda job: job.length * len(leaves), budget.tokens):
-            with quietly():
-                logits = torch.unflatten(read(batch, leaves), 0, (len(batch), len(leaves)))
-            logits = logits[:, leaf_of, [len(stem) for stem in stems]]
-            for job, scores in zip(batch, edge_scores(logits, labels), strict=True):
-                yield scored(job, scores, labels, len(batch))
+        for group in groups(jobs, lambda job: len(job.prompt) if job.length > self.batch_blind_length else 0):
+            for batch in batches(by_length(group), lambda job: job.length * len(leaves), budget.tokens):
+                with quietly():
+                    logits = torch.unflatten(read(batch, leaves), 0, (len(batch), len(leaves)))
+                logits = logits[:, leaf_of, [len(stem) for stem in stems]]
+                for job, scores in zip(batch, edge_scores(logits, labels), strict=True):
+                    yield scored(job, scores, labels, len(batch))
 
     def _read_replies(self, batch: Sequence[Job], leaves: Sequence[Tokens]) -> Tensor:
         """Logits by row (a job and a leaf), number of the leaf's tokens read, and token."""
@@ -64,25 +91,28 @@ class PlainEngine(Engine):
         # With a forced last token, or a decoder that takes no positions, a batch must be uniform.
         uniform = self.model.generation_config.forced_eos_token_id is not None
         positioned = self.reply_opening or "position_ids" in inspect.signature(self.model.forward).parameters
-        groups: dict[tuple[int, int], list[Job]] = {}
-        for job in jobs:
-            groups.setdefault(
-                (job.new_tokens if uniform else 0, 0 if positioned else len(job.prompt)), []
-            ).append(job)
-        for group in groups.values():
+        # Or one row's steps could take another's columns past the length that is blind to the batch.
+        uniform = uniform or self.batch_blind_length < math.inf
+
+        def kind(job: Job) -> tuple[int, int]:
+            may_pad = positioned and job.length <= self.batch_blind_length
+            return job.new_tokens if uniform else 0, 0 if may_pad else len(job.prompt)
+
+        for group in groups(jobs, kind):
             for cached in self.generation_batches(group, budget):
                 for batch in batches(by_length(cached), lambda job: len(job.prompt), 4 * budget.tokens):
                     yield from self._generate(batch)
 
     def _generate(self, batch: Sequence[Job]) -> list[Result]:
         chooser = Chooser(self, batch)
-        rows = range(len(batch))
 
         def choose(_: Tensor, scores: Tensor) -> Tensor:
-            return torch.full_like(scores, -torch.inf).scatter(1, chooser.choose(scores, rows)[:, None], 0.0)
+            chosen = chooser.choose(scores)
+            chooser.settle()
+            return torch.full_like(scores, -torch.inf).scatter(1, chosen[:, None], 0.0)
 
         def finished(*_: object, **__: object) -> Tensor:
-            return self.tensor([chooser.finished(row) for row in rows]).bool()
+            return self.tensor(chooser.finished).bool()
 
         prompts, mask = self._pad([job.prompt for job in batch], left=not self.reply_opening)
         with quietly():
@@ -97,7 +127,7 @@ class PlainEngine(Engine):
                 logits_processor=[choose],
                 stopping_criteria=[finished],
             )
-        return [chooser.result(row) for row in rows]
+        return [chooser.result(row) for row in chooser.rows]
 
     def _pad(self, rows: Sequence[Tokens], *, left: bool = False) -> tuple[Tensor, Tensor]:
         width = max(map(len, rows))

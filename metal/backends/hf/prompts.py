@@ -6,23 +6,29 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from jinja2 import TemplateError
-
-from metal.backends.hf.hub import first_line
+from metal.backends.hf.calls import split_calls
 from metal.backends.hf.labels import LabelTree, Tokens, spellings
-from metal.backends.hf.turns import alternating, template_messages, tools_as_text, transcript
-from metal.core.backend import CallError, Request
-from metal.core.messages import Message
+from metal.backends.hf.reasoning import closing_for, split_reasoning
+from metal.backends.hf.template import CHOOSE_ANOTHER, ChatTemplate
+from metal.backends.hf.turns import transcript
+from metal.core.backend import CallError, Reply, Request
+from metal.support.errors import MetalError
 from metal.support.text import well_formed
 
 # A noncharacter. It marks where to part a control token that stands in a user's text.
 _BREAK = "\U0010ffff"
+# Enough of a prompt's end to hold the mark that opens a reasoning block.
+_TAIL_TOKENS = 16
+
+REASONING_TOKENS = 4096
+"""What a reply may have beyond its limit, once it is seen to reason."""
 
 
 class Prompter:
-    def __init__(self, tokenizer: Any, *, causal: bool) -> None:
-        self._tokenizer = tokenizer
+    def __init__(self, tokenizer: Any, *, causal: bool, thinking: bool = False) -> None:
+        self._tokenizer, self._thinking = tokenizer, thinking
         self.chat = causal and bool(tokenizer.chat_template)
+        self._template = ChatTemplate(tokenizer, self._defuse)
         self._continues_prompt = causal and not self.chat
         self._trees: dict[tuple[tuple[str, ...], bool, bool], LabelTree] = {}
 
@@ -40,15 +46,50 @@ class Prompter:
             self._closing = () if causal else tokens[special.index(0) + special.count(0) :]
 
     def encode(self, request: Request, *, for_labels: bool) -> Tokens:
-        messages = [
-            turn._replace(content=self._defuse(turn.content)) for turn in tools_as_text(request.messages)
-        ]
-        text = self._render(messages, for_labels) if self.chat else transcript(messages)
+        if not self.chat:
+            if request.tools:
+                raise MetalError(
+                    f"This model has no chat template, so it cannot take tools. {CHOOSE_ANOTHER}"
+                )
+            text = self._defuse(transcript(request.messages))
+        elif for_labels:
+            text = self._template.prompt_for_labels(request)
+        else:
+            text = self._template.prompt(request, thinking=self._thinking)
         body = [token for piece in text.split(_BREAK) for token in self._tokens(piece)]
         return (*self._opening, *body, *self._closing)
 
-    def decode(self, tokens: Sequence[int]) -> str:
-        return str(self._tokenizer.decode(tokens, skip_special_tokens=True)).strip()
+    def reasons(self, prompt: Tokens, tokens: Tokens) -> bool:
+        """Whether generated tokens begin with reasoning."""
+        return self._split(prompt, tokens)[0] is not None
+
+    def read(self, request: Request, prompt: Tokens, tokens: Tokens) -> Reply:
+        """The text and calls in generated tokens. Reasoning gets `<think>`, whatever the model's marks."""
+        thought, answer = self._split(prompt, tokens)
+        if answer is None:
+            return Reply(f"<think>{self._unmarked(thought or '')}".strip())
+        reply = Reply()
+        if request.tools:
+            answer, reply.tool_calls = split_calls(self._template.call_reader, answer, request.tools)
+        if thought is not None:
+            answer = f"<think>{thought}</think>{answer}" if thought.strip() else answer
+        elif answer == self.spell(tokens):
+            return Reply(str(self._tokenizer.decode(tokens, skip_special_tokens=True)).strip())
+        reply.text = self._unmarked(answer).strip()
+        return reply
+
+    def spell(self, tokens: Sequence[int]) -> str:
+        """With control tokens, which may mark reasoning and tool calls."""
+        return str(self._tokenizer.decode(tokens, skip_special_tokens=False))
+
+    def _split(self, prompt: Tokens, tokens: Tokens) -> tuple[str | None, str | None]:
+        if not self.chat:
+            return None, self.spell(tokens)
+        opened = bool(closing_for(self.spell(prompt[-_TAIL_TOKENS:])))
+        return split_reasoning(self.spell(tokens), opened=opened)
+
+    def _unmarked(self, text: str) -> str:
+        return self._controls.sub(lambda mark: mark[0] if mark[0] in ("<think>", "</think>") else "", text)
 
     def labels(self, request: Request) -> LabelTree:
         spaced = self._continues_prompt and not transcript(request.messages)[-1:].isspace()
@@ -88,17 +129,3 @@ class Prompter:
         """Keeps `</s>` in a review from ending the prompt, and half a surrogate pair from ending the run."""
         text = well_formed(text)
         return self._controls.sub(lambda match: match[0][0] + _BREAK + match[0][1:], text)
-
-    def _render(self, messages: Sequence[Message], for_labels: bool) -> str:
-        # A label is scored as the reply's first word, so no reasoning block may come before it.
-        options = {"enable_thinking": False} if for_labels else {}
-        for form in (messages, alternating(messages)):
-            try:
-                return str(
-                    self._tokenizer.apply_chat_template(
-                        template_messages(form), tokenize=False, add_generation_prompt=True, **options
-                    )
-                )
-            except TemplateError as error:
-                problem = first_line(error)
-        raise CallError("chat-template", f"The model's chat template failed: {problem}.", "stop")

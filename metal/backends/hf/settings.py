@@ -7,9 +7,20 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from metal.support.errors import MetalError, suggest
-from metal.support.schema import Count, Invalid, Natural, annotations_of, checked, rule
+from metal.support.schema import Count, Flag, Invalid, Natural, annotations_of, checked, rule
 
 Name = Annotated[str, rule("a name", min_length=1)]
+
+
+def _classes(value: Any) -> tuple[str, ...]:
+    if isinstance(value, Mapping):
+        raise TypeError("a table")
+    return tuple(str(word).strip() for word in (value.split(",") if isinstance(value, str) else value))
+
+
+Classes = Annotated[
+    tuple[str, ...], rule("a label for each class in order, such as negative,positive", _classes)
+]
 
 
 @dataclass(frozen=True)
@@ -26,10 +37,25 @@ class HfSettings:
     top_p: Annotated[float, rule("a number above 0 and up to 1", gt=0, le=1)] = 1.0
     top_k: Natural = 0
     seed: Natural = 0
+    thinking: Flag = False
+    labels: Classes = ()
+    """For a classifier, the task's word for each of its classes."""
 
     @property
     def samples(self) -> bool:
         return self.temperature > 0
+
+    @property
+    def scores_labels(self) -> bool:
+        return self.decode == "score" and not self.samples and not self.thinking
+
+    def later_identity(self, *, revised: bool) -> dict[str, Any]:
+        """What enters cache keys only where it applies, so that all other stored replies keep theirs.
+
+        `revised` marks a model that an earlier release prompted or read wrongly.
+        """
+        later = {"thinking": self.thinking, "labels": list(self.labels), "prompting": 2 if revised else 0}
+        return {name: value for name, value in later.items() if value}
 
 
 def checked_parameters(schema: type, params: Mapping[str, Any], backend: str) -> dict[str, Any]:
@@ -54,4 +80,8 @@ def read_settings(params: Mapping[str, Any]) -> HfSettings:
     settings = HfSettings(**given)
     if settings.samples and given.get("decode") == "score":
         raise MetalError("--param decode=score takes the likeliest label, so it cannot have a temperature.")
+    if settings.thinking and given.get("decode") == "score":
+        raise MetalError(
+            "--param decode=score reads the reply's first word, so the model cannot think first."
+        )
     return settings

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from metal.backends.hf.reasoning import may_reason
 from metal.core.backend import BatchBackend, CallError, ModelOptions, Reply, Request
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ class LlamaCppBackend(BatchBackend):
     aliases: ClassVar[Mapping[str, str]] = {"llama": "bartowski/Llama-3.2-3B-Instruct-GGUF:Q4_K_M"}
     probability_source = "likelihood"
     price = (0.0, 0.0)
-    supports = frozenset({"history"})
+    supports = frozenset({"history", "tools"})
 
     def __init__(self, model: str, options: ModelOptions) -> None:
         from metal.backends.llamacpp.files import find_weights
@@ -36,10 +37,11 @@ class LlamaCppBackend(BatchBackend):
         self.deterministic = not self._settings.decoding.samples
 
     def identity(self) -> Mapping[str, Any]:
-        return {"backend": self.name, **self._weights.identity(), "params": self._settings.identity()}
+        params = self._settings.identity(revised=may_reason(self._weights.chat_template()))
+        return {"backend": self.name, **self._weights.identity(), "params": params}
 
     def details(self) -> Mapping[str, Any]:
-        return self._details
+        return self._runner.details() if self._runner else self._details
 
     def prepare(self) -> None:
         from metal.backends.llamacpp.files import require_bindings
@@ -50,7 +52,6 @@ class LlamaCppBackend(BatchBackend):
                 from metal.backends.llamacpp.runner import Runner
 
                 self._runner = Runner(self._weights.fetch(), self._settings)
-                self._details = self._runner.details()
 
     def ask_batch(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply | CallError]]:
         # Sorted, each prompt follows the one with which it shares the longest beginning.
@@ -67,5 +68,6 @@ class LlamaCppBackend(BatchBackend):
     async def close(self) -> None:
         with _LOCK:
             if self._runner is not None:
+                self._details = self._runner.details()
                 self._runner.close()
                 self._runner = None

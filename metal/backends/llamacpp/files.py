@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mmap
 import re
 import sys
 from collections.abc import Iterable, Iterator
@@ -14,6 +15,8 @@ from metal.backends.hf.hub import first_line
 from metal.support.errors import MetalError, require
 
 _OWN_FILE = "To use a file of your own: --llm llamacpp:PATH/TO/MODEL.gguf"
+_TEMPLATE_KEY = b"tokenizer.chat_template"
+_LARGEST_HEADER = 32 * 2**20
 _PART = r"-(\d{5})-of-(\d{5})(?=\.gguf$)"
 
 
@@ -47,6 +50,9 @@ class LocalWeights:
         status = self.path.stat()
         return {"model": str(self.path.resolve()), "weights": [status.st_size, status.st_mtime_ns]}
 
+    def chat_template(self) -> str:
+        return _template_in(self.path)
+
     def fetch(self) -> Path:
         return self.path
 
@@ -60,10 +66,19 @@ class HubWeights:
     """A quantisation such as Q4_K_M, a file's name, or nothing if the repository has one model."""
     revision: str
     _found: tuple[str, str] | None = None
+    _listed_template: str = ""
 
     def identity(self) -> dict[str, Any]:
         commit, file = self._locate()
         return {"model": f"{self.repo}:{file}", "weights": commit}
+
+    def chat_template(self) -> str:
+        """From the file if it is on disk, and until then as the hub lists it."""
+        commit, file = self._locate()
+        import huggingface_hub as hub
+
+        path = hub.try_to_load_from_cache(self.repo, file, revision=commit)
+        return _template_in(Path(path)) if isinstance(path, str) else self._listed_template
 
     def fetch(self) -> Path:
         commit, file = self._locate()
@@ -77,8 +92,21 @@ class HubWeights:
         return Path(str(paths[0]))
 
     def _locate(self) -> tuple[str, str]:
-        self._found = self._found or self._on_disk() or self._on_hub()
+        self._found = (
+            self._found or (self._on_disk() if self.wanted else self._sole_model()) or self._on_hub()
+        )
         return self._found
+
+    def _sole_model(self) -> tuple[str, str]:
+        """One file on disk does not show that there are no others, so the hub is asked if it answers."""
+        saved = self._on_disk()
+        try:
+            listed = self._on_hub()
+        except MetalError as error:
+            if saved and error.__cause__:
+                return saved
+            raise
+        return saved or listed
 
     def _on_disk(self) -> tuple[str, str] | None:
         import huggingface_hub as hub
@@ -111,6 +139,7 @@ class HubWeights:
                 f"Choose one file of {self.repo}, by its name or quantisation, as in "
                 f"llamacpp:{self.repo}:{offered[0]}. It has: {', '.join(files or offered)}."
             )
+        self._listed_template = (info.gguf or {}).get("chat_template") or ""
         return info.sha, files[0]
 
     def _matching(self, files: Iterable[str]) -> list[str]:
@@ -125,6 +154,17 @@ class HubWeights:
             raise MetalError(
                 f"Cannot get {self.repo} from the Hugging Face Hub ({first_line(error)}). {_OWN_FILE}"
             ) from error
+
+
+def _template_in(path: Path) -> str:
+    """Read without the bindings, which a cached run never loads. A type and a length follow the key."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        key = data.find(len(_TEMPLATE_KEY).to_bytes(8, "little") + _TEMPLATE_KEY, 0, _LARGEST_HEADER)
+        if key < 0:
+            return ""
+        start = key + 8 + len(_TEMPLATE_KEY) + 4 + 8
+        length = int.from_bytes(data[start - 8 : start], "little")
+        return data[start : start + min(length, _LARGEST_HEADER)].decode(errors="replace")
 
 
 def _models(files: Iterable[str]) -> list[str]:

@@ -10,8 +10,8 @@ from typing import Any
 import llama_cpp
 import numpy as np
 
-from metal.backends.hf.labels import Tokens
-from metal.backends.hf.prompts import Prompter
+from metal.backends.hf.labels import LabelMass, Tokens
+from metal.backends.hf.prompts import REASONING_TOKENS, Prompter
 from metal.backends.llamacpp.context import Context, Scores
 from metal.backends.llamacpp.loading import load, precision
 from metal.backends.llamacpp.settings import LlamaSettings
@@ -25,10 +25,11 @@ class Runner:
         self._llama = load(path, settings)
         tokenizer = GgufTokenizer(self._llama)
         self._end_tokens = tokenizer.end_tokens
-        self._prompter = Prompter(tokenizer, causal=True)
+        self._prompter = Prompter(tokenizer, causal=True, thinking=self._decoding.thinking)
         self._trained_length = int(llama_cpp.llama_model_n_ctx_train(self._llama.model))
         self._length = min(settings.n_ctx, self._trained_length or settings.n_ctx)
-        self._scores_labels = self._decoding.decode == "score" and not self._decoding.samples
+        self._scores_labels = self._decoding.scores_labels
+        self._label_mass = LabelMass()
         self.context = Context(self._llama, settings.block_tokens)
 
     def details(self) -> dict[str, Any]:
@@ -40,6 +41,7 @@ class Runner:
             "chat_template": self._prompter.chat,
             "decode": "score" if self._scores_labels else "generate",
             "llama_cpp_python": llama_cpp.__version__,
+            **self._label_mass.details(),
         }
 
     def answer(self, request: Request) -> Reply:
@@ -66,6 +68,8 @@ class Runner:
         rows = [self.context.after(stem) if stem else self.context.begin(prompt) for stem in labels.stems]
         scores = [_checked(rows[stem][token]) for stem, token in labels.edges]
         probabilities = labels.probabilities(scores)
+        if self._scores_labels:
+            self._label_mass.add(labels.mass(scores))
         best = probabilities.index(max(probabilities))
         return Reply(
             request.choices[best],
@@ -76,17 +80,26 @@ class Runner:
 
     def _generate(self, request: Request) -> Reply:
         prompt = self._encode(request, 1, for_labels=False)
-        most = min(max(self._decoding.max_tokens or request.max_tokens, 1), self._length - len(prompt))
+        room = self._length - len(prompt)
+        limit = max(self._decoding.max_tokens or request.max_tokens, 1)
+        most = min(limit, room)
         generator = np.random.default_rng([self._decoding.seed, request.repeat, *prompt])
         tokens: Tokens = ()
+        ended = False
         while len(tokens) < most:
             scores = self.context.after(tokens) if tokens else self.context.begin(prompt)
             _checked(scores.max())
             token = self._sample(scores, generator) if self._decoding.samples else int(scores.argmax())
-            if token in self._end_tokens:
-                return Reply(self._prompter.decode(tokens), "stop", None, len(prompt), len(tokens) + 1)
+            if ended := token in self._end_tokens:
+                break
             tokens += (token,)
-        return Reply(self._prompter.decode(tokens), "length", None, len(prompt), len(tokens))
+            may_extend = len(tokens) == limit and not self._decoding.max_tokens
+            if may_extend and self._prompter.reasons(prompt, tokens):
+                most = min(limit + REASONING_TOKENS, room)
+        reply = self._prompter.read(request, prompt, tokens)
+        reply.finish = "stop" if ended else "length"
+        reply.input_tokens, reply.output_tokens = len(prompt), len(tokens) + ended
+        return reply
 
     def _sample(self, scores: Scores, generator: np.random.Generator) -> int:
         likeliest = np.argsort(-scores, kind="stable")[: self._decoding.top_k or None]

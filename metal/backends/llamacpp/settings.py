@@ -11,7 +11,7 @@ from metal.backends.hf.settings import read_settings as read_decoding
 from metal.support.schema import rule
 
 _DECODING = ("decode", "max_tokens", "temperature", "top_p", "top_k", "seed")
-_SHARED_WITH_HF = (*_DECODING, "revision")
+_SHARED_WITH_HF = (*_DECODING, "revision", "thinking")
 
 
 def _int32(least: int) -> object:
@@ -30,9 +30,10 @@ class _Runtime:
 class LlamaSettings(_Runtime):
     decoding: HfSettings = field(default_factory=HfSettings)
 
-    def identity(self) -> dict[str, Any]:
+    def identity(self, *, revised: bool) -> dict[str, Any]:
         own = {"n_ctx": self.n_ctx, "n_gpu_layers": self.n_gpu_layers, "block_tokens": self.block_tokens}
-        return own | {name: getattr(self.decoding, name) for name in _DECODING}
+        decoding = {name: getattr(self.decoding, name) for name in _DECODING}
+        return own | decoding | self.decoding.later_identity(revised=revised)
 
 
 def read_settings(params: Mapping[str, Any]) -> LlamaSettings:

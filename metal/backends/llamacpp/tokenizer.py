@@ -5,19 +5,15 @@ That lets `hf.prompts.Prompter` build prompts and spell labels for both back end
 
 from __future__ import annotations
 
-import json
+import ctypes
 from collections.abc import Mapping, Sequence
-from datetime import date
-from typing import Any, ClassVar, NoReturn
+from typing import Any, ClassVar
 
 import llama_cpp
-from jinja2 import TemplateError
-from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from metal.support.errors import MetalError
+from metal.backends.llamacpp.template import compile_template
 
-# Some templates write today's date into the prompt, which would change the model's replies overnight.
-_TEMPLATE_DATE = date(2024, 7, 26)
+_USUAL_TOKEN_BYTES = 64
 
 
 class GgufTokenizer:
@@ -25,7 +21,7 @@ class GgufTokenizer:
 
     def __init__(self, llama: Any) -> None:
         self._llama = llama
-        vocabulary = llama_cpp.llama_model_get_vocab(llama.model)
+        self._vocabulary = vocabulary = llama_cpp.llama_model_get_vocab(llama.model)
         attributes = [llama_cpp.llama_vocab_get_attr(vocabulary, token) for token in range(llama.n_vocab())]
         controls = [
             token for token, kind in enumerate(attributes) if kind & llama_cpp.LLAMA_TOKEN_ATTR_CONTROL
@@ -40,20 +36,10 @@ class GgufTokenizer:
         }
         self._opening = [llama.token_bos()] if llama_cpp.llama_vocab_get_add_bos(vocabulary) else []
         self.chat_template = llama.metadata.get("tokenizer.chat_template")
-        environment = ImmutableSandboxedEnvironment(
-            trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
-        )
-        environment.filters["tojson"] = lambda value, **options: json.dumps(value, **options)
-        environment.globals.update(
-            bos_token=self._spell(llama.token_bos()),
-            eos_token=self._spell(llama.token_eos()),
-            raise_exception=_refuse,
-            strftime_now=_TEMPLATE_DATE.strftime,
-        )
-        try:
-            self._template = environment.from_string(self.chat_template or "")
-        except TemplateError as error:
-            raise MetalError(f"The model's chat template cannot be read: {error}") from error
+        marks = {"bos_token": self._spell(llama.token_bos()), "eos_token": self._spell(llama.token_eos())}
+        self._template = self._tool_template = compile_template(self.chat_template or "", marks)
+        if source := llama.metadata.get("tokenizer.chat_template.tool_use"):
+            self._tool_template = compile_template(source, marks)
 
     def __call__(self, text: str, **_options: object) -> dict[str, list[int]]:
         tokens = self.encode(text)
@@ -63,19 +49,21 @@ class GgufTokenizer:
     def encode(self, text: str, **_options: object) -> list[int]:
         return list(self._llama.tokenize(text.encode(), add_bos=False, special=True))
 
-    def decode(self, tokens: Sequence[int], **_options: object) -> str:
-        return bytes(self._llama.detokenize(list(tokens))).decode(errors="replace")
+    def decode(self, tokens: Sequence[int], *, skip_special_tokens: bool) -> str:
+        pieces = (self._piece(token, special=not skip_special_tokens) for token in tokens)
+        return b"".join(pieces).decode(errors="replace")
 
-    def apply_chat_template(self, messages: Sequence[Mapping[str, str]], **options: object) -> str:
-        text = self._template.render(messages=messages, **options)
+    def apply_chat_template(self, messages: Sequence[Mapping[str, Any]], **options: object) -> str:
+        template = self._tool_template if options.get("tools") else self._template
+        text = template.render(messages=messages, **options)
         opening = "".join(map(self._spell, self._opening))
         return opening + text.removeprefix(opening)
 
     def _spell(self, token: int) -> str:
-        return (
-            "" if token < 0 else bytes(self._llama.detokenize([token], special=True)).decode(errors="replace")
-        )
+        return "" if token < 0 else self.decode([token], skip_special_tokens=False)
 
-
-def _refuse(message: str) -> NoReturn:
-    raise TemplateError(message)
+    def _piece(self, token: int, *, special: bool, size: int = _USUAL_TOKEN_BYTES) -> bytes:
+        """`Llama.detokenize` would lose a token of over 32 bytes."""
+        buffer = ctypes.create_string_buffer(size)
+        length = llama_cpp.llama_token_to_piece(self._vocabulary, token, buffer, size, 0, special)
+        return self._piece(token, special=special, size=-length) if length < 0 else buffer.raw[:length]
