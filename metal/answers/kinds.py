@@ -2,14 +2,29 @@
 
 from __future__ import annotations
 
+from metal.answers.choice_kind import Choice
+from metal.answers.citations import Citing
+from metal.answers.json_kind import Json
 from metal.answers.label_kind import Label
 from metal.answers.score_kind import Score
 from metal.answers.text_kinds import RankedList, Sentences, Text
+from metal.answers.tool_kind import Chat, ToolCalls
 from metal.core.answer import AnswerKind, Judging
 from metal.core.task import Task
 from metal.support.errors import MetalError
 
-BUILT_IN = {kind.name: kind for kind in (Label(), Score(), Text(), Sentences(), RankedList())}
+
+class CitingText(Citing, Text):
+    """Free text, compared whole."""
+
+
+class CitingSentences(Citing, Sentences):
+    """Free text, compared sentence by sentence."""
+
+
+_KINDS = (Label(), Score(), CitingText(), CitingSentences(), RankedList())
+_STRUCTURED = (Json(), ToolCalls(), Choice(), Chat(CitingText()))
+BUILT_IN = {kind.name: kind for kind in (*_KINDS, *_STRUCTURED)}
 
 
 def built_in_kind(task: Task) -> AnswerKind:
