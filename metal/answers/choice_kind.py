@@ -66,7 +66,7 @@ def options_of(task: Task, fields: Mapping[str, str]) -> list[str]:
 
 
 def _counterpart(index: int, before: Sequence[str], after: Sequence[str]) -> int:
-    """Where an option is once the options have been edited: at its place, unless its text stands elsewhere."""
+    """Where an option is after an edit of the options: at its place, unless its text stands elsewhere."""
     ours = _trigrams(before[index])
 
     def likeness(place: int) -> tuple[float, bool]:
