@@ -28,7 +28,7 @@ def make_mutants(
     """
     task = session.task
     is_code = "code" in task.traits
-    chosen = session.perturbations(operators or (["mucs-text", "code"] if is_code else ["mucs-text"]))
+    chosen = session.perturbations(operators or _default_operators(session))
     for operator in chosen:
         if operator.expects != "same":
             raise MetalError(f"'{operator.name}' changes an input's meaning, so it cannot make mutants.")
@@ -37,6 +37,18 @@ def make_mutants(
     steps = steps or (1 if is_code and len(task.perturbed_fields) > 1 else 3)
     chosen = sorted(chosen, key=lambda operator: operator.name)
     return [_mutants(fields, task, chosen, count, steps, session.settings.seed) for fields in inputs]
+
+
+def _default_operators(session: toolkit.Session) -> list[str]:
+    if "code" in session.task.traits:
+        return ["mucs-text", "code"]
+    group = [each for each in session.all("perturbations") if "mucs-text" in each.groups]
+    # A task may leave out the trait of its texts to narrow its default perturbations, as `judge` does.
+    return (
+        ["mucs-text"]
+        if any(each.suits_task(session.task) for each in group)
+        else [each.name for each in group]
+    )
 
 
 def _mutants(
