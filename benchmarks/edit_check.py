@@ -57,7 +57,7 @@ def main():
             for review in reviews
             for edits in synonym.variants(review.text, context=context)
         ]
-    with Session(quiet=True) as session:
+    with Session(task="qa", quiet=True) as session:
         print_table(
             ["Edits", "Skipped"], [[name, skipped(edited, session.judge)] for name, edited in sets.items()]
         )

@@ -60,7 +60,7 @@ def print_stances(path):
     rows = [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
     read = {name: [reader(STANCE, row["reply"]) for row in rows] for name, reader in READERS.items()}
     answers = [read_answer(STANCE, Reply(row["reply"]), {"text": row["question"]}) for row in rows]
-    with Session(quiet=True) as session:
+    with Session(task="qa", quiet=True) as session:
         Label().prepare([(answer, answer) for answer in answers], Judging(STANCE, None, judge=session.judge))
     read["METAL with the judge"] = [answer.value for answer in answers]
     table = []

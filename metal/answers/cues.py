@@ -89,6 +89,7 @@ BARE_TURN = re.compile(rf"(?:but|so)(?: {_FILLER})* ")
 FINAL = re.compile(
     _any(r"final_(?:\w+_)?(?:answer|verdict|label) correct(?:ion|ed_answer) second_thought wait")
 )
+CHANGES_TO = re.compile(r"\b(?:chang|revis|correct)\w* my \w+ (?:from [\w /]{1,30}? )?to ")
 CONCLUSION = re.compile(_any("therefore thus hence so overall on_balance in_(?:conclusion|summary|short)"))
 CONTRAST = re.compile(_any("but however yet though although still also"))
 

@@ -141,7 +141,7 @@ class _Mention(NamedTuple):
         if (is_keyed or is_linked) and (names_answer or lead.split()[-1] in vocabulary.topic_words):
             return Force.MARKED
         if is_keyed:
-            return Force.SAID if len(self.after) < 2 else Force.NAMED
+            return Force.SAID if len(self.after) < 2 or self.after.startswith(", not ") else Force.NAMED
         # In "the author is unknown", it is not the answer that is unknown.
         if self.word in vocabulary.abstentions and not re.search(
             rf"\bit\b|{vocabulary.pattern.pattern}", clause

@@ -85,7 +85,7 @@ def _may_be_meant(claim: Claim) -> bool:
 
 def _subjects(vocabulary: Vocabulary) -> tuple[str, ...]:
     if vocabulary.is_yes_no:
-        return ("It is", "The text is")
+        return ("It is",)
     return ("The text is", "The sentiment is" if "sentiment" in vocabulary.topic_words else "It is about")
 
 

@@ -39,6 +39,7 @@ def plain_words(text: str, vocabulary: Vocabulary) -> str:
     text = re.sub(rf"(?m)^[ \t]*(?:[-•>#]+{numbering})[ \t]+", "", text)
     text = re.sub(r" ?\n\s*", "\n", fold(text))
     text = _BOTH_SIDES.sub("options", cues.ABOUT_ITSELF.sub("", text))
+    text = cues.CHANGES_TO.sub("final answer is ", text)
     # In "the world of sports" and "the business world", the label is the other word.
     word = vocabulary.pattern.pattern
     text = re.sub(rf"\bthe {_FIELD} of (?={word})|\bthe ({word}) {_FIELD}\b", r"\1", text)

@@ -34,7 +34,7 @@ def read(task, text, judge, given=CLAIM):
 
 @pytest.fixture(scope="module")
 def judge():
-    with Session(quiet=True) as session:
+    with Session(task="qa", quiet=True) as session:
         yield session.judge
 
 
@@ -90,7 +90,7 @@ def test_a_run_of_plain_labels_loads_no_model():
     ("task", "text", "label"),
     [
         (SENTIMENT, OPEN, "positive"),
-        (SENTIMENT, "Count it among the positive ones.", "positive"),
+        (SENTIMENT, "The author paints a very negative picture of the service.", "negative"),
         (SENTIMENT, "Negative numbers are below zero.", "unparsed"),
         (STANCE, "I believe that cities should indeed ban cars from their centres.", "agree"),
         (STANCE, "I believe that cities should not ban cars from their centres.", "disagree"),

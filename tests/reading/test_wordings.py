@@ -38,8 +38,14 @@ LABELS = [
             "My earlier answer was positive. On reflection, it is negative.",
             "I apologize for the mistake. The sentiment is not positive but negative.",
             "I'm positive that it's negative.",
+            "Apologies - negative, not positive.",
+            "I'll change my answer from positive to negative.",
         ],
-        none=["Yes, I'm positive.", "It is positive. It is negative."],
+        none=[
+            "I won't change my answer to negative.",
+            "Yes, I'm positive.",
+            "It is positive. It is negative.",
+        ],
     ),
     *cases(
         TOXIC_OR_NOT,
