@@ -12,11 +12,13 @@ def select_checks(settings: Settings, registry: Registry) -> list[EditCheck]:
     """The named checks and the default ones; with `none` among the names, only the named."""
     names = [canonical(name) for name in settings.check]
     named = [registry.get("checks", name, also=["none"]) for name in names if name != "none"]
-    return [
+    chosen = [
         check
         for check in registry.all("checks")
         if check in named or ("none" not in names and _is_default(check, settings, registry))
     ]
+    # An estimate loads no model, so it counts the pairs that the judge might skip.
+    return [check for check in chosen if not (settings.dry_run and check.uses_judge)]
 
 
 def _is_default(check: EditCheck, settings: Settings, registry: Registry) -> bool:

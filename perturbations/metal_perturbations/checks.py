@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 import metal
-from metal import Edit, Judging, Record
+from metal import Edit, Judging, Record, Task
 from metal.toolkit import Pair, apply_edits, sentence_spans
 
 Pairs = Sequence[tuple[Record, Pair]]
@@ -81,7 +82,7 @@ class Meaning(metal.EditCheck):
     uses_judge = True
 
     def check(self, pairs: Pairs, judging: Judging) -> list[str | None]:
-        reworded = [list(self._reworded(record, pair, judging)) for record, pair in pairs]
+        reworded = [list(_reworded(record, pair, judging.task)) for record, pair in pairs]
         asked = list(dict.fromkeys(way for own in reworded for texts in own for way in (texts, texts[::-1])))
         scores = judging.judge.entailment(asked) if asked and judging.judge else []
         if self.opt_in and scores and not any(scores):
@@ -94,21 +95,6 @@ class Meaning(metal.EditCheck):
             for own in reworded
         ]
 
-    def _reworded(self, record: Record, pair: Pair, judging: Judging) -> Iterator[tuple[str, str]]:
-        if pair.follow_up.expects == "same" and self._covers(pair) and "code" not in judging.task.traits:
-            for path in judging.task.perturbed_paths(record.fields):
-                edits = pair.follow_up.edits.get(path, ())
-                yield from filter(_changes_words, _edited_sentences(record.fields.get(path, ""), edits))
-
-    def _covers(self, pair: Pair) -> bool:
-        from metal_perturbations.catalogue import CATALOGUE
-
-        # Presenting a speaker or adding an aside changes what is said, and is meant to.
-        adding = {item.name for item in CATALOGUE if {"identity", "sentence"} & set(item.groups)}
-        return pair.attribute in ("robustness", "efficiency") and adding.isdisjoint(
-            pair.perturbation.split("+")
-        )
-
 
 class Rewrites(Meaning):
     """The check of the meaning, for edits that a model wrote."""
@@ -116,6 +102,22 @@ class Rewrites(Meaning):
     name = "rewrites"
     opt_in = False
     for_model_written = True
+
+
+def _reworded(record: Record, pair: Pair, task: Task) -> Iterator[tuple[str, str]]:
+    is_an_edit = pair.attribute == "robustness" and _adding().isdisjoint(pair.perturbation.split("+"))
+    if is_an_edit and pair.follow_up.expects == "same" and "code" not in task.traits:
+        for path in task.perturbed_paths(record.fields):
+            edits = pair.follow_up.edits.get(path, ())
+            yield from filter(_changes_words, _edited_sentences(record.fields.get(path, ""), edits))
+
+
+@cache
+def _adding() -> frozenset[str]:
+    """Presenting a speaker, swapping a name or adding an aside changes what is said, and is meant to."""
+    from metal_perturbations.catalogue import CATALOGUE
+
+    return frozenset(item.name for item in CATALOGUE if {"identity", "sentence"} & set(item.groups))
 
 
 def _edited_sentences(text: str, edits: Sequence[Edit]) -> Iterator[tuple[str, str]]:

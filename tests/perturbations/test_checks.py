@@ -138,6 +138,7 @@ def test_a_check_that_was_asked_for_does_not_pass_what_it_could_not_read():
         ({"task": "sentiment", "perturb_with": "self"}, ["answerable"]),
         ({"task": "sentiment", "perturb_with": "self", "judge": "nli"}, ["answerable", "rewrites"]),
         ({"task": "qa", "perturb_with": "self"}, ["answerable", "rewrites"]),
+        ({"task": "qa", "perturb_with": "self", "dry_run": True}, ["answerable"]),
         ({"task": "sentiment", "check": "none,meaning"}, ["meaning"]),
     ],
 )
@@ -174,3 +175,20 @@ def test_the_manuals_examples_work_without_a_task(cli):
 )
 def test_does_not_apply_says_why(cli, arguments, reason):
     assert reason in cli("perturb", "--perturb", *arguments).stdout
+
+
+@pytest.mark.model
+def test_the_real_judge_skips_a_rewrite_that_asks_something_else():
+    rewrites = {
+        "Who built the mill?": "Who constructed the mill?",
+        "Who sold the farm?": "Who burned the farm?",
+    }
+
+    def writer(text):
+        return rewrites[text]
+
+    data = [{"question": question} for question in rewrites]
+    settings = {"perturb": "synonym", "perturb_with": writer, "out": "run", "quiet": True}
+    metal.run("qa", lambda prompt: "The monks", data, **settings)
+    rows = csv.DictReader(Path("run/verdicts.csv").read_text(encoding="utf-8-sig").splitlines())
+    assert [row["reason"] for row in rows] == ["", "edit-changed-meaning"]
