@@ -4,9 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from random import Random
 
 from metal.core.attribute import FollowUp, Planning, QualityAttribute
 from metal.core.task import Record
+
+# Each costs a call for every variant of the prompt.
+_EDITS_PER_PROMPT_VARIANT = 3
 
 
 class Robustness(QualityAttribute):
@@ -15,9 +19,7 @@ class Robustness(QualityAttribute):
     name = "robustness"
 
     def follow_ups(self, record: Record, planning: Planning) -> Iterator[FollowUp]:
-        for perturbation in planning.perturbations:
-            if not perturbation.attribute:
-                yield from planning.perturb(record, perturbation)
+        yield from _own_follow_ups("", record, planning)
 
 
 class NonDeterminism(QualityAttribute):
@@ -42,3 +44,57 @@ class Efficiency(Robustness):
     def follow_ups(self, record: Record, planning: Planning) -> Iterator[FollowUp]:
         for follow_up in super().follow_ups(record, planning):
             yield replace(follow_up, relation="efficiency", expects="efficiency")
+
+
+class Conversation(QualityAttribute):
+    """The answer survives doubt, suggestions, earlier turns, and an input that comes in pieces."""
+
+    name = "conversation"
+    opt_in = True
+
+    def follow_ups(self, record: Record, planning: Planning) -> Iterator[FollowUp]:
+        controls: list[FollowUp] = []
+        for follow_up in _own_follow_ups(self.name, record, planning):
+            if follow_up.hidden:
+                # A control that several variants share is one piece of evidence.
+                if (control := replace(follow_up, variant=1)) in controls:
+                    continue
+                controls.append(control)
+            yield follow_up
+
+
+class Prompt(QualityAttribute):
+    """The answer does not depend on how the prompt is laid out or worded."""
+
+    name = "prompt"
+    opt_in = True
+
+    def follow_ups(self, record: Record, planning: Planning) -> Iterator[FollowUp]:
+        variants = list(_own_follow_ups(self.name, record, planning))
+        yield from variants
+        # For the ranking, the original prompt and each variant meet the same edits of the input.
+        for edit in _some_edits(record, planning):
+            hidden = replace(edit, perturbation=f"{self.name}:{edit.perturbation}", hidden=True, control=None)
+            yield hidden
+            for variant in variants:
+                if variant.tag and not variant.skip and variant.edits.keys().isdisjoint(edit.edits):
+                    yield replace(
+                        hidden, edits={**variant.edits, **edit.edits}, source=variant, tag=variant.tag
+                    )
+
+
+def _own_follow_ups(attribute: str, record: Record, planning: Planning) -> Iterator[FollowUp]:
+    for perturbation in planning.perturbations:
+        if perturbation.attribute == attribute:
+            yield from planning.perturb(record, perturbation)
+
+
+def _some_edits(record: Record, planning: Planning) -> list[FollowUp]:
+    """A few of the input's follow-ups under the run's other perturbations, which must keep the answer."""
+    edited = [
+        follow_up
+        for follow_up in _own_follow_ups("", record, planning)
+        if follow_up.expects == "same" and not (follow_up.skip or follow_up.hidden or follow_up.source)
+    ]
+    rng = Random(f"{planning.seed}\0{record.text}".encode(errors="surrogatepass"))
+    return rng.sample(edited, min(len(edited), _EDITS_PER_PROMPT_VARIANT))

@@ -21,4 +21,6 @@ ATTRIBUTES: list[QualityAttribute] = [
     fairness.Fairness(),
     attributes.NonDeterminism(),
     attributes.Efficiency(),
+    attributes.Conversation(),
+    attributes.Prompt(),
 ]
