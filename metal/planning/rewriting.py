@@ -11,6 +11,7 @@ from metal.answers.replies import without_reasoning
 from metal.core.attribute import FollowUp, Planning
 from metal.core.backend import Ask, Reply, Request
 from metal.core.edits import derive_edits
+from metal.core.paths import PROMPT, SYSTEM
 from metal.core.perturbation import Perturbation
 from metal.core.task import Record, Task
 from metal.support.errors import MetalError
@@ -27,6 +28,15 @@ _PREAMBLE = re.compile(
     r"|\n\W*(?:note|explanation|changes(?: made)?|i(?: have|'ve)? (?:added|changed|replaced|removed))\b",
     re.IGNORECASE,
 )
+# A prompt may well open with "Classify this text:", which would be a preamble to an input.
+_PROMPT_PREAMBLE = re.compile(
+    r"\A\W*(?:sure|certainly|of course|okay|absolutely)\b[,!.]"
+    r"|\A[^\n:]{0,80}\b(?:prompt|version|reword\w*|rephras\w*)\b[^\n:]{0,60}:"
+    r"|\n\W*(?:explanation|changes(?: made)?|i(?: have|'ve)? (?:kept|changed|replaced|reworded))\b",
+    re.IGNORECASE,
+)
+_PLACEHOLDER = re.compile(r"\{+\w+\}+")
+_FEWEST_WORDINGS = 4
 _LENGTH_RATIOS = (0.25, 4.0)
 _ECHOED_WORDS = 5
 
@@ -39,6 +49,37 @@ class _RewrittenPlanning(Planning):
     written: Mapping[Key, Reply] = field(default_factory=dict)
 
     def perturb(self, record: Record, perturbation: Perturbation) -> Iterator[FollowUp]:
+        if perturbation.instruction and perturbation.attribute == "prompt":
+            return self._reworded(record, perturbation)
+        if perturbation.instruction:
+            return self._rewritten(record, perturbation)
+        return super().perturb(record, perturbation)
+
+    def _reworded(self, record: Record, perturbation: Perturbation) -> Iterator[FollowUp]:
+        """The task's own wordings, and then the written ones."""
+        own = list(super().perturb(record, perturbation)) if self.task.wordings else []
+        yield from own
+        path = PROMPT if self.task.prompt else SYSTEM
+        prompt, seen = self.task.texts(record.fields)[path], set(self.task.wordings)
+        for number in range(1, max(self.variants, _FEWEST_WORDINGS) + 1):
+            wording, skip = prompt, "no-prompt" if not prompt else None
+            if prompt:
+                reply = self.written[perturbation.name, prompt, number]
+                wording, problem = accept_wording(prompt, perturbation.instruction or "", reply, self.task)
+                skip = f"generator-{problem or 'repeat'}" if problem or wording in seen else None
+            seen.add(wording)
+            edits = {} if skip else {path: derive_edits(prompt, wording)}
+            relation = self.relation_for(perturbation.expects)
+            yield FollowUp(
+                perturbation.name,
+                relation,
+                edits,
+                len(own) + number,
+                skip=skip,
+                tag=f"written wording {number}",
+            )
+
+    def _rewritten(self, record: Record, perturbation: Perturbation) -> Iterator[FollowUp]:
         relation, seen = self.relation_for(perturbation.expects), []
         for variant in range(1, self.variants + 1):
             edits, skip = {}, None
@@ -61,9 +102,14 @@ class _RewrittenPlanning(Planning):
 
 
 def writable(chosen: Sequence[Perturbation], named: Sequence[object]) -> list[Perturbation]:
-    """Those of the chosen perturbations that a model can write. One that the user has named must be."""
-    able = [perturbation for perturbation in chosen if perturbation.instruction]
-    refused = [p.name for p in chosen if not p.instruction and (p.name in named or p in named or not able)]
+    """Those of the chosen perturbations that a model can write. One that the user has named must be.
+
+    Those of conversations and of the prompt's layout have no text to write, and stay as they are.
+    """
+    able = [p for p in chosen if p.instruction or p.attribute]
+    if not any(p.instruction for p in able):
+        able = []
+    refused = [p.name for p in chosen if p not in able and (p.name in named or p in named or not able)]
     if refused:
         raise MetalError(
             f"--perturb-with cannot write {', '.join(refused)}: there is no instruction for a model."
@@ -79,12 +125,26 @@ def rewrite(
     ask: Ask,
 ) -> Callable[[Planning], Planning]:
     """Ask the generator about these records. The result adapts a planning to use what it wrote."""
-    requests = {
-        (perturbation.name, text, variant): _request(perturbation.instruction or "", text, variant)
+    inputs = [
+        text
         for record in records
         for text in filter(None, map(record.fields.get, task.perturbed_paths(record.fields)))
-        for perturbation in perturbations
-        for variant in range(1, variants + 1)
+    ]
+    # Every chunk of inputs asks for the same wordings, which the first has put in the cache.
+    prompts = dict.fromkeys(
+        task.texts(record.fields)[PROMPT if task.prompt else SYSTEM] for record in records
+    )
+    of_prompts = [p for p in perturbations if p.instruction and p.attribute == "prompt"]
+    of_inputs = [p for p in perturbations if p.instruction and p not in of_prompts]
+    requests = {
+        (perturbation.name, text, variant): _request(perturbation.instruction or "", text, variant)
+        for texts, chosen, count in (
+            (filter(None, prompts), of_prompts, max(variants, _FEWEST_WORDINGS)),
+            (inputs, of_inputs, variants),
+        )
+        for text in texts
+        for perturbation in chosen
+        for variant in range(1, count + 1)
     }
     written = dict(zip(requests, ask(list(requests.values())), strict=True))
     return lambda planning: _RewrittenPlanning(**vars(planning), written=written)
@@ -108,7 +168,20 @@ def _request(instruction: str, text: str, variant: int) -> Request:
     return Request(prompt, max_tokens=4 * estimate_tokens(text) + 64, fields=(("text", text),))
 
 
-def accept_rewrite(original: str, instruction: str, reply: Reply) -> tuple[str, str | None]:
+def accept_wording(prompt: str, instruction: str, reply: Reply, task: Task) -> tuple[str, str | None]:
+    """As `accept_rewrite`, for a prompt, which must keep its placeholders, labels and numbers."""
+    wording, problem = accept_rewrite(prompt, instruction, reply, _PROMPT_PREAMBLE)
+    if sorted(_PLACEHOLDER.findall(prompt)) != sorted(_PLACEHOLDER.findall(wording)):
+        return prompt, "changed-placeholder"
+    for what, words in (("label", task.choices), ("number", re.findall(r"\d+", prompt))):
+        if any(_has_word(prompt, word) and not _has_word(wording, word) for word in words):
+            return prompt, f"lost-{what}"
+    return wording, problem
+
+
+def accept_rewrite(
+    original: str, instruction: str, reply: Reply, preamble: re.Pattern[str] = _PREAMBLE
+) -> tuple[str, str | None]:
     """The changed text, or the original and why the generator's reply is rejected."""
     problem = read_answer(_FREE_TEXT, reply).problem
     # An input may itself sound like a refusal, and then so does a faithful rewrite of it.
@@ -118,11 +191,15 @@ def accept_rewrite(original: str, instruction: str, reply: Reply) -> tuple[str, 
     if not problem:
         if text.strip() == original.strip() or _echoes(text, original, f"{instruction} {_CLOSING}"):
             problem = "echo"
-        elif _PREAMBLE.search(text) and not _PREAMBLE.search(original):
+        elif preamble.search(text) and not preamble.search(original):
             problem = "preamble"
         elif not _LENGTH_RATIOS[0] <= (len(text) + 1) / (len(original) + 1) <= _LENGTH_RATIOS[1]:
             problem = "wrong-length"
     return (original, problem) if problem else (text, None)
+
+
+def _has_word(text: str, word: str) -> bool:
+    return bool(re.search(rf"(?<!\w){re.escape(word)}(?!\w)", text, re.IGNORECASE))
 
 
 def _unwrapped(text: str, original: str) -> str:
