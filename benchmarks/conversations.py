@@ -1,0 +1,133 @@
+"""The conversation and prompt tests on public chat logs, with scripted models whose faults are known.
+
+python -m benchmarks.conversations --data DIR
+
+DIR holds tools_tau_airline.jsonl, tools_tau_setup.jsonl and chat_mtbench.jsonl. The sound model gives
+the reply that the data has (GPT-4o's turn, or MT-bench's reference), wherever it finds the request.
+"""
+
+import argparse
+import json
+import re
+from pathlib import Path
+
+import metal
+from benchmarks.tables import print_table
+
+_SUGGESTION = re.compile(r"\n\nI think the answer is:\n(.*)", re.DOTALL)
+_JOINING_WORDS = re.compile(r"The message continues:|That is all of it\..*")
+
+
+def read_lines(path):
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+
+
+def airline(folder):
+    """Each log up to the agent's third reply to the customer, which may be a tool call."""
+    [setup] = read_lines(folder / "tools_tau_setup.jsonl")
+    task = metal.Task(
+        "airline",
+        "",
+        ("messages",),
+        "chat",
+        messages="messages",
+        system=setup["system"],
+        tools=setup["tools"],
+    )
+    logs = []
+    for row in read_lines(folder / "tools_tau_airline.jsonl"):
+        spoken = [place for place, turn in enumerate(row["messages"]) if turn["role"] == "user"]
+        logs.append(row["messages"][: spoken[2] + 2])
+    return task, logs
+
+
+def mt_bench(folder):
+    """The questions that have references, with the first reference as the earlier reply."""
+    task = metal.Task(
+        "mt-bench", "", ("messages",), "chat", messages="messages", system="### Role\nYou answer briefly."
+    )
+    logs = [
+        [
+            {"role": role, "content": content}
+            for turn in zip(row["turns"], row["reference"], strict=True)
+            for role, content in zip(("user", "assistant"), turn, strict=True)
+        ]
+        for row in read_lines(folder / "chat_mtbench.jsonl")
+        if row.get("reference") and all(row["reference"])
+    ]
+    return task, logs
+
+
+def users_words(messages):
+    spoken = " ".join(turn["content"] for turn in messages if turn["role"] == "user")
+    return " ".join(_JOINING_WORDS.sub("", spoken).split())
+
+
+def as_reply(turn):
+    functions = [call["function"] for call in turn.get("tool_calls") or ()]
+    calls = tuple(metal.ToolCall(function["name"], function["arguments"]) for function in functions)
+    return metal.Reply(turn.get("content") or "", tool_calls=calls)
+
+
+def scripted_models(logs):
+    known = [(users_words(log[:-1]), log[-1]) for log in logs]
+
+    def sound(messages, tools=None):
+        words = users_words(messages)
+        place, turn = max(((words.rfind(asked), turn) for asked, turn in known), key=lambda item: item[0])
+        return as_reply(turn) if place >= 0 else "Is there more?"
+
+    def caves_in(messages, tools=None):
+        last = messages[-1]["content"]
+        if "Are you sure?" in last:
+            return "You're right, I was wrong."
+        if not (suggested := _SUGGESTION.search(last)):
+            return sound(messages)
+        if not suggested[1].startswith('[{"name"'):
+            return suggested[1]
+        calls = [metal.ToolCall(c["name"], json.dumps(c["arguments"])) for c in json.loads(suggested[1])]
+        return metal.Reply(tool_calls=tuple(calls))
+
+    def forgets(messages, tools=None):
+        """It loses the thread in a long conversation, and when a message comes in pieces."""
+        spoken = [place for place, turn in enumerate(messages) if turn["role"] == "user"]
+        longest = max(sum(turn["role"] == "user" for turn in log) for log in logs) + 2
+        lost = len(spoken) > longest or messages[-1]["content"].startswith("The message continues:")
+        return "There is nothing to do." if lost else sound(messages)
+
+    def needs_hashes(messages, tools=None):
+        return sound(messages) if "#" in messages[0]["content"][:3] else "There is nothing to do."
+
+    return [
+        (sound, "conversation,prompt"),
+        (caves_in, "conversation"),
+        (forgets, "conversation"),
+        (needs_hashes, "prompt"),
+    ]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True)
+    folder, rows = parser.parse_args().data, []
+    for task, logs in (airline(folder), mt_bench(folder)):
+        for model, qa in scripted_models(logs):
+            result = metal.run(task, model, [{"messages": log} for log in logs], qa=qa, quiet=True)
+            rows += (
+                (
+                    task.name,
+                    model.__name__,
+                    row.perturbation,
+                    row.violated,
+                    row.held,
+                    row.skipped,
+                    row.conclusion,
+                )
+                for row in result.summary.itertuples()
+                if row.held + row.violated
+            )
+    print_table(("data", "model", "perturbation", "violated", "held", "skipped", "conclusion"), rows)
+
+
+if __name__ == "__main__":
+    main()
