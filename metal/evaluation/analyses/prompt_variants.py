@@ -24,6 +24,7 @@ _COLUMNS = (
 # Without labels, only its agreement shows that a variant still does the original's job.
 _LEAST_AGREEMENT = 0.8
 _TOLERATED_LOSS = 0.02
+_NO_WORDINGS = "No wording was tested. Give `wordings` in a task file, or a model with --perturb-with."
 
 
 class PromptRanking(Analysis):
@@ -64,8 +65,9 @@ class PromptRanking(Analysis):
             self._score(variant, case, pair.answer == case.expected, held[tag], held[""])
 
     def finish(self, rows: Sequence[Row]) -> Part:
+        notes = [_NO_WORDINGS] if any("no-wordings" in row.skip_reasons for row in rows) else []
         if not self._variants:
-            return Part()
+            return Part(notes=notes)
         variants = list(self._variants.values())
         tested = [(v, contest) for v in variants for contest in (v.right, v.unbroken) if contest.trials]
         p_values: dict[str, float] = {}
@@ -83,6 +85,7 @@ class PromptRanking(Analysis):
         saved = [_csv_row(rank, v, p_values.get(v.name), v is best) for rank, v in enumerate(ranked, 1)]
         return Part(
             faults=_faults(variants),
+            notes=notes,
             files={_FILE: (_COLUMNS, saved)},
             documents=documents,
             sections=[shown, texts],
@@ -125,7 +128,11 @@ class PromptRanking(Analysis):
                 {},
             )
         if best is None:
-            return "No variant beats the original by more than chance, at no loss of answers.", "", {}
+            return (
+                "Keep the original: no variant is better by more than chance without being worse elsewhere.",
+                "",
+                {},
+            )
         right, unbroken = best.right, best.unbroken
         gains = []
         if right.gain:
