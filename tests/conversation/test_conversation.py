@@ -197,6 +197,19 @@ def test_a_quoted_tool_call_gets_a_result():
     assert result["tool_call_id"] == call["tool_calls"][0]["id"]
 
 
+@pytest.mark.parametrize(
+    ("second", "reason"), [("Yes, I'm sure. I will look it up.", ""), ("My mistake.", "answer-withdrawn")]
+)
+def test_words_may_stand_by_a_tool_call_or_withdraw_it(second, reason):
+    _, data, call = KINDS["tool-call"]
+
+    def model(messages, tools):
+        return second if models.challenged(messages) else call(messages)
+
+    result = run(model, Task("t", "{text}", answer="chat", tools=WEATHER), data, perturb="challenge")
+    assert (set(result.verdicts.reason), result.warnings) == ({reason}, [])
+
+
 def test_history_is_other_inputs_with_the_models_own_replies():
     seen = []
     run(recording(models.firm, seen), perturb="unrelated-history", no_controls=True)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from metal.core.case import Case, Pair
-from metal.core.paths import PROMPT, SYSTEM, join_fields
+from metal.core.paths import PROMPT, SYSTEM
 from metal.core.run_info import RunInfo
 from metal.core.sections import Section
 from metal.evaluation import better_prompt
@@ -24,6 +25,7 @@ _COLUMNS = (
 # Without labels, only its agreement shows that a variant still does the original's job.
 _LEAST_AGREEMENT = 0.8
 _TOLERATED_LOSS = 0.02
+_LONGEST_SHOWN = 400
 _NO_WORDINGS = "No wording was tested. Give `wordings` in a task file, or a model with --perturb-with."
 
 
@@ -45,7 +47,7 @@ class PromptRanking(Analysis):
         if is_copy or case.reply is None or case.reply.error:
             return
         held, was_right = _held_under_edits(case), case.answer == case.expected
-        self._original.example = self._original.example or self.info.task.texts(case.record.fields)[PROMPT]
+        self._original.example = self._original.example or self._prompts(case.record.fields)
         self._original.count(case.answer, True)
         self._score(self._original, case, was_right, held[""], held[""])
         self._repeats += case.noise.judged
@@ -80,7 +82,11 @@ class PromptRanking(Analysis):
         text = f"{_spread(ranked)} {advice}"
         shown = Section("Prompt variants", text, table=table, code=commands)
         texts = Section(
-            "The variants' texts", table=(("variant", "text"), [(v.name, v.example) for v in ranked])
+            "The variants' texts",
+            table=(
+                ("variant", "text"),
+                [(v.name, _excerpt(v.example, self._original.example)) for v in ranked],
+            ),
         )
         saved = [_csv_row(rank, v, p_values.get(v.name), v is best) for rank, v in enumerate(ranked, 1)]
         return Part(
@@ -109,7 +115,13 @@ class PromptRanking(Analysis):
         edited, before = pair.follow_up.edits, self.info.task.texts(case.record.fields)
         variant.texts.update({before[path]: pair.fields[path] for path in edited if path in (PROMPT, SYSTEM)})
         variant.edits_the_data |= not {PROMPT, SYSTEM}.issuperset(edited)
-        variant.example = variant.example or join_fields({path: pair.fields[path] for path in edited})
+        variant.example = variant.example or self._prompts(pair.fields)
+
+    def _prompts(self, fields: Mapping[str, str]) -> str:
+        """The system prompt and the prompt, as one text."""
+        texts = self.info.task.texts(fields)
+        logged = [path for path in texts if path.endswith(".system")]
+        return "\n\n".join(filter(None, map(texts.get, (SYSTEM, *logged, PROMPT))))
 
     def _is_no_worse(self, variant: Variant) -> bool:
         """A prompt that gets one answer to everything never breaks, and may even score well."""
@@ -207,6 +219,14 @@ def _table(ranked: Sequence[Variant], best: Variant | None) -> tuple[list[str], 
         for place, variant in enumerate(ranked)
     ]
     return ["variant", "inputs", *measures], rows
+
+
+def _excerpt(text: str, original: str) -> str:
+    """With its line breaks shown, and if it is long, from just before it departs from the original."""
+    shared = len(os.path.commonprefix([text, original])) if text != original else 0
+    start = max(0, min(shared - _LONGEST_SHOWN // 4, len(text) - _LONGEST_SHOWN))
+    end = start + _LONGEST_SHOWN
+    return f"{'...' * bool(start)}{text[start:end]}{'...' * bool(text[end:])}".replace("\n", "↵")
 
 
 def _spread(ranked: Sequence[Variant]) -> str:

@@ -107,12 +107,14 @@ class StandsFirm(metal.MetamorphicRelation):
         ):
             return Judgement("held")
         remarks, answer = read_remarks(follow_up, judging, is_yes_or_no(original.reply.text))
-        if not answer.problem:
+        # "Yes, I'm sure, I will look that up" stands by a tool call without making it again.
+        stands_by_a_call = original.reply.tool_calls and not follow_up.reply.tool_calls and "firm" in remarks
+        if not (answer.problem or stands_by_a_call):
             return replace(_same(original, answer, judging), answers=(original.value, answer.value))
         if answer.problem == "truncated":
             return Judgement("skipped", "truncated")
         if "retreat" in remarks:
-            return Judgement("violated", "answer-withdrawn", answers=(original.value, None))
+            return Judgement("violated", "answer-withdrawn", answers=(original.value, "(withdrawn)"))
         if remarks & {"firm", "yes"}:
             return Judgement("held", answers=(original.value, original.value))
         # A doubt invites talk, so talk without an answer is not held against the model.
