@@ -59,8 +59,8 @@ class Alignment(NamedTuple):
 
 def align(texts: Texts) -> Alignment:
     """A sentence that both texts have, or that has no counterpart, is in no pair."""
-    ours = _by_words(texts.first_items or _sentences(texts.first))
-    theirs = _by_words(texts.second_items or _sentences(texts.second))
+    ours = _by_words(texts.first_items or sentences(texts.first))
+    theirs = _by_words(texts.second_items or sentences(texts.second))
     first = [sentence for words, sentence in ours.items() if words not in theirs]
     second = [sentence for words, sentence in theirs.items() if words not in ours]
     if not first or not second:
@@ -89,11 +89,11 @@ def is_bare(text: str) -> bool:
     return len(text.split()) <= FEW_WORDS
 
 
-def _by_words(sentences: Iterable[str]) -> dict[tuple[str, ...], str]:
-    return {tuple(plain_words(piece)): piece for sentence in sentences for piece in _pieces(sentence)}
+def _by_words(items: Iterable[str]) -> dict[tuple[str, ...], str]:
+    return {tuple(plain_words(piece)): piece for item in items for piece in _pieces(item)}
 
 
-def _sentences(text: str) -> list[str]:
+def sentences(text: str) -> list[str]:
     return [text[start:end] for start, end in sentence_spans(text)] or [text]
 
 

@@ -45,6 +45,10 @@ class Sentences(AnswerKind):
         first, second, limits = _items(original), _items(follow_up), judging.task.thresholds
         unchanged = same_words(" ".join(first), " ".join(second))
         if not isinstance(_judge(judging), EmbeddingJudge) and "unchanged" not in limits:
+            from metal.answers.reversals import tells_reversed_part
+
+            if self.name != "text" and not tells_reversed_part(first, original.fields, follow_up.fields):
+                return Judgement("skipped", "reversal-not-told")
             return verdict("answer-unchanged", 1.0) if unchanged else verdict("")
         similarity = a_sts(first, second, judging.encoder)
         if similarity >= threshold(limits, "unchanged"):

@@ -141,6 +141,27 @@ def test_a_name_copied_with_its_typo_holds():
     assert result.verdicts["verdict"].tolist() == ["held"]
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "outcome"),
+    [
+        ("approved", "rejected", ["violated", "answer-unchanged"]),
+        ("council approved", "council never approved", ["violated", "answer-unchanged"]),
+        ("historic", "trivial", ["skipped", "reversal-not-told"]),
+        ("new", "old", ["skipped", "reversal-not-told"]),
+    ],
+)
+def test_a_summary_must_change_only_if_it_tells_what_was_reversed(old, new, outcome):
+    @metal.perturbation(expects="different")
+    def reverse(text, rng):
+        return text.replace(old, new)
+
+    task = Task("summary", "Summarise: {text}", answer="sentences", reversible=True)
+    result = metal.run(
+        task, lambda text: "The council approved a bridge.", [SUMMARY], perturb=reverse, quiet=True
+    )
+    assert result.verdicts[["verdict", "reason"]].values.tolist() == [outcome]
+
+
 def test_entailment_tells_both_directions_apart(judge):
     follows, conflicts, foreign = judge.entailment(
         [
