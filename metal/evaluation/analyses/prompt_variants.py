@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 
 from metal.core.case import Case, Pair
 from metal.core.paths import PROMPT, SYSTEM
@@ -223,7 +223,7 @@ def _table(ranked: Sequence[Variant], best: Variant | None) -> tuple[list[str], 
 
 def _excerpt(text: str, original: str) -> str:
     """With its line breaks shown, and if it is long, from just before it departs from the original."""
-    shared = len(os.path.commonprefix([text, original])) if text != original else 0
+    shared = next((place for place, (a, b) in enumerate(zip_longest(text, original)) if a != b), 0)
     start = max(0, min(shared - _LONGEST_SHOWN // 4, len(text) - _LONGEST_SHOWN))
     end = start + _LONGEST_SHOWN
     return f"{'...' * bool(start)}{text[start:end]}{'...' * bool(text[end:])}".replace("\n", "↵")
