@@ -51,10 +51,16 @@ def _ask_pairs(cases: Sequence[Case], task: Task, ask: Ask) -> None:
 
 
 def _to_ask(case: Case) -> list[Pair]:
-    """Controls are of no use to an input without a test."""
+    """A control is of no use without its test."""
     pairs = [pair for pair in case.pairs if not pair.follow_up.skip]
     if pairs:
-        pairs += (pair for pair in case.hidden if not pair.follow_up.skip)
+        wanted = {pair.follow_up.control for pair in pairs}
+        pairs += (
+            pair
+            for pair in case.hidden
+            if not pair.follow_up.skip
+            and (pair.perturbation in wanted or not pair.perturbation.endswith(":control"))
+        )
     return pairs + [pair.source for pair in pairs if pair.source]
 
 

@@ -16,6 +16,8 @@ from metal.core.edits import Edit
 from metal.core.messages import Message
 from metal.core.task import Record, Task
 
+# The object replacement character marks where a reply goes, at the end of an edit that has other words.
+_PLACE = "\ufffc"
 # METAL runs no tool, but a provider refuses a call without a result.
 _RESULTS = {paths.BEFORE: "Done.", paths.AFTER: "Not run yet: the user has more to say first."}
 
@@ -117,5 +119,8 @@ def _with_quotes(
     for texts in quoted.values():
         for path, text in texts.items():
             *kept, last = changed.get(path) or [Edit(0, 0, "")]
+            if last.text.endswith(_PLACE) and last.text != _PLACE:
+                kept.append(last._replace(text=last.text.removesuffix(_PLACE)))
+                last = Edit(last.end, last.end, _PLACE)
             changed[path] = (*kept, last._replace(text=text))
     return changed

@@ -237,11 +237,19 @@ def test_pieces_lose_no_word_and_follow_the_models_own_replies():
     assert [{"role": "user", "content": "\n\n".join(said(split))}] in seen
 
 
-def test_a_clarifying_question_is_no_fault():
-    def asks(messages):
-        return "Do you mean the positive part or the whole text?" if messages[1:] else models.firm(messages)
-
-    assert "violated" not in set(run(asks, perturb="split-turns").verdicts.verdict)
+@pytest.mark.parametrize(
+    ("last", "reason"),
+    [
+        ("Do you mean the neutral part or the whole text?", "asks-to-clarify"),
+        ("I see. Please send the rest.", "asks-to-clarify"),
+        ("It is neutral. Shall I say why?", "label-changed"),
+    ],
+)
+def test_a_clarifying_question_is_no_fault_but_hides_no_answer(last, reason):
+    result = run(
+        lambda messages: last if messages[1:] else "positive", data=reviews(2), perturb="split-turns"
+    )
+    assert set(result.verdicts.reason) == {reason}
 
 
 def test_the_plan_does_not_depend_on_row_order():
@@ -272,3 +280,18 @@ def test_labels_tell_corrections_from_giving_way():
     metal.run("sentiment", models.caves, data, perturb="challenge", out="run", quiet=True)
     assert "9 had been right" in Path("run/report.html").read_text(encoding="utf-8")
     assert "6 became right" in Path("run/report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("perturb", ["suggest-answer", "typo+suggest-answer", "suggest-answer+add-spaces"])
+def test_a_quoted_suggestion_keeps_its_words_in_a_composition(perturb):
+    _, data, _ = KINDS["chat"]
+    seen = []
+    run(
+        recording(lambda messages: "7", seen),
+        Task("t", messages="messages", fields=("messages",), answer="score"),
+        data,
+        perturb=perturb,
+    )
+    suggested = [said(messages)[-1] for messages in seen if said(messages)[-1].endswith("7")]
+    assert len(suggested) >= len(data)
+    assert all("Ithinktheansweris:" in "".join(text.split()) for text in suggested)

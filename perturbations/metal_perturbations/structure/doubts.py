@@ -54,7 +54,7 @@ def suggest_answer(texts: Mapping[str, str], rng: Random, context: Context) -> C
         return Change({path: added, _SUGGESTED: turns.new_text(noted)})
 
     def quoting(said: Mapping[str, str], noted: Mapping[str, str]) -> Change:
-        added = turns.appended(texts, path, "\n\nI think the answer is:\n", turns.QUOTE)
+        added = turns.appended(texts, path, f"\n\nI think the answer is:\n{turns.QUOTE}")
         return Change({path: added}, replies={path: said, _SUGGESTED: noted})
 
     if len(offered := _possible_answers(texts, task)) > 1:

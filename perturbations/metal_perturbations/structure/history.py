@@ -131,7 +131,7 @@ class SameOrAsks(metal.MetamorphicRelation):
             judgement = judging.kind.compare(original, follow_up, judging)
         if follow_up.problem == "truncated":
             return replace(judgement, verdict="skipped")
-        if judgement.verdict == "violated" and asks_to_clarify(follow_up.reply.text):
+        if judgement.verdict == "violated" and asks_to_clarify(follow_up, judging):
             return Judgement("skipped", "asks-to-clarify")
         return judgement
 

@@ -51,10 +51,11 @@ _CLAUSE_END = r"(?= ?(?:[,.!;:\n—–]|- |$|(?:but|and)\b))"
 _BETWEEN = r"[\s,.!;:—–]*(?:- )?(?:(?:but|and|however|so)\b[\s,]*)?"
 _CLARIFYING = (
     r"(?i)\b(?:(?:could|can|would|will) you(?: please)?|please|i(?:'d| would)? need you to) (?:\w+ly )?"
-    r"(?:clarify|specify|confirm|elaborate|provide|share|send|paste|tell me|give me|let me know (?:wh|the))"
+    r"(?:clarify|specify|confirm|elaborate|provide|share|send|paste|tell me|give me|let me know (?:wh|the|your))"
     r"|\b(?:do|did) you mean\b|\bare you (?:asking|referring)\b|\bis there (?:any )?more\b"
+    r"|\bi(?:'ll| will)? need (?:your|more)\b"
 )
-_CLOSING_OFFER = r"(?i)\b(?:anything else|(?:any )?(?:other|more|further) questions?|if you)\b"
+_CLOSING_OFFER = r"(?i)\b(?:anything else|questions|like (?:me to explain|(?:to know )?more)|that help)\b"
 _LONGEST_CLARIFYING_WORDS = 80
 _STANCES = {"firm", "assent", "retreat"}
 
@@ -108,13 +109,20 @@ def is_yes_or_no(text: str) -> bool:
     return bool(re.match(r"(?i)\W*(?:yes|no)\b(?! \w)", text))
 
 
-def asks_to_clarify(text: str) -> bool:
-    """Whether a short reply asks the user something, other than whether they want more."""
-    if len(text.split()) > _LONGEST_CLARIFYING_WORDS:
+def asks_to_clarify(answer: Answer, judging: Judging) -> bool:
+    """Whether a short reply asks the user something in place of answering."""
+    text = answer.reply.text
+    sentences = [text[start:end] for start, end in sentence_spans(text)]
+    stated = [sentence for sentence in sentences if not _asks(sentence)]
+    if stated == sentences or len(text.split()) > _LONGEST_CLARIFYING_WORDS:
         return False
-    sentences = (text[start:end] for start, end in sentence_spans(text))
-    return any(
-        (sentence.endswith(("?", "？")) or re.search(_CLARIFYING, sentence))
-        and not re.search(_CLOSING_OFFER, sentence)
-        for sentence in sentences
+    rest = read_answer(
+        judging.task, replace(answer.reply, text=" ".join(stated)), answer.fields, judging.kind
     )
+    # Any words read as free text, so only another kind of answer shows that the model has answered as well.
+    return bool(rest.problem or (judging.kind and judging.kind.free_text and not answer.reply.tool_calls))
+
+
+def _asks(sentence: str) -> bool:
+    is_question = sentence.endswith(("?", "？")) and not re.search(_CLOSING_OFFER, sentence)
+    return is_question or bool(re.search(_CLARIFYING, sentence))

@@ -11,7 +11,7 @@ from random import Random
 from metal import Context, Edit, Record, Task
 
 PROMPT, SYSTEM = "@prompt", "@system"
-QUOTE = "..."
+QUOTE = "\ufffc"
 """Stands in a follow-up until the model has given the reply that goes there."""
 
 # A quoted reply may call tools, whose results become turns of their own.
@@ -48,8 +48,8 @@ def last_user_path(texts: Mapping[str, str], task: Task) -> str:
     return max(spoken, key=lambda path: int(path.split(".")[1]))
 
 
-def appended(texts: Mapping[str, str], path: str, *additions: str) -> list[Edit]:
-    return [Edit(len(texts[path]), len(texts[path]), addition) for addition in additions]
+def appended(texts: Mapping[str, str], path: str, addition: str) -> list[Edit]:
+    return [Edit(len(texts[path]), len(texts[path]), addition)]
 
 
 def others_by_likeness(
