@@ -20,6 +20,7 @@ from metal.core.messages import Message, ToolCall
 from metal.core.paths import PROMPT, SYSTEM, TOOLS
 from metal.core.task import Task
 
+OWN_NAMES = ("prompt", "system", "messages", "history", "tools", "schema")
 _CALL_KEYS = frozenset({"name", "id", "call_id", "type", "index", *ARGUMENT_KEYS})
 _CALL_TYPES = ("function", "function_call", "tool_use", "tool_call")
 
@@ -33,6 +34,10 @@ class Application(Backend):
 
     def names_taken(self, task: Task) -> Collection[str]:
         """Which of `offered_values` it takes."""
+        raise NotImplementedError
+
+    def check(self, request: Request) -> None:
+        """Raises `MetalError` if it could not take all of the request. Comes after `prepare`."""
         raise NotImplementedError
 
     @property
@@ -85,7 +90,7 @@ def as_reply(result: object, request: Request) -> Reply:
     if isinstance(result, str):
         return Reply(result)
     value = _plain(result)
-    if reply := _message(value, bool(request.tools)):
+    if reply := read_message(value, request):
         return reply
     has_own_text = type(result).__str__ is not object.__str__ and not hasattr(result, "model_dump")
     if isinstance(value, dict | list) and not has_own_text:
@@ -110,8 +115,9 @@ def _plain(value: Any) -> Any:
     return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
 
 
-def _message(value: Any, has_tools: bool) -> Reply | None:
+def read_message(value: Any, request: Request) -> Reply | None:
     """A bare `{"name", "arguments"}` is a call only where tools were offered; elsewhere it is data."""
+    has_tools = bool(request.tools)
     items = value if isinstance(value, list) else [value]
     if (items or has_tools) and all(_is_call(item, has_tools) for item in items):
         return Reply(tool_calls=tuple(map(read_call, items)))
@@ -119,7 +125,7 @@ def _message(value: Any, has_tools: bool) -> Reply | None:
         return None
     for key, inner in (("choices", "message"), ("candidates", "content")):
         first = value[key][0] if value.get(key) and isinstance(value[key], list) else None
-        if isinstance(first, dict) and (reply := _message(first.get(inner), has_tools)):
+        if isinstance(first, dict) and (reply := read_message(first.get(inner), request)):
             return reply
     if value.get("object") == "response" and isinstance(value.get("output"), list):
         return _from_parts(value["output"])

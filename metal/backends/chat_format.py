@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import count
 from typing import Any
 
 from metal.core.backend import Request
@@ -69,7 +71,7 @@ def read_call(call: Mapping[str, Any]) -> ToolCall:
     """A call as any provider writes it: wrapped or bare, with its arguments as JSON text or an object."""
     wrapped = (call.get(key) for key in ("function", "function_call", "functionCall"))
     inner = next((value for value in wrapped if isinstance(value, Mapping)), call)
-    arguments = next((inner[key] for key in ARGUMENT_KEYS if inner.get(key)), {})
+    arguments: Any = next((inner[key] for key in ARGUMENT_KEYS if inner.get(key)), {})
     if not isinstance(arguments, str):
         arguments = json.dumps(arguments, ensure_ascii=False, default=str)
     return ToolCall(str(inner["name"]), arguments, str(call.get("call_id") or call.get("id") or ""))
@@ -81,3 +83,43 @@ def with_schema_in_prompt(request: Request) -> Request:
         return request
     prompt = f"{request.prompt}\n\nReply with JSON that follows this schema:\n{request.schema}"
     return replace(request, prompt=prompt, schema=None)
+
+
+def system_and_turns(request: Request) -> tuple[str | None, list[Message]]:
+    """For a service that has one place for the system prompt: later system turns join it."""
+    turns = with_call_ids(request.messages)
+    system = "\n\n".join(turn.content for turn in turns if turn.role == "system")
+    return system or None, [turn for turn in turns if turn.role != "system"]
+
+
+def arguments_of(call: ToolCall) -> dict[str, Any]:
+    """For a service that takes only an object, even where the model that was logged wrote none."""
+    try:
+        arguments = json.loads(call.arguments or "{}")
+    except (ValueError, RecursionError):
+        arguments = call.arguments
+    return arguments if isinstance(arguments, dict) else {"arguments": arguments}
+
+
+def with_plain_tool_names(request: Request) -> tuple[Request, dict[str, str]]:
+    """Services refuse a name such as `math.gcd`. Also gives the real name for each that was changed."""
+    if not request.tools:
+        return request, {}
+    taken, numbers = {tool.name for tool in request.tools}, count(2)
+    plain: dict[str, str] = {}
+    for name in sorted(taken):
+        changed = re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64]
+        if changed != name:
+            while changed in taken:
+                changed = f"{changed[:55]}_{next(numbers)}"
+            taken.add(plain.setdefault(name, changed))
+
+    def renamed(items: Iterable[Any]) -> tuple[Any, ...]:
+        return tuple(item._replace(name=plain.get(item.name, item.name)) for item in items)
+
+    history, continuation = (
+        tuple(turn._replace(tool_calls=renamed(turn.tool_calls)) for turn in turns)
+        for turns in (request.history, request.continuation)
+    )
+    sent = replace(request, tools=renamed(request.tools), history=history, continuation=continuation)
+    return sent, {changed: name for name, changed in plain.items()}

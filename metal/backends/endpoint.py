@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from metal.support.errors import MetalError
@@ -19,7 +20,7 @@ class Endpoint:
     headers: dict[str, str] = field(repr=False)
 
     @classmethod
-    def parse(cls, url: str) -> Endpoint:
+    def parse(cls, url: str, given_headers: Mapping[str, str]) -> Endpoint:
         from base64 import b64encode
         from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -30,7 +31,7 @@ class Endpoint:
         except ValueError:
             valid = False
         if not valid or not url.isprintable() or " " in parts.netloc:
-            raise MetalError(f"The base URL {shown!r} is not an address like http://localhost:8000/v1.")
+            raise MetalError(f"The URL {shown!r} is not an address like http://localhost:8000/v1.")
         headers = {}
         if parts.username or parts.password:
             pair = f"{unquote(parts.username or '')}:{unquote(parts.password or '')}"
@@ -38,7 +39,7 @@ class Endpoint:
             remember(token)
             headers["Authorization"] = f"Basic {token}"
         address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
-        return cls(address, dict(parse_qsl(parts.query)), headers)
+        return cls(address, dict(parse_qsl(parts.query)), {**headers, **given_headers})
 
 
 def find_key(variables: Sequence[str]) -> str | None:
@@ -50,3 +51,29 @@ def find_key(variables: Sequence[str]) -> str | None:
                 raise MetalError(f"{variable} holds a line break or a character that no API key has.")
             return key
     return None
+
+
+def read_headers(lines: Sequence[str]) -> dict[str, str]:
+    """Each `NAME: VALUE`, with `$VARIABLE` filled in. No message here shows a value."""
+    headers = {}
+    for line in lines:
+        name, colon, written = (part.strip() for part in line.partition(":"))
+        if not (colon and re.fullmatch(r"[A-Za-z0-9_.-]+", name)):
+            raise MetalError('--header is written as "NAME: VALUE", as in "Authorization: Bearer $TOKEN".')
+        value = re.sub(r"\$\{([A-Za-z_]\w*)\}|\$([A-Za-z_]\w*)", _variable, written)
+        for secret in (value, value.rpartition(" ")[2]):
+            remember(secret)
+        if not (value and value.isascii() and value.isprintable()):
+            raise MetalError(f"The header {name} is empty, or holds a character that no header may.")
+        headers[name] = value
+    return headers
+
+
+def _variable(match: re.Match[str]) -> str:
+    name = match[1] or match[2]
+    if not (value := os.environ.get(name, "").strip()):
+        # What follows a dollar sign may be the rest of a password.
+        shown = f"${name}" if name.isupper() else "a $variable"
+        raise MetalError(f"--header uses {shown}, which is not set.")
+    remember(value)
+    return value

@@ -17,6 +17,7 @@ _LONGEST_MESSAGE = 300
 _QUOTA = (
     r"insufficient_quota|credit_balance_exhausted|billing_not_active|_spend_limit_exceeded"
     r"|billing_hard_limit|credit balance is too low|credits are depleted|spending cap"
+    r"|enforced_spend_limit_reached|specified API usage limits"
 )
 _BAD_KEY = r"invalid_api_key|api_key_invalid|api key (?:not valid|expired)|(?:incorrect|invalid) api key"
 _UNKNOWN_MODEL = (
@@ -28,7 +29,20 @@ _TOO_LONG = (
     r"|(?:prompt|input) is too long|request too large|input token count|maximum model length"
     r"|`inputs` tokens|too many (?:input )?tokens"
 )
-_BLOCKED = r"content_filter|content_policy_violation|invalid_prompt|input was flagged"
+_NO_ROOM = r"max_\w*tokens.{0,80}(?:too large|greater than|less than|at most|exceed|<=)"
+_BLOCKED = (
+    r"content_filter|content_policy_violation|invalid_prompt|input was flagged|bio_policy|cyber_policy"
+    r"|request blocked: |potentially unsafe or sensitive"
+)
+_NO_TOOLS = (
+    r"not support (?:tools|tool use|function call)|tool choice requires"
+    r"|(?:tools?|tool use|function calling) (?:is|are) not (?:supported|enabled)"
+)
+_SCHEMA = r"schema|response_?format|output_config|response_?mime|structured output|json mode"
+_SYSTEM_PROMPT = (
+    r"system[ _]?(?:role|prompt|message|instruction)"
+    r"|developer (?:role|message|instruction)|['\"`](?:system|developer)['\"`]"
+)
 _CUT_OFF = r"could not finish the message because max_tokens"
 _REJECTION = (
     r"unsupported|not (?:supported|enabled|allowed|permitted)|does not support|unknown|unrecogni[sz]ed"
@@ -40,7 +54,7 @@ _SECONDS_IN = {"ms": 0.001, "millisecond": 0.001, "s": 1, "m": 60, "h": 3600}
 
 @dataclass(frozen=True)
 class Fault:
-    """An error response from OpenAI, Gemini, or a server that imitates one of them."""
+    """An error response from a provider, or from a server that imitates one."""
 
     status: int
     headers: Mapping[str, str]
@@ -61,7 +75,13 @@ class Fault:
         if isinstance(body, dict):
             body = body.get("error") or body
         error = body if isinstance(body, dict) else {"message": body}
-        message = error.get("message") or error.get("detail") or "no message"
+        message = (
+            error.get("message") or error.get("detail") or (json.dumps(error) if error else "no message")
+        )
+        if isinstance(metadata := error.get("metadata"), dict) and metadata.get("raw"):
+            # OpenRouter says only "Provider returned error", and passes the provider's own error along.
+            inner = cls.read(status, {}, metadata["raw"])
+            error, message = {**error, **inner.error, "metadata": metadata}, f"{message}: {inner.message}"
         if status == 200:
             # Gateways put their provider's failure in the body of a success.
             code = error.get("code")
@@ -82,20 +102,44 @@ class Fault:
         """Which of the parameters sent a bad request blames, if any."""
         spellings = {_plain(name): name for name in sent}
         named = re.findall(r"\w+", str(self.error.get("param") or ""))
-        if self._says(_REJECTION):
+        if self._is_rejection:
             # Gemini writes thinking_config as thinkingConfig, "Thinking level" or "Thinking is not".
-            message = re.sub(r"(?i)\bthinking(?!_?config)\w*", "thinking_config", self.message)
+            message = re.sub(r"(?i)\bthinking(?!_?config)\w*", "thinking thinking_config", self.message)
             named += re.findall(r"\w+", message)
         return next((spellings[word] for word in map(_plain, named) if word in spellings), None)
 
+    def rejects_tools(self) -> bool:
+        return self._says(_NO_TOOLS)
+
+    def rejects_schema(self) -> bool:
+        return self._says(_SCHEMA) or self.error.get("param") == "response_format"
+
+    def rejects_system_prompt(self) -> bool:
+        return self._is_rejection and self._says(_SYSTEM_PROMPT)
+
+    def lacks_room(self) -> bool:
+        """Whether a lower token limit might get the request through."""
+        return self.status in (400, 413, 422) and self._says(_TOO_LONG, _NO_ROOM)
+
+    @property
+    def _is_rejection(self) -> bool:
+        # Not the error's type, since nearly every 400 is an invalid_request_error.
+        words = f"{self.error.get('code')} {self.message[:2000]}".replace("invalid_request", "")
+        return re.search(_REJECTION, words, re.IGNORECASE) is not None
+
     def classify(self, model: str, url: str, key_variable: str) -> CallError:
         status, summary = self.status, self.summary
+        if status == 402 and self._says("in_flight_budget"):
+            return CallError("rate-limit", summary, "throttle", self._delay())
         if status == 402 or self._says(_QUOTA) or self._daily_quota():
             return CallError("quota", f"The quota or credit for {model} is used up ({summary})", "stop")
         if status in (400, 403, 404) and self._says(_UNKNOWN_MODEL):
             return CallError("unknown-model", f"{url} has no model '{model}' ({summary})", "stop")
-        if status in (401, 403, 407) or (status == 400 and self._says(_BAD_KEY, "failed_precondition")):
+        if status in (401, 407) or (status in (400, 403) and self._says(_BAD_KEY, "failed_precondition")):
             return CallError("bad-key", f"{url} refused access; check {key_variable} ({summary})", "stop")
+        if status == 403:
+            # A firewall gives this to one input and a wrong key to all. Other calls will tell which.
+            return CallError("forbidden", summary)
         if status in (404, 405, 410, 501) or 300 <= status < 400:
             message = f"{url} has no model '{model}', or is the wrong base URL ({summary})"
             return CallError("unknown-model", message, "stop")
@@ -103,7 +147,9 @@ class Fault:
             return CallError("rate-limit", summary, "throttle", self._delay())
         if status in (408, 504):
             return CallError("timeout", summary, "retry", self._delay())
-        if status >= 500 or status in (409, 425):
+        if status in (503, 529):
+            return CallError("server-error", summary, "throttle", self._delay())
+        if status >= 500 or status in (409, 425, 499):
             return CallError("server-error", summary, "retry", self._delay())
         if status == 413 or self._says(_TOO_LONG):
             return CallError("too-long", summary)
@@ -112,6 +158,8 @@ class Fault:
     def _says(self, *patterns: str) -> bool:
         words = [self.error.get(name) for name in ("code", "type", "status")]
         words += [detail.get("reason") for detail in self._details()]
+        for inner in _objects([self.error.get("metadata"), self.error.get("details")]):
+            words += map(inner.get, ("error_type", "error_code", "limit_source"))
         text = " ".join([*map(str, filter(None, words)), self.message[:2000]])
         return re.search("|".join(patterns), text, re.IGNORECASE) is not None
 

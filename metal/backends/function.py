@@ -4,10 +4,18 @@ from __future__ import annotations
 
 import inspect
 import time
-from collections.abc import Callable, Collection, Coroutine, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from metal.backends.application import Application, as_reply, conversation_field, loses_turns, offered_values
+from metal.backends.application import (
+    OWN_NAMES,
+    Application,
+    as_reply,
+    conversation_field,
+    loses_turns,
+    offered_values,
+)
 from metal.backends.user_code import code_fingerprint, import_function, source_fingerprint
 from metal.core.backend import BatchBackend, CallError, ModelOptions, Reply, Request
 from metal.core.task import Task
@@ -15,10 +23,7 @@ from metal.support.errors import MetalError
 from metal.support.secrets import redact
 
 if TYPE_CHECKING:
-    from concurrent.futures import ThreadPoolExecutor
-
-_MOST_THREADS = 1024
-_OWN_NAMES = ("prompt", "system", "messages", "history", "tools", "schema")
+    from metal.backends.deadline import DaemonThreads
 
 
 class FunctionBackend(Application, BatchBackend):
@@ -36,7 +41,7 @@ class FunctionBackend(Application, BatchBackend):
         self.given_as_object = function is not None
         self._function = function
         self._parameters: Mapping[str, inspect.Parameter] = {}
-        self._threads: ThreadPoolExecutor | None = None
+        self._threads: DaemonThreads | None = None
 
     def identity(self) -> Mapping[str, Any]:
         source = code_fingerprint(self._function) if self.given_as_object else source_fingerprint(self.model)
@@ -63,49 +68,66 @@ class FunctionBackend(Application, BatchBackend):
         return any(map(inspect.iscoroutinefunction, (self._function, type(self._function).__call__)))
 
     def ask_batch(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply | CallError]]:
-        # A function that cannot take a conversation is refused before any call.
-        for request in requests:
-            if request.history or request.continuation:
-                self._bound(request)
+        from metal.backends.deadline import Overdue, call_within
+
         for index, request in enumerate(requests):
+            call = partial(self._call_and_wait, self._bound(request), request)
             try:
-                yield index, self._call_and_wait(request)
+                outcome = call_within(self.options.timeout, call, self._pool())
+            except Overdue:
+                outcome = self._timed_out()
             except CallError as error:
-                yield index, error
+                outcome = error
+            yield index, outcome
 
     async def ask(self, request: Request) -> Reply:
         import asyncio
-        from concurrent.futures import ThreadPoolExecutor
 
-        if not self._is_async:
-            self._threads = self._threads or ThreadPoolExecutor(_MOST_THREADS)
-            return await asyncio.get_running_loop().run_in_executor(
-                self._threads, self._call_and_wait, request
-            )
         call, started = self._bound(request), time.perf_counter()
         try:
             async with asyncio.timeout(self.options.timeout):
+                if not self._is_async:
+                    in_thread = self._pool().submit(partial(self._call_and_wait, call, request))
+                    reply: Reply = await asyncio.wrap_future(in_thread)
+                    return reply
                 result = await call()
+            return _as_reply(result, request, time.perf_counter() - started)
         except TimeoutError:
-            raise CallError("timeout", f"{self.model} timed out", "retry") from None
+            raise self._timed_out() from None
         except (Exception, SystemExit) as error:
             raise self._failure(error) from error
-        return _as_reply(result, request, time.perf_counter() - started)
 
     async def close(self) -> None:
         if self._threads:
-            self._threads.shutdown(wait=False, cancel_futures=True)
+            self._threads.close()
             self._threads = None
 
-    def _call_and_wait(self, request: Request) -> Reply:
-        call, started = self._bound(request), time.perf_counter()
+    def _pool(self) -> DaemonThreads:
+        from metal.backends.deadline import DaemonThreads
+
+        self._threads = self._threads or DaemonThreads()
+        return self._threads
+
+    def _call_and_wait(self, call: Callable[[], Any], request: Request) -> Reply:
+        started = time.perf_counter()
         try:
             result = call()
             if inspect.iscoroutine(result):
-                result = _run_to_its_end(result)
+                import asyncio
+
+                # In a thread of its own, since the caller's may already be running a loop.
+                result = self._pool().submit(partial(asyncio.run, result)).result()
+            return _as_reply(result, request, time.perf_counter() - started)
         except (Exception, SystemExit) as error:
             raise self._failure(error) from error
-        return _as_reply(result, request, time.perf_counter() - started)
+
+    def _timed_out(self) -> CallError:
+        message = f"{self.model} did not return within {self.options.timeout:g} s (see --timeout)"
+        return CallError("timeout", message, "retry")
+
+    def check(self, request: Request) -> None:
+        if request.history or request.continuation:
+            self._bound(request)
 
     def names_taken(self, task: Task) -> Collection[str]:
         self.prepare()
@@ -113,7 +135,7 @@ class FunctionBackend(Application, BatchBackend):
 
     def _bindings(self, fields: Collection[str], conversation: str | None) -> dict[str, str]:
         """For each parameter that METAL fills, the name of the value that it gets."""
-        known = {*_OWN_NAMES, *fields, conversation}
+        known = {*OWN_NAMES, *fields, conversation}
         free = [name for name in self._parameters if name not in self.options.params]
         bindings = {name: name for name in free if name in known}
         first = next(iter(self._parameters.values()), None)
@@ -156,15 +178,6 @@ class FunctionBackend(Application, BatchBackend):
         if isinstance(error, CallError):
             return CallError(error.reason, error.message, error.action, error.delay)
         return CallError("function-error", redact(f"{self.model} raised {type(error).__name__}: {error}"))
-
-
-def _run_to_its_end(coroutine: Coroutine[Any, Any, Any]) -> Any:
-    """In a thread of its own, since the caller's may already be running a loop."""
-    import asyncio
-    from concurrent.futures import ThreadPoolExecutor
-
-    with ThreadPoolExecutor(1) as thread:
-        return thread.submit(asyncio.run, coroutine).result()
 
 
 def _as_reply(result: object, request: Request, latency: float) -> Reply:

@@ -9,8 +9,17 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from metal.backends.hosted import ErrorResponse, HostedBackend, collector_paused, token_count
+from metal.backends.chat_format import arguments_of, read_call, schema_of, system_and_turns
+from metal.backends.hosted import (
+    CutWhileThinking,
+    ErrorResponse,
+    HostedBackend,
+    collector_paused,
+    token_count,
+    unfinished,
+)
 from metal.core.backend import CallError, ModelOptions, Reply, Request
+from metal.core.messages import Message
 from metal.support.errors import MetalError, require, suggest
 
 if TYPE_CHECKING:
@@ -28,7 +37,9 @@ _ONE_PLAIN_CALL = {
 }
 _FIXED_SAMPLING = r"hydrogen|helium"
 _BETA_ONLY = r"-(?:latest|preview|exp)\b"
-_BLOCKED = r"SAFETY|PROHIBITED_CONTENT|BLOCKLIST|SPII|RECITATION|LANGUAGE|MODEL_ARMOR"
+_BLOCKED = r"SAFETY|PROHIBITED_CONTENT|BLOCKLIST|SPII|RECITATION|LANGUAGE|MODEL_ARMOR|JAILBREAK|ESCALATION"
+# What Google asks for on a call that its own model did not make.
+_NO_SIGNATURE = b"skip_thought_signature_validator"
 
 
 class GeminiBackend(HostedBackend):
@@ -39,7 +50,7 @@ class GeminiBackend(HostedBackend):
     default_url = "https://generativelanguage.googleapis.com"
     url_variable = "GOOGLE_GEMINI_BASE_URL"
     key_variables = ("GOOGLE_API_KEY", "GEMINI_API_KEY")
-    prices: ClassVar[Mapping[str, tuple[float, float]]] = {"gemini-3.5-flash-lite": (0.30, 2.50)}
+    provider = "google"
     reserved = ("system_instruction", "http_options", *_ONE_PLAIN_CALL)
     limit_names = ("max_output_tokens",)
 
@@ -48,12 +59,18 @@ class GeminiBackend(HostedBackend):
         params = {_snake_case(name): value for name, value in options.params.items()}
         super().__init__(model, replace(options, params=params))
         in_url = re.search(r"/(v\d\w*)$", self.url.partition("?")[0])
-        usual = "v1beta" if re.search(_BETA_ONLY, model) else "v1"
+        usual = self.usual_api_version()
         self._api_version = in_url[1] if in_url else os.environ.get("GOOGLE_GENAI_API_VERSION") or usual
         self._defaults: dict[str, Any] = {"safety_settings": _NO_FILTERS}
         if not re.search(_FIXED_SAMPLING, model):
             self._defaults["temperature"] = 0
         self._client: Client | None = None
+
+    def usual_api_version(self) -> str:
+        return "v1beta" if re.search(_BETA_ONLY, self.model) else "v1"
+
+    def credentials(self) -> dict[str, Any]:
+        return {"vertexai": False, "api_key": self.require_key() or "none"}
 
     def defaults(self) -> dict[str, Any]:
         return self._defaults
@@ -71,22 +88,25 @@ class GeminiBackend(HostedBackend):
     def _connect(self) -> Client:
         from metal.backends.endpoint import Endpoint
 
-        endpoint = Endpoint.parse(self.url)
-        key = self.require_key()
+        endpoint = Endpoint.parse(self.url, self.options.headers)
+        credentials = self.credentials()
         with collector_paused():
             require("google.genai", "gemini")
             from google.genai import Client, types
 
         self._check_params()
         options = types.HttpOptions(
-            base_url=endpoint.address.removesuffix(f"/{self._api_version}"),
+            # Left to itself, the SDK finds the host of a project's region.
+            base_url=None
+            if self.url == self.default_url
+            else endpoint.address.removesuffix(f"/{self._api_version}"),
             api_version=self._api_version,
             headers=endpoint.headers,
             async_client_args={"params": endpoint.query} if endpoint.query else None,
             # Without retry options, the SDK sleeps and resends after a dropped connection.
             retry_options=types.HttpRetryOptions(attempts=1),
         )
-        return Client(api_key=key or "none", vertexai=False, http_options=options)
+        return Client(**credentials, http_options=options)
 
     def _check_params(self) -> None:
         from google.genai.types import GenerateContentConfig
@@ -107,10 +127,24 @@ class GeminiBackend(HostedBackend):
         from google.genai.errors import APIError
 
         assert self._client is not None, "prepare() comes first"
-        config: Any = {**parameters, **_ONE_PLAIN_CALL, "system_instruction": request.system or None}
+        system, turns = system_and_turns(request)
+        config: Any = {**parameters, **_ONE_PLAIN_CALL, "system_instruction": system}
+        if request.tools:
+            declarations = [
+                {
+                    "name": tool.name,
+                    "description": tool.description,
+                    "parameters_json_schema": schema_of(tool),
+                }
+                for tool in request.tools
+            ]
+            config["tools"] = [{"function_declarations": declarations}]
+        if request.schema:
+            config["response_mime_type"] = "application/json"
+            config["response_json_schema"] = json.loads(request.schema)
         try:
             response = await self._client.aio.models.generate_content(
-                model=self.model, contents=request.prompt, config=config
+                model=self.model, contents=_contents(turns), config=config
             )
         except APIError as error:
             answer = error.response
@@ -126,18 +160,25 @@ class GeminiBackend(HostedBackend):
         parts = (candidate.get("content") or {}).get("parts") or ()
         texts = [part["text"] for part in parts if "text" in part and not part.get("thought")]
         reply = Reply("".join(texts))
+        reply.tool_calls = tuple(read_call(part["functionCall"]) for part in parts if "functionCall" in part)
         reason = candidate.get("finishReason") or ""
         if (body.get("promptFeedback") or {}).get("blockReason") or re.search(_BLOCKED, reason):
             reply.finish = "blocked"
         elif reason in ("MAX_TOKENS", "CONTINUATION"):
             reply.finish = "length"
-        elif not texts:
-            raise CallError("null-content", f"The reply has no text (finish reason: {reason or 'none'})")
+        elif reason == "PUP_LIMITED_DISABLED":
+            raise CallError("restricted", "Google has restricted this account under its use policy.", "stop")
+        elif reason not in ("", "STOP"):
+            raise unfinished(reason)
+        elif not (texts or reply.tool_calls):
+            raise CallError("null-content", "The reply has no text", "retry" if reason else "skip")
         if usage := body.get("usageMetadata"):
             reply.input_tokens = token_count(usage.get("promptTokenCount"))
             billed = ("candidatesTokenCount", "thoughtsTokenCount")
             reply.output_tokens = sum(token_count(usage.get(name)) or 0 for name in billed)
         self.note_served(body.get("modelVersion"))
+        if reply.finish == "length" and (usage or {}).get("thoughtsTokenCount"):
+            raise CutWhileThinking(reply)
         return reply
 
     async def close(self) -> None:
@@ -145,6 +186,25 @@ class GeminiBackend(HostedBackend):
         if client is not None:
             await client.aio.aclose()
             client.close()
+
+
+def _contents(turns: list[Message]) -> Any:
+    """Tools' results are the user's, and those of one turn's calls go together."""
+    contents: list[dict[str, Any]] = []
+    names: dict[str, str] = {}
+    for turn in turns:
+        parts: list[dict[str, Any]] = [{"text": turn.content}] if turn.content or not turn.tool_calls else []
+        for call in turn.tool_calls:
+            names[call.id] = call.name
+            asked = {"name": call.name, "args": arguments_of(call)}
+            parts.append({"function_call": asked, "thought_signature": _NO_SIGNATURE})
+        if turn.tool_call_id in names:
+            result = {"name": names[turn.tool_call_id], "response": {"output": turn.content}}
+            parts = [{"function_response": result}]
+            if "function_response" in contents[-1]["parts"][0]:
+                parts = contents.pop()["parts"] + parts
+        contents.append({"role": "model" if turn.role == "assistant" else "user", "parts": parts})
+    return contents
 
 
 def _snake_case(name: str) -> str:

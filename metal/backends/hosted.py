@@ -8,58 +8,122 @@ import os
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, ClassVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
 
+from metal.backends.chat_format import with_plain_tool_names, with_schema_in_prompt
+from metal.backends.headroom import REASONING_HEADROOM, Headroom
+from metal.backends.prices import look_up_price
 from metal.core.backend import Backend, CallError, ModelOptions, Reply, Request
+from metal.core.messages import ToolCall
 from metal.support.errors import MetalError
-from metal.support.secrets import hide_known, public_url, redact
+from metal.support.secrets import header_fingerprints, hide_known, public_url, redact
 
-REASONING_HEADROOM = 4096
-"""Tokens added to the limit of a model that thinks, since its thinking counts against it."""
+if TYPE_CHECKING:
+    from metal.backends.faults import Fault
+    from metal.backends.transport import Transport
+
+_SCHEMA = "schema"
 
 
 class ErrorResponse(Exception):
-    """Raised by `HostedBackend.send` with the status, headers and body of an error."""
+    """Raised by `HttpBackend.send` with the status, headers and body of an error."""
 
 
-class HostedBackend(Backend):
-    """A model behind an HTTP API. Subclasses say what to send and how to read the answer."""
+class CutWhileThinking(Exception):
+    """Raised by `HostedBackend.read` with a reply whose token limit went on thinking."""
+
+
+class HttpBackend(Backend):
+    """Anything behind a URL: one attempt within the time limit, whose reply holds no secret."""
+
+    supports = frozenset({"history", "tools", "schema"})
+    url: str
+    key_hint = "--header"
+    """Where the key comes from, for messages."""
+    _transport: Transport | None = None
+
+    @property
+    def shown_url(self) -> str:
+        return public_url(self.url)
+
+    async def attempt(self, request: Request) -> Reply:
+        """Raises `ConnectionError` or `CallError` if the call fails."""
+        raise NotImplementedError
+
+    async def ask(self, request: Request) -> Reply:
+        import asyncio
+
+        started = time.perf_counter()
+        try:
+            async with asyncio.timeout(self.options.timeout):
+                reply = await self.attempt(request)
+        except TimeoutError:
+            message = f"No reply from {self.shown_url} within {self.options.timeout:g} s (see --timeout)"
+            raise CallError("timeout", message, "retry") from None
+        except ConnectionError as error:
+            message = f"The connection to {self.shown_url} failed: {redact(str(error))}"
+            raise CallError("connection", message, "retry") from None
+        reply.latency = time.perf_counter() - started
+        reply.text = _storable(reply.text)
+        reply.tool_calls = tuple(ToolCall(*map(_storable, call)) for call in reply.tool_calls)
+        return reply
+
+    async def close(self) -> None:
+        transport, self._transport = self._transport, None
+        if transport is not None:
+            await transport.close()
+
+
+class HostedBackend(HttpBackend):
+    """A provider's model. Subclasses say what to send and how to read the answer."""
 
     default_url: ClassVar[str]
     url_variable: ClassVar[str]
     key_variables: ClassVar[tuple[str, ...]]
-    prices: ClassVar[Mapping[str, tuple[float, float]]]
     reserved: ClassVar[tuple[str, ...]]
     """Parameters that --param may not set, because METAL could not read the reply."""
+    provider: str | None
+    """Whose prices apply, as genai-prices names them; None leaves that to the URL."""
     limit_names: tuple[str, ...]
     """The names that the token limit may go by, in the order to try them."""
+    limit_fills_context: ClassVar[bool] = False
+    """The server may refuse a prompt because the token limit does not fit beside it."""
 
     def __init__(self, model: str, options: ModelOptions) -> None:
         super().__init__(model, options)
         if not model:
-            example = next(iter(self.aliases.values()))
-            raise MetalError(f"Name a model, as in --llm {self.name}:{example}.")
+            raise MetalError(f"Name a model, as in --llm {self.name}:MODEL.")
         for name in self.reserved:
             if name in options.params:
                 raise MetalError(f"--param cannot set '{name}' for the {self.name} back end.")
         url = (options.base_url or os.environ.get(self.url_variable, "")).strip() or self.default_url
         address, mark, query = url.partition("?")
         self.url = address.rstrip("/") + mark + query
-        self.price = self.prices.get(model)
+        self.key_hint = self.key_variables[-1]
         self.rejected: set[str] = set()
         self.sent: dict[str, Any] = {}
         self.served_models: set[str] = set()
+        self._headroom = Headroom()
+
+    @cached_property
+    def price(self) -> tuple[float, float] | None:  # type: ignore[override]
+        return look_up_price(*self._price_query)
+
+    def price_of_long_call(self, input_tokens: int) -> tuple[float, float] | None:
+        """Providers charge more for every token of a call whose prompt is very long."""
+        return look_up_price(*self._price_query, input_tokens)
 
     @property
-    def shown_url(self) -> str:
-        return public_url(self.url)
+    def _price_query(self) -> tuple[str, str | None, str, object]:
+        return self.model, self.provider, self.shown_url, self.options.params.get("service_tier")
 
     def defaults(self) -> dict[str, Any]:
         """The parameters sent unless the user or the server objects, apart from the token limit."""
         raise NotImplementedError
 
     def reasons(self, parameters: Mapping[str, Any]) -> bool:
-        """Whether the model may think before it answers, given these parameters."""
+        """A first guess at whether the model thinks before it answers, given these parameters."""
         raise NotImplementedError
 
     async def send(self, request: Request, parameters: Mapping[str, Any]) -> Reply:
@@ -78,6 +142,7 @@ class HostedBackend(Backend):
             "base_url": self.shown_url,
             "params": parameters,
             "reasoning_headroom": REASONING_HEADROOM if self.reasons(parameters) else 0,
+            **header_fingerprints(self.options.headers),
         }
 
     def details(self) -> Mapping[str, Any]:
@@ -85,22 +150,34 @@ class HostedBackend(Backend):
             "parameters_sent": self.sent,
             "parameters_rejected": sorted(self.rejected),
             "served_models": sorted(self.served_models),
+            "reasoning_headroom": self._headroom.learnt,
+            "warnings": list(self._warnings()),
         }
         return {name: value for name, value in facts.items() if value}
 
+    def _warnings(self) -> Iterator[str]:
+        if "temperature" in self.rejected:
+            yield (
+                f"{self.model} refused temperature=0, so it sampled its replies, which raises the noise. "
+                "A model that reasons may accept it with --param reasoning_effort=none."
+            )
+        if _SCHEMA in self.rejected:
+            yield f"{self.model} refused the schema as structured output, so it was written into the prompt."
+
     def output_limit(self, request: Request) -> int:
-        parameters = self.parameters(request)
-        limits = (token_count(parameters.get(name)) for name in self.limit_names)
-        return next(filter(None, limits), request.max_tokens + REASONING_HEADROOM)
+        return self._limit(self.parameters(request)) or request.max_tokens + REASONING_HEADROOM
+
+    def _limit(self, parameters: Mapping[str, Any]) -> int | None:
+        return next(filter(None, (token_count(parameters.get(name)) for name in self.limit_names)), None)
 
     def require_key(self) -> str | None:
         """The API key, which only somebody else's server may do without."""
         from metal.backends.endpoint import find_key
 
         key = find_key(self.key_variables)
-        if key is None and self.url.startswith(self.default_url):
+        if key is None and self.url.startswith(self.default_url) and not self.options.headers:
             raise MetalError(
-                f"{self.model} needs an API key: set {self.key_variables[-1]}, "
+                f"{self.model} needs an API key: set {self.key_hint}, "
                 "or give --base-url for a server of your own."
             )
         return key
@@ -110,28 +187,35 @@ class HostedBackend(Backend):
         chosen.update(self.options.params)
         if not any(name in chosen for name in self.limit_names):
             name = next(name for name in self.limit_names if name not in self.rejected)
-            chosen[name] = request.max_tokens + (REASONING_HEADROOM if self.reasons(chosen) else 0)
+            chosen[name] = request.max_tokens + self._headroom.tokens(request, self.reasons(chosen))
         return {name: value for name, value in chosen.items() if value is not None}
 
-    async def ask(self, request: Request) -> Reply:
-        import asyncio
-
+    async def attempt(self, request: Request) -> Reply:
         parameters = self.parameters(request)
-        started = time.perf_counter()
+        headroom = None
+        if self.options.params.keys().isdisjoint(self.limit_names):
+            headroom = (self._limit(parameters) or 0) - request.max_tokens
+        sent, names = with_plain_tool_names(request)
+        if _SCHEMA in self.rejected:
+            sent = with_schema_in_prompt(sent)
         try:
-            async with asyncio.timeout(self.options.timeout):
-                reply = await self.send(request, parameters)
+            reply = await self.send(sent, parameters)
+        except CutWhileThinking as cut:
+            if headroom is not None and self._headroom.raise_above(request, headroom):
+                message = f"{self.model} thinks before it answers, so it is given more tokens"
+                raise CallError("thinking", message, "retry", 0) from None
+            reply = cut.args[0]
         except ErrorResponse as response:
-            reply = self._explain(response, request, parameters)
-        except TimeoutError:
-            message = f"No reply from {self.shown_url} within {self.options.timeout:g} s (see --timeout)"
-            raise CallError("timeout", message, "retry") from None
-        except ConnectionError as error:
-            message = f"The connection to {self.shown_url} failed: {redact(str(error))}"
-            raise CallError("connection", message, "retry") from None
-        reply.latency = time.perf_counter() - started
-        # JSON can carry half of a surrogate pair, which no file or database would take.
-        reply.text = hide_known(reply.text).encode(errors="replace").decode()
+            from metal.backends.faults import Fault
+
+            fault = Fault.read(*response.args)
+            crowded = self.limit_fills_context and fault.lacks_room()
+            if headroom and crowded and self._headroom.lower_below(request, headroom):
+                message = f"{self.model} has less room for thinking ({fault.summary})"
+                raise CallError("rejected-parameter", message, "retry", 0) from None
+            reply = self._explain(fault, sent, parameters)
+        self._headroom.worked(request, headroom or 0)
+        reply.tool_calls = tuple(c._replace(name=names.get(c.name, c.name)) for c in reply.tool_calls)
         self.sent = parameters
         return reply
 
@@ -157,17 +241,20 @@ class HostedBackend(Backend):
         except (AttributeError, LookupError, TypeError):
             raise CallError("null-content", "The reply has no content") from None
 
-    def _explain(self, response: ErrorResponse, request: Request, parameters: Mapping[str, Any]) -> Reply:
-        from metal.backends.faults import Fault
-
-        fault = Fault.read(*response.args)
+    def _explain(self, fault: Fault, request: Request, parameters: Mapping[str, Any]) -> Reply:
         if finish := fault.finish():
             return Reply(finish=finish)
-        error = fault.classify(self.model, self.shown_url, self.key_variables[-1])
-        if error.reason == "bad-request":
-            if name := fault.rejected(parameters):
+        error = fault.classify(self.model, self.shown_url, self.key_hint)
+        if error.reason in ("bad-request", "forbidden"):
+            if request.tools and fault.rejects_tools():
+                error = CallError(
+                    "rejected-parameter", f"{self.model} takes no tools ({fault.summary})", "stop"
+                )
+            elif name := fault.rejected(parameters):
                 error = self._give_up(name, fault.summary)
-            elif request.system and fault.rejected(("system", "system_instruction", "developer")):
+            elif request.schema and fault.rejects_schema():
+                error = self._give_up(_SCHEMA, fault.summary)
+            elif request.system and fault.rejects_system_prompt():
                 message = f"{self.model} takes no system prompt; move it into the prompt ({fault.summary})"
                 error = CallError("rejected-parameter", message, "stop")
         raise error from None
@@ -186,6 +273,15 @@ class HostedBackend(Backend):
 
 def token_count(value: object) -> int | None:
     return value if isinstance(value, int) and 0 <= value < 2**32 else None
+
+
+def unfinished(reason: object) -> CallError:
+    return CallError("unfinished", f"The server did not finish the reply ({str(reason)[:60]})", "retry")
+
+
+def _storable(text: str) -> str:
+    # JSON can carry half of a surrogate pair, which no file or database would take.
+    return hide_known(text).encode(errors="replace").decode()
 
 
 @contextmanager

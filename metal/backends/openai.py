@@ -5,15 +5,22 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from metal.backends.chat_format import chat_messages, chat_tools, read_call
-from metal.backends.hosted import ErrorResponse, HostedBackend, collector_paused, token_count
+from metal.backends.hosted import (
+    CutWhileThinking,
+    ErrorResponse,
+    HostedBackend,
+    collector_paused,
+    token_count,
+    unfinished,
+)
 from metal.core.backend import CallError, ModelOptions, Reply, Request
 
-if TYPE_CHECKING:
-    from metal.backends.openai_transport import Transport
-
+_ROUTE = "/chat/completions"
+_FINISHED = ("", "stop", "tool_calls", "function_call", "eos", "eos_token", "end_turn", "stop_sequence")
+_THOUGHT_FIELDS = ("reasoning", "reasoning_content", "reasoning_details", "thinking")
 _OPENAI_MODEL = r"(?:ft:)?(?:gpt-\d|o\d)"
 _CAN_SKIP_REASONING = r"gpt-6-(?:luna|sol)\b"
 _REASONING_MODEL = r"(?i)gpt-[5-9]|(?:^|[/:])o\d|gpt-oss|\br1\b|qwq|qwen3|magistral|think|reason|gemini"
@@ -30,8 +37,7 @@ class OpenAIBackend(HostedBackend):
     default_url = "https://api.openai.com/v1"
     url_variable = "OPENAI_BASE_URL"
     key_variables = ("OPENAI_API_KEY",)
-    prices: ClassVar[Mapping[str, tuple[float, float]]] = {"gpt-6-luna": (0.10, 0.50)}
-    supports = frozenset({"history", "tools", "schema"})
+    limit_fills_context = True
     reserved = ("model", "messages", "stream")
 
     def __init__(self, model: str, options: ModelOptions) -> None:
@@ -40,6 +46,7 @@ class OpenAIBackend(HostedBackend):
         self.limit_names = ("max_tokens", "max_completion_tokens")
         if self.url == self.default_url or re.match(_OPENAI_MODEL, model):
             self.limit_names = self.limit_names[::-1]
+        self.provider = "openai" if self.url == self.default_url or re.match(_OPENAI_MODEL, model) else None
         self._reasons_by_default = re.search(_REASONING_MODEL, model) is not None
         self._defaults: dict[str, Any] = {}
         if re.match(_CAN_SKIP_REASONING, model):
@@ -49,7 +56,6 @@ class OpenAIBackend(HostedBackend):
             self._defaults["temperature"] = 0
             if options.params.get("logprobs", True):
                 self.probability_source = "logprobs"
-        self._transport: Transport | None = None
 
     def defaults(self) -> dict[str, Any]:
         return self._defaults
@@ -68,12 +74,22 @@ class OpenAIBackend(HostedBackend):
     def prepare(self) -> None:
         from metal.backends.endpoint import Endpoint
 
-        if self._transport is None:
-            endpoint, key = Endpoint.parse(self.url), self.require_key()
-            with collector_paused():
-                from metal.backends.openai_transport import Transport
+        if self._transport is not None:
+            return
+        endpoint, key = Endpoint.parse(self.url, self.options.headers), self.require_key()
+        with collector_paused():
+            import openai
 
-                self._transport = Transport(endpoint, key)
+            from metal.backends.transport import Transport
+
+            http = openai.DefaultAioHttpClient()
+        address = endpoint.address.removesuffix(_ROUTE)
+        client = openai.AsyncOpenAI(api_key=key or "none", base_url=address, http_client=http)
+        headers = self.headers(client, key)
+        self._transport = Transport(http, address + _ROUTE, endpoint.query, headers, endpoint.headers)
+
+    def headers(self, client: Any, key: str | None) -> dict[str, Any]:
+        return {**(client.auth_headers if key else {}), **client.default_headers}
 
     async def send(self, request: Request, parameters: Mapping[str, Any]) -> Reply:
         assert self._transport is not None, "prepare() comes first"
@@ -83,9 +99,7 @@ class OpenAIBackend(HostedBackend):
         if request.schema:
             schema = {"name": "answer", "schema": json.loads(request.schema)}
             body.setdefault("response_format", {"type": "json_schema", "json_schema": schema})
-        response = await self._transport.post(json.dumps(body).encode())
-        if not response.is_success:
-            raise ErrorResponse(response.status_code, response.headers, response.text)
+        response = await self._transport.post(body)
         return self.read_success(response.content, response.headers, request)
 
     def read(self, body: Any, request: Request) -> Reply:
@@ -93,17 +107,16 @@ class OpenAIBackend(HostedBackend):
         self.note_served(body.get("model"))
         if request.probabilities:
             reply.probabilities = _probabilities(body["choices"][0], request)
+        if reply.finish == "length" and _was_thinking(body, reply):
+            raise CutWhileThinking(reply)
         return reply
-
-    async def close(self) -> None:
-        transport, self._transport = self._transport, None
-        if transport is not None:
-            await transport.close()
 
 
 def _completion(body: Any) -> Reply:
     choice = body["choices"][0]
-    message = choice.get("message") or {}
+    if choice.get("error"):
+        raise ErrorResponse(200, {}, choice)
+    message, reason = choice.get("message") or {}, (choice.get("finish_reason") or "").lower()
     text = message.get("content")
     if isinstance(text, list):
         text = "".join(part["text"] for part in text if part.get("type") == "text")
@@ -111,18 +124,34 @@ def _completion(body: Any) -> Reply:
     reply.tool_calls = tuple(map(read_call, message.get("tool_calls") or ()))
     if message.get("refusal"):
         reply.text, reply.finish = str(message["refusal"]), "refusal"
-    elif choice.get("finish_reason") == "content_filter":
+    elif reason in ("content_filter", "sensitive"):
         reply.finish = "blocked"
-    elif choice.get("finish_reason") == "length":
+    elif reason in ("length", "max_tokens"):
         reply.finish = "length"
-    elif choice.get("finish_reason") == "error":
-        raise CallError("server-error", "The server failed in the middle of the reply", "retry")
+    elif reason == "model_length":
+        raise CallError("too-long", "The model's context was full before the reply ended")
+    elif reason not in _FINISHED:
+        raise unfinished(reason)
     elif not (isinstance(text, str) or reply.tool_calls):
         raise CallError("null-content", "The reply's content is null")
     if isinstance(usage := body.get("usage"), dict):
         reply.input_tokens = token_count(usage.get("prompt_tokens"))
         reply.output_tokens = token_count(usage.get("completion_tokens"))
+        # Some servers bill thinking but leave it out of completion_tokens.
+        if (total := token_count(usage.get("total_tokens"))) and reply.input_tokens is not None:
+            reply.output_tokens = max(reply.output_tokens or 0, total - reply.input_tokens)
     return reply
+
+
+def _was_thinking(body: Any, reply: Reply) -> bool:
+    message, usage = body["choices"][0].get("message") or {}, body.get("usage") or {}
+    return bool(
+        not (reply.text.strip() or reply.tool_calls)
+        or any(map(message.get, _THOUGHT_FIELDS))
+        or re.search(r"(?i)</?think|\[/?think\]", reply.text)
+        or (usage.get("completion_tokens_details") or {}).get("reasoning_tokens")
+        or reply.output_tokens != usage.get("completion_tokens")
+    )
 
 
 def _probabilities(choice: Any, request: Request) -> tuple[float, ...] | None:

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from metal.core.answer import AnswerKind
     from metal.core.attribute import QualityAttribute
     from metal.core.backend import Backend
+    from metal.core.persona import Persona
     from metal.core.relation import MetamorphicRelation
 
 
@@ -36,10 +37,31 @@ def metal_answers() -> list[AnswerKind]:
 
 @hookimpl
 def metal_backends() -> list[type[Backend]]:
+    from metal.backends.anthropic import AnthropicBackend
+    from metal.backends.azure import AzureBackend
     from metal.backends.function import FunctionBackend
     from metal.backends.gemini import GeminiBackend
     from metal.backends.hf import TransformersBackend
     from metal.backends.llamacpp import LlamaCppBackend
     from metal.backends.openai import OpenAIBackend
+    from metal.backends.url import UrlBackend
+    from metal.backends.vertex import VertexBackend
 
-    return [OpenAIBackend, GeminiBackend, TransformersBackend, LlamaCppBackend, FunctionBackend]
+    return [
+        OpenAIBackend,
+        AnthropicBackend,
+        GeminiBackend,
+        AzureBackend,
+        VertexBackend,
+        TransformersBackend,
+        LlamaCppBackend,
+        FunctionBackend,
+        UrlBackend,
+    ]
+
+
+@hookimpl
+def metal_personas() -> list[Persona]:
+    from metal.relations.groups import OPT_IN
+
+    return list(OPT_IN)

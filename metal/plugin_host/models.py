@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from metal.backends.application import Application
+from metal.backends.endpoint import read_headers
+from metal.backends.hosted import HostedBackend, HttpBackend
 from metal.core.backend import Backend, ModelOptions
 from metal.core.settings import Settings
 from metal.execution.budget import Budget
@@ -41,8 +43,9 @@ class ModelPool:
     def backend(self, spec: Any) -> Backend:
         key = spec if isinstance(spec, str) else id(spec)
         if key not in self._backends:
-            self._backends[key] = _open_backend(spec, self._settings, self._registry)
-            _refuse_shared_address(self._backends.values(), self._settings)
+            backend = _open_backend(spec, self._settings, self._registry)
+            _refuse_shared_secrets([*self._backends.values(), backend], self._settings)
+            self._backends[key] = backend
         return self._backends[key]
 
     def judge(self, spec: Any, journal: Path | None) -> Executor:
@@ -75,9 +78,12 @@ def _open_backend(spec: Any, settings: Settings, registry: Registry) -> Backend:
     """`spec` is `NAME:MODEL`, an alias, a function or a ready back end.
 
     `--param` and `--cluster` are for the models under test, not for one that only writes perturbations.
+    That one gets `--header` only if it is at the same `--base-url`.
     """
     under_test = spec in settings.llm
-    options = ModelOptions(settings.base_url, settings.param if under_test else {}, settings.timeout)
+    beside_target = settings.base_url and not any(map(_is_url, (spec, *settings.llm)))
+    headers = read_headers(settings.header) if under_test or beside_target else {}
+    options = ModelOptions(settings.base_url, settings.param if under_test else {}, settings.timeout, headers)
     backend = _construct(spec, options, registry)
     if isinstance(backend, Application) and settings.task is not None:
         backend.task = select_task(settings, registry)
@@ -91,16 +97,28 @@ def _open_backend(spec: Any, settings: Settings, registry: Registry) -> Backend:
     return backend
 
 
-def _refuse_shared_address(backends: Iterable[Backend], settings: Settings) -> None:
+def _refuse_shared_secrets(backends: Iterable[Backend], settings: Settings) -> None:
     """One provider's key must not go to an address that was meant for another."""
-    if settings.base_url and {"openai", "gemini"} <= {backend.name for backend in backends}:
+    models = [getattr(backend, "wrapped", backend) for backend in backends]
+    providers = {model.name: model.url_variable for model in models if isinstance(model, HostedBackend)}
+    if settings.base_url and len(providers) > 1:
+        first, second = list(providers)[:2]
         raise MetalError(
-            "--base-url cannot serve both an openai: and a gemini: model. "
-            "Set OPENAI_BASE_URL or GOOGLE_GEMINI_BASE_URL instead."
+            f"--base-url cannot serve both {first}: and {second}: models. "
+            f"Set {providers[first]} or {providers[second]} instead."
         )
+    with_headers = [model for model in models if isinstance(model, HttpBackend) and model.options.headers]
+    if len({tuple(model.shown_url.split("/")[:3]) for model in with_headers}) > 1:
+        raise MetalError("--header would go to several servers. Test each in a command of its own.")
+
+
+def _is_url(spec: Any) -> bool:
+    return isinstance(spec, str) and spec.lower().startswith(("http://", "https://"))
 
 
 def label_of(backend: Backend) -> str:
+    if backend.name == "url":
+        return backend.model
     return f"{backend.name}:{backend.model}" if backend.model else backend.name
 
 
@@ -111,6 +129,8 @@ def _construct(spec: Any, options: ModelOptions, registry: Registry) -> Backend:
         from metal.backends.function import FunctionBackend
 
         return FunctionBackend(getattr(spec, "__name__", type(spec).__name__), options, spec)
+    if _is_url(spec):
+        spec = f"url:{spec}"
     kinds: list[type[Backend]] = registry.all("backends")
     aliases = {alias: (kind, model) for kind in kinds for alias, model in kind.aliases.items()}
     if str(spec) in aliases:

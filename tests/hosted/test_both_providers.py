@@ -44,7 +44,7 @@ def test_reply_has_text_tokens_and_its_own_latency(connect, kind, server):
         (rate_limit(), "rate-limit", "throttle"),
         (SERVER_ERROR, "server-error", "retry"),
         (Raw("<title>Bad gateway</title>", 502, {"Content-Type": "text/html"}), "server-error", "retry"),
-        (Raw({"error": {"code": 503, "message": "Overloaded"}}), "server-error", "retry"),
+        (Raw({"error": {"code": 503, "message": "Overloaded"}}), "server-error", "throttle"),
         (Failure(408), "timeout", "retry"),
         (DROP, "connection", "retry"),
         (Raw("{", headers={"Content-Length": 50, "Connection": "close"}), "connection", "retry"),
@@ -53,7 +53,6 @@ def test_reply_has_text_tokens_and_its_own_latency(connect, kind, server):
         (HTML, "html-reply", "retry"),
         (Raw(""), "html-reply", "retry"),
         (TOO_LONG, "too-long", "skip"),
-        (None, "null-content", "skip"),
         (Raw({"choices": None, "candidates": None}), "null-content", "skip"),
         (Raw([1, 2]), "null-content", "skip"),
         (Failure(400, "That input is malformed."), "bad-request", "skip"),
@@ -70,7 +69,7 @@ def test_each_fault_is_classified_after_one_attempt(connect, kind, server, fault
 
 
 def test_an_error_that_only_claims_to_be_json_is_retried(connect, kind, server):
-    server.respond = lambda prompt, body: Raw("upstream failed", 503)
+    server.respond = lambda prompt, body: Raw("upstream failed", 502)
     assert connect(kind)().action == "retry"
 
 
@@ -105,7 +104,7 @@ def test_a_closed_port_is_a_connection_fault(connect, kind):
 )
 def test_a_block_or_a_budget_spent_thinking_is_a_reply(connect, kind, server, completion, finish):
     server.respond = lambda prompt, body: completion
-    reply = connect(kind)()
+    reply = connect(kind, "a-thinking-model")()
     assert (reply.text, reply.finish) == ("", finish)
 
 

@@ -37,7 +37,7 @@ def test_google_api_key_wins(connect, server, monkeypatch):
 def test_thoughts_are_billed_but_are_not_the_answer(connect, server):
     parts = [{"text": "negative?", "thought": True}, {"text": "posi"}, {"text": "tive"}]
     usage = {"promptTokenCount": 5, "candidatesTokenCount": 2, "thoughtsTokenCount": 40}
-    candidate = {"content": {"parts": parts}, "finishReason": "A_NEW_REASON"}
+    candidate = {"content": {"parts": parts}, "finishReason": "STOP"}
     server.respond = lambda prompt, body: Raw({"candidates": [candidate], "usageMetadata": usage})
     reply = connect(GeminiBackend)()
     assert (reply.text, reply.output_tokens) == ("positive", 42)
