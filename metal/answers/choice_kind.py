@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from string import ascii_uppercase
 
-from metal.answers.options import named_option, stated_option, stated_part
+from metal.answers.options import asserted_words, named_option, stated_option, stated_part
 from metal.answers.vocabulary import vocabulary_of
 from metal.core.answer import Answer, AnswerKind, Judgement, Judging, verdict
 from metal.core.backend import Reply
@@ -23,18 +23,11 @@ class Choice(AnswerKind):
     def read(self, text: str, reply: Reply, task: Task, fields: Mapping[str, str]) -> Answer | None:
         options, text, cut = options_of(task, fields), stated_part(text), reply.finish == "length"
         index = named_option(text, options)
-        if index is None and task.labels and (label := vocabulary_of(task).bare(text)):
+        if index is None and task.labels and not cut and (label := _stated_label(text, task, options)):
             return Answer(reply, label)
         if index is None:
             index = stated_option(text, options, cut)
-        if index is not None:
-            return Answer(reply, options[index], data=index)
-        if not task.labels:
-            return None
-        from metal.answers.labels import stated_label
-
-        label = stated_label(vocabulary_of(task), text, cut)
-        return Answer(reply, label) if label else None
+        return None if index is None else Answer(reply, options[index], data=index)
 
     def reference(self, label: str, task: Task, fields: Mapping[str, str]) -> Answer | None:
         options = options_of(task, fields)
@@ -63,6 +56,18 @@ class Choice(AnswerKind):
 
 def options_of(task: Task, fields: Mapping[str, str]) -> list[str]:
     return list_items(fields, task.options or "")
+
+
+def _stated_label(text: str, task: Task, options: Sequence[str]) -> str | None:
+    """The label that a reply opens or closes with, in a sentence that chooses no option."""
+    labels = {word: label for label, words in task.labels.items() for word in (label, *words)}
+    labels |= dict(zip(task.choices, task.labels, strict=True))
+    sentences = re.split(r"(?<=[.!])\s+|\n+", text.strip())
+    for sentence, rest in ((sentences[-1], sentences[-1]), (sentences[0], text)):
+        found = {labels[word] for word in asserted_words(sentence, labels)}
+        if len(found) == 1 and stated_option(rest, options, cut=True) is None:
+            return found.pop()
+    return None
 
 
 def _counterpart(index: int, before: Sequence[str], after: Sequence[str]) -> int:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from string import ascii_uppercase
 
 from metal.answers.replies import json_within
@@ -78,6 +78,12 @@ def stated_option(text: str, options: Sequence[str], cut: bool) -> int | None:
     if (closing := re.search(_CLOSING, text)) and not _is_doubted(text, closing.start()):
         return _lettered(closing, options)
     return _only_mention(text, options)
+
+
+def asserted_words(sentence: str, words: Iterable[str]) -> list[str]:
+    """Those of the words that stand in the sentence, and that it does not deny."""
+    found = {word: re.search(rf"(?i)(?<!\w){re.escape(word)}(?!\w)", sentence) for word in words}
+    return [word for word, match in found.items() if match and not _is_doubted(sentence, match.start())]
 
 
 def _index(letter: str, options: Sequence[str]) -> int | None:

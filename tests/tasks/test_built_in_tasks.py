@@ -13,8 +13,9 @@ TASKS = {task.name: task for task in metal_tasks.metal_tasks()}
 SIZES = {
     **dict.fromkeys(["sentiment", "toxicity", "news", "news7", "qa"], 100),
     **dict.fromkeys(["summarization", "retrieval", "clone", "problem"], 20),
+    **dict.fromkeys(["extraction", "tools", "rag", "choice", "judge"], 20),
 }
-CLASSIFIERS = [name for name, task in TASKS.items() if task.labels]
+CLASSIFIERS = [name for name, task in TASKS.items() if task.answer == "label"]
 
 
 def sample(name):
