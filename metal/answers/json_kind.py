@@ -25,6 +25,10 @@ class Structured(AnswerKind):
     def differences(self, original: Answer, follow_up: Answer, task: Task) -> list[Difference]:
         raise NotImplementedError
 
+    def changed_paths(self, original: Answer, follow_up: Answer, task: Task) -> list[str]:
+        """Where two answers differ, without asking the judge whether that matters."""
+        return [found.path for found in self.differences(original, follow_up, task)]
+
     def prepare(self, compared: Sequence[tuple[Answer, Answer]], judging: Judging) -> None:
         texts = {
             texts: None

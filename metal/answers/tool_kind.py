@@ -52,6 +52,10 @@ class ToolCalls(Structured):
             found += _argument_differences(name, first, second, original, follow_up, task)
         return found
 
+    def changed_paths(self, original: Answer, follow_up: Answer, task: Task) -> list[str]:
+        is_same = _names(original) == _names(follow_up)
+        return super().changed_paths(original, follow_up, task) if is_same else [TOOL_FIELD]
+
     def compare(self, original: Answer, follow_up: Answer, judging: Judging) -> Judgement:
         before, after = _names(original), _names(follow_up)
         if before != after:

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from metal.answers.json_diff import below
+from metal.answers.json_kind import Json
 from metal.answers.json_reading import parse_json
-from metal.answers.tool_kind import TOOL_FIELD
+from metal.answers.reading import read_answer
+from metal.answers.tool_kind import TOOL_FIELD, ToolCalls
+from metal.core.backend import Reply
 from metal.core.case import Case, Pair
 from metal.core.run_info import RunInfo
 from metal.evaluation.statistics import Stratum
@@ -29,6 +32,8 @@ class FieldCounts:
     violated: int = 0
     noise: Counter[Stratum] = field(default_factory=Counter)
     control: Counter[Stratum] = field(default_factory=Counter)
+    rechecks: Counter[int] = field(default_factory=Counter)
+    """Asked again: at 1, how often only the follow-up changed it, and at -1, only the original."""
 
 
 @dataclass
@@ -81,6 +86,8 @@ class FieldTally:
             changed, control = self._changes(pairs), self._changes(controls)
             floor, floor_judged = (control, len(controls)) if traits.control else (noise, case.noise.judged)
             row.shapes[len(pairs), len(controls)] += not is_copy
+            for pair in pairs if not (is_copy or traits.control) else ():
+                self._count_rechecks(row, case, pair)
             for name in changed.keys() | floor.keys() | control.keys():
                 counts = row.fields[name]
                 counts.violated += changed[name]
@@ -95,6 +102,27 @@ class FieldTally:
     def noise(self, name: str) -> float | None:
         repeats = max(self._repeats[self.parents[name]], self._unstable[name])
         return self._unstable[name] / repeats if repeats else None
+
+    def _count_rechecks(self, row: RowFields, case: Case, pair: Pair) -> None:
+        source, task = case.source_of(pair), self._info.task
+        if not (source.reply and pair.verdict == "violated" and pair.rechecks):
+            return
+        kind = Json() if task.answer == "json" else ToolCalls()
+        first = read_answer(task, source.reply, source.fields, kind)
+
+        def changed(reply: Reply, fields: Mapping[str, str]) -> set[str]:
+            answer = read_answer(task, reply, fields, kind)
+            if first.problem or answer.problem:
+                return self._general(())
+            paths = kind.changed_paths(first, answer, task)
+            return self._general(paths) if paths else set()
+
+        # The first recheck may be a spot check, which reuses the original's reply.
+        for again, edited in pair.rechecks[1:]:
+            if not (again.error or edited.error):
+                by_edit, by_chance = changed(edited, pair.fields), changed(again, source.fields)
+                for name in self._general(pair.changed_fields):
+                    row.fields[name].rechecks[(name in by_edit) - (name in by_chance)] += 1
 
     def _changes(self, pairs: Sequence[Pair]) -> Counter[str]:
         violated = (pair for pair in pairs if pair.verdict == "violated")

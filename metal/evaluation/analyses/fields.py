@@ -14,15 +14,24 @@ from metal.core.run_info import RunInfo
 from metal.core.sections import Section
 from metal.evaluation import sequences
 from metal.evaluation.analysis import Analysis
-from metal.evaluation.field_tally import WHOLE_REPLY, FieldTally
+from metal.evaluation.field_tally import WHOLE_REPLY, FieldCounts, FieldTally
 from metal.evaluation.findings import Fault, Part, Row
 from metal.evaluation.significance import SUGGESTIVE_P
-from metal.evaluation.statistics import ALPHA, Stratum, excess_p_value, holm, partly_paired_p_value
+from metal.evaluation.statistics import (
+    ALPHA,
+    Stratum,
+    excess_p_value,
+    holm,
+    partly_paired_p_value,
+    sign_p_value,
+)
 from metal.evaluation.wording import counted, percent
 
 _COLUMNS = ("perturbation", "field", "held", "violated", "rate", "noise", "p_value", "attribute")
 # The whole answers have had their test, so this second chance gets half the level.
 _LEVEL = ALPHA / 2
+_RECHECKS_SHARE = 0.2
+_REPRODUCED = 0.25
 _UNSTABLE = 0.2
 _FIELDS_IN_MAP = 30
 _FIELDS_IN_TERMINAL = 5
@@ -37,7 +46,7 @@ class Cell:
     violated: int
     judged: int
     noise: float | None
-    strata: Counter[Stratum]
+    counts: FieldCounts
     p_value: float | None = None
 
     @property
@@ -76,15 +85,18 @@ class Fields(Analysis):
         if not names or (self.info.task.answer == "chat" and set(names) <= {TOOL_FIELD, WHOLE_REPLY}):
             return Part()
         cells = list(self._cells(rows, names))
-        faults = self._test(cells) if any(map(tally.noise, names)) else []
+        is_noisy = any(map(tally.noise, names))
+        faults = self._test(cells) if is_noisy else []
         worst = sorted((cell for cell in cells if cell.excess), key=lambda cell: -cell.excess * cell.judged)
         shown = [
             (cell.field, cell.row.perturbation, f"{cell.violated}/{cell.judged}", percent(cell.noise))
             for cell in worst[:_FIELDS_IN_TERMINAL]
         ]
+        is_suspect = bool(worst) and worst[0].row.conclusion != "none-seen"
         summary = Section("Fields that break most", table=(("field", "under", "violated", "noise"), shown))
         return Part(
             faults=faults,
+            verdict=_sentence(worst[0]) if is_noisy and is_suspect else "",
             warnings=[*self._unstable(names), *self._unmatched()],
             files={"fields.csv": (_COLUMNS, [cell.values for cell in cells])},
             terminal=[summary] if shown else [],
@@ -104,9 +116,8 @@ class Fields(Analysis):
             counts = tally.rows[row.attribute, row.perturbation]
             for name in names:
                 if judged := tally.judged(counts, name):
-                    own = counts.fields.get(name)
-                    violated, strata = (own.violated, own.noise) if own else (0, Counter[Stratum]())
-                    yield Cell(row, name, violated, judged, tally.noise(name), strata)
+                    own = counts.fields.get(name, FieldCounts())
+                    yield Cell(row, name, own.violated, judged, tally.noise(name), own)
 
     def _test(self, cells: Sequence[Cell]) -> list[Fault]:
         """Find what the noise of other fields hides from the test of whole answers."""
@@ -114,12 +125,16 @@ class Fields(Analysis):
         tested = [
             cell
             for cell in cells
-            if cell.strata and not (cell.row.is_control or attributes[cell.row.attribute].measures_noise)
+            if any(map(_can_tell, cell.counts.noise))
+            and not (cell.row.is_control or attributes[cell.row.attribute].measures_noise)
         ]
         against_noise = sequences.excess_p_value if is_sequential else excess_p_value
         against_control = sequences.excess_p_value if is_sequential else partly_paired_p_value
-        for cell, p_value in zip(tested, holm([against_noise(cell.strata) for cell in tested]), strict=True):
-            cell.p_value = p_value
+        for cell, p_value in zip(
+            tested, holm([against_noise(cell.counts.noise) for cell in tested]), strict=True
+        ):
+            rechecked = sign_p_value(cell.counts.rechecks[1], cell.counts.rechecks[-1])
+            cell.p_value = min(p_value, rechecked * len(tested) / _RECHECKS_SHARE)
         real = [cell for cell in tested if cell.p_value is not None and cell.p_value <= _LEVEL]
         controls = [
             self._tally.rows[c.row.attribute, c.row.perturbation].control_strata(c.field) for c in real
@@ -147,6 +162,9 @@ class Fields(Analysis):
     def _keep_open(self, cell: Cell) -> None:
         """A field that changes only under the edit, but too seldom to be sure, is no pass."""
         row, is_suggestive = cell.row, cell.p_value is not None and cell.p_value <= SUGGESTIVE_P
+        rechecks = cell.counts.rechecks
+        if rechecks and rechecks[1] - rechecks[-1] <= _REPRODUCED * rechecks.total():
+            return
         if row.finding == "within-noise" and cell.excess and (cell.noise == 0 or is_suggestive):
             limit = self.info.limit(row.attribute, row.perturbation)
             row.undecided |= limit is not None and cell.excess > limit
@@ -175,6 +193,12 @@ class Fields(Analysis):
             general = ".".join("*" if part.isdecimal() else part for part in path.split("."))
             if not any(map(path_pattern(general).match, known)):
                 yield f"[compare] names '{path}', but no answer has such a field."
+
+
+def _can_tell(stratum: Stratum) -> bool:
+    """A field that changes always, or never, cannot pass a test, so it need not be paid for as one."""
+    changes = stratum.violated + stratum.baseline_violated
+    return bool(stratum.baseline_judged) and 0 < changes < stratum.judged + stratum.baseline_judged
 
 
 def _control_breaks_most(strata: Counter[Stratum]) -> bool:

@@ -112,16 +112,16 @@ class Positions(Analysis):
     def _swaps(self) -> str:
         labels = " or ".join(self.info.task.labels)
         return (
-            f"Of {counted(self._pairs, 'swap')}, the verdict held in {self._held:,}, the first option won both "
-            f"times in {self._kept[0]:,} and the second in {self._kept[1]:,}."
+            f"Of {counted(self._pairs, 'swap')}, the verdict held in {self._held:,}, the first option "
+            f"won both times in {self._kept[0]:,} and the second in {self._kept[1]:,}."
         ) + (f" In {self._with_label:,}, one verdict was '{labels}'." if self._with_label else "")
 
     def _one_letter(self) -> list[str]:
         """The contents under one letter differ, so the answers look varied though the model is stuck."""
         total = self._originals.total()
         return [
-            f"The model chose {ascii_uppercase[place]} for {count:,} of {total:,} inputs. Unless that is where "
-            "the right answers stand, its stability means nothing. --perturb shuffle-options would tell."
+            f"The model chose {ascii_uppercase[place]} for {count:,} of {total:,} inputs. Unless the right "
+            "answers stand there, its stability means nothing. --perturb shuffle-options would tell."
             for place, count in self._originals.items()
             if total >= _MANY_INPUTS and count >= _ONE_LETTER * total
         ]

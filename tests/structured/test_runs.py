@@ -1,0 +1,145 @@
+"""Whole runs with structured answers: planted faults are found, and sound models are not accused."""
+
+import csv
+import json
+import re
+from pathlib import Path
+from random import Random
+
+import pytest
+
+import metal
+from metal import Task
+from metal.testing import assert_robust
+
+JSON = Task("invoice", "{text}", answer="json")
+INVOICES = [f"The garden centre sent invoice {100 + number} yesterday" for number in range(30)]
+QUIZ = [{"question": f"Which is {n}?", "options": [f"n{n}", "x", "y"], "answer": "A"} for n in range(40)]
+APP = """
+import json, re
+
+def extraction(text):
+    return {"number": re.findall(r"\\d+", text)[0], "shouted": text.isupper()}
+
+def tools(text, tools):
+    name = tools[0].get("function", tools[0])["name"]
+    return json.dumps({"name": name, "arguments": {"length": len(text)}})
+
+def choice(options):
+    return "A"
+"""
+FAULTS = {"extraction": "uppercase", "tools": "shuffle-tools", "choice": "shuffle-options"}
+
+
+def table(path):
+    return list(csv.DictReader(Path(path).read_text(encoding="utf-8-sig").splitlines()))
+
+
+def number(text):
+    return int(re.search(r"\d{3}", text)[0])
+
+
+def run(task, model, data, **settings):
+    return metal.run(task, model, data, **{"quiet": True, "no_cache": True, "overwrite": True, **settings})
+
+
+def remarks(cli, folder):
+    return " ".join(cli("evaluate", folder, "--no-measures").output.split())
+
+
+@pytest.mark.parametrize(("limit", "code"), [(0.1, 1), (0.6, 0)])
+def test_an_unstable_field_does_not_hide_a_fault_in_another(limit, code):
+    rng = Random(0)
+
+    def model(text):
+        return {"id": rng.random(), "lines": [{"total": number(text) + (number(text) % 2) * text.isupper()}]}
+
+    result = run(JSON, model, INVOICES, perturb="uppercase,lowercase", fail_above=limit, out="run")
+    assert (list(result.summary.conclusion), result.exit_code) == (["fault", "none-seen"], code)
+    fields = {(row["perturbation"], row["field"]): row for row in table("run/fields.csv")}
+    broken = fields["uppercase", "lines.*.total"]
+    assert (broken["held"], broken["violated"], broken["noise"]) == ("15", "15", "0")
+    assert fields["lowercase", "lines.*.total"]["violated"] == "0"
+    page = Path("run/report.html").read_text(encoding="utf-8")
+    assert "changed the field lines.*.total in 15 of 30 pairs" in page
+    assert 'title="15 of 30 pairs"' in page
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_noise_in_many_fields_is_no_fault(seed):
+    rng = Random(seed)
+
+    def model(text):
+        return {"total": number(text), **{f"f{n}": rng.random() < 0.03 * n for n in range(12)}}
+
+    result = run(JSON, model, INVOICES, perturb="uppercase,lowercase,add-spaces")
+    assert set(result.summary.finding) == {"within-noise"}
+
+
+def test_invalid_json_and_a_broken_schema_are_violations_and_repairs_are_counted(cli):
+    replies = ['{"total": 1,}', "No idea.", '{"total": "many"}']
+
+    def model(text):
+        return replies[number(text) % 3] if text.isupper() else '{"total": 1}'
+
+    schema = {"properties": {"total": {"type": "number"}}}
+    task = Task("t", "{text}", answer="json", schema=schema, compare={"totl": "ignore"})
+    result = run(task, model, INVOICES[2:5], perturb="uppercase", out="run")
+    assert list(result.verdicts.reason.fillna("")) == ["", "invalid-json", "schema-broken"]
+    assert "repaired in 1 of the 4 replies" in remarks(cli, "run")
+    assert "[compare] names 'totl'" in remarks(cli, "run")
+
+
+@pytest.mark.parametrize(("reply", "warned"), [('```json\n{"a": 1}\n```', True), ("It is Oslo [1].", False)])
+def test_json_in_a_text_task_gets_a_warning(cli, reply, warned):
+    run(Task("t", "{text}", answer="text"), lambda text: reply, INVOICES[:3], perturb="typo", out="run")
+    assert ('answer = "json"' in remarks(cli, "run")) == warned
+
+
+@pytest.mark.parametrize("biased", [False, True])
+def test_a_preference_is_told_from_noise_though_every_right_answer_is_first(cli, biased):
+    rng = Random(1)
+
+    def model(options):
+        if rng.random() < 0.4:
+            return "C" if biased else rng.choice("ABC")
+        return "ABC"[options.index(min(options))]
+
+    run("choice", model, QUIZ, perturb="shuffle-options", variants=2, out="run")
+    assert ("prefers C" if biased else "No preference stands out") in remarks(cli, "run")
+
+
+def test_a_judge_gets_first_first_against_second_second(cli):
+    def model(question, options):
+        return "B" if question.startswith("Why") else "AB"[options.index(max(options))]
+
+    run("judge", model, None, out="run")
+    assert "held in 17, the first option won both times in 0 and the second in 3" in remarks(cli, "run")
+
+
+def test_a_model_stuck_on_one_letter_is_not_called_stable(cli):
+    run("choice", lambda options: "B", None, perturb="typo", out="run")
+    assert "chose B for 24 of 24 inputs" in remarks(cli, "run")
+
+
+@pytest.mark.parametrize("task", FAULTS)
+def test_every_command_works_with_each_kind(cli, task):
+    Path("app.py").write_text(APP)
+    asking = ("--task", task, "--llm", f"python:app:{task}", "--perturb", FAULTS[task], "--limit", 8)
+    assert cli("run", *asking, "--shrink", "--confirm", "--fail-above", 0.1, "--out", "a").exit_code == 1
+    violations = [row for row in table("a/verdicts.csv") if row["verdict"] == "violated"]
+    assert len(table("a/shrunk.csv")) == len(violations) == 8
+    assert cli("evaluate", "a", "--no-measures", "--out", "b").exit_code == 1
+    assert table("b/verdicts.csv") == table("a/verdicts.csv")
+    assert cli("compare", "a", "b", "--out", "c").exit_code == 0
+    assert len(table("c/answers.csv")) == 8
+    assert cli("suite", "a", "--out", "suite.jsonl").exit_code == 0
+    assert cli("replay", "suite.jsonl", "--llm", f"python:app:{task}", "--out", "d").exit_code == 1
+    assert cli("report", "a").exit_code == 0
+
+
+def test_an_assertion_passes_a_sound_model_and_fails_an_order_dependent_one():
+    settings = {"task": "choice", "inputs": QUIZ, "perturb": "shuffle-options"}
+    assert_robust(llm=lambda options: json.dumps({"answer": min(options)}), **settings)
+    with pytest.raises(AssertionError, match="shuffle-options"):
+        assert_robust(llm=lambda options: "A", **settings)
