@@ -12,6 +12,8 @@ _DEEPEST = 100
 _LONGEST_REPAIRED = 50_000
 _OPENING = r"""\{\s*(?:["'“}]|/[/*]|[\w-]+\s*:)|\[\s*(?:["'{\[\]\d-]|true|false|null)"""
 _TOKEN = r"""(?s)"(?:[^"\\]|\\.)*"|```|[{}\[\]"]"""
+STRING = r""""(?:[^"\\]|\\.)*"|(?<!\w)'(?:[^'\\]|\\.)*'"""
+_CALCULATION = STRING + r"""|(?<=:) *([-$€£(]*\d(?:[^\n"'{}\[\],/#]|,(?=\d)|/(?![/*]))*)"""
 _ENDS_WITH_A_VALUE = r"""(?:["'}\]\d]|true|false|null)\s*$"""
 
 
@@ -26,15 +28,19 @@ class Found(NamedTuple):
 
 def find_json(text: str) -> list[Found]:
     """The objects and arrays in a text, the likeliest answer first."""
-    ranked = []
-    for start, end, found in _scan(text):
+    ranked, valid = [], set()
+    for start, end, found in reversed(list(_scan(text))):
         line_before = text[text.rfind("\n", 0, start) + 1 : start].strip()
         line_after = text[end:].partition("\n")[0].strip(" \t\r`.")
         stands_alone = not line_after and (not line_before or line_before.endswith((":", "`", "json")))
         # Within a sentence, [1] is a citation and {} a manner of speaking.
         if stands_alone or _holds_text(found.value):
             fenced = re.search(r"(?i)``` ?(?:json\w?)?\s*$", text[max(0, start - 20) : start]) is not None
-            ranked.append(((fenced, stands_alone, _size(found.value), start), found))
+            # A model that follows broken JSON with valid JSON has corrected itself.
+            stands = not (found.repaired and (fenced, stands_alone) in valid)
+            ranked.append(((fenced, stands_alone, stands, _size(found.value), start), found))
+            if not found.repaired:
+                valid.add((fenced, stands_alone))
     return [found for _, found in sorted(ranked, key=lambda entry: entry[0], reverse=True)]
 
 
@@ -110,11 +116,17 @@ def _repair(broken: str, closed: bool) -> Found | None:
     import json_repair
 
     try:
-        value = json_repair.loads(broken, skip_json_loads=True)
+        value = json_repair.loads(re.sub(_CALCULATION, _quoted, broken), skip_json_loads=True)
     except (ValueError, RecursionError):
         return None
     is_same_shape = isinstance(value, dict if broken[0] == "{" else list)
     return _as_repaired(value, closed) if value and is_same_shape else None
+
+
+def _quoted(match: re.Match[str]) -> str:
+    """Of `6 * 100 = 600` or `$1,250`, the library would keep only the first number."""
+    bare = (match[1] or "").strip()
+    return json.dumps(bare) if bare and not parse_json(bare) else match[0]
 
 
 def _as_repaired(value: Any, closed: bool) -> Found | None:

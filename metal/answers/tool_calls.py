@@ -4,12 +4,18 @@ from __future__ import annotations
 
 import json
 import re
+from keyword import kwlist
 from typing import Any, NamedTuple
 
-from metal.answers.json_reading import find_json, parse_json
+from metal.answers.json_reading import STRING, find_json, parse_json
 from metal.core.backend import Reply
 
-_WRAPPING = r"(?i)</?tool_call>|\[TOOL_CALLS\]|<\|python_tag\|>|^```\w*|```$"
+_MARK = r"(?i)<tool_call>|\[TOOL_CALLS\]|<\|python_tag\|>"
+_WRAPPING = rf"{_MARK}|</tool_call>|^```\w*|```$"
+_OPENS_A_CALL = r"""\[?\s*(?:([\w.]+)\(|\{\s*"(?:name|tool)"\s*:\s*"([^"]+)")"""
+# An argument may have a name that Python reserves, as in `from=1`.
+_STRING_OR_RESERVED = rf"({STRING})|\b(?=(?:{'|'.join(kwlist)})\s*=)"
+_ESCAPE = "_reserved_"
 _CONSTANTS = {"true": True, "false": False, "null": None}
 
 
@@ -23,8 +29,20 @@ class Call(NamedTuple):
 def calls_in(text: str, reply: Reply) -> list[Call]:
     if reply.tool_calls:
         return [_call(call.name, call.arguments) for call in reply.tool_calls]
-    bare = re.sub(_WRAPPING, "\n", text).strip()
+    bare = _bare(text)
     return _written_as_json(bare) or _written_as_python(bare)
+
+
+def attempted_tool(text: str) -> str | None:
+    """The name with which a text opens, if it opens as a call does."""
+    opening = re.match(_OPENS_A_CALL, _bare(text))
+    return opening and (opening[1] or opening[2])
+
+
+def _bare(text: str) -> str:
+    """Without the marks around calls, and without any words before the first mark."""
+    marked = re.search(_MARK, text)
+    return re.sub(_WRAPPING, "\n", text[marked.start() :] if marked else text).strip()
 
 
 def _call(name: str, arguments: Any) -> Call:
@@ -75,6 +93,7 @@ def _written_as_python(text: str) -> list[Call]:
         def visit_Name(self, node: ast.Name) -> ast.AST:
             return ast.Constant(_CONSTANTS.get(node.id, node.id))
 
+    text = re.sub(_STRING_OR_RESERVED, lambda match: match[1] or _ESCAPE, text)
     try:
         with warnings.catch_warnings(action="ignore"):
             lines = [ast.parse(line, mode="eval").body for line in re.split(r"(?<=[)\]])\n+(?=\[?\w)", text)]
@@ -83,7 +102,10 @@ def _written_as_python(text: str) -> list[Call]:
         for node in nodes:
             if not isinstance(node, ast.Call) or node.args:
                 return []
-            arguments = {word.arg: ast.literal_eval(Constants().visit(word.value)) for word in node.keywords}
+            arguments = {
+                str(word.arg).removeprefix(_ESCAPE): ast.literal_eval(Constants().visit(word.value))
+                for word in node.keywords
+            }
             calls.append(_call(ast.unparse(node.func), json.dumps(arguments)))
     except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
         return []

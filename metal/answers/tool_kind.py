@@ -12,7 +12,7 @@ from metal.answers.echoes import without_echoes
 from metal.answers.json_diff import Differ, Difference, Rules, judge_differences, plain
 from metal.answers.json_kind import Structured, rules_of
 from metal.answers.json_reading import canonical_json
-from metal.answers.tool_calls import Call, calls_in
+from metal.answers.tool_calls import Call, attempted_tool, calls_in
 from metal.core.answer import Answer, AnswerKind, Judgement, Judging
 from metal.core.backend import Reply
 from metal.core.paths import tools_in
@@ -35,7 +35,10 @@ class ToolCalls(Structured):
         calls = calls_in(text, reply)
         if any(call.arguments is None for call in calls):
             return Answer(reply, problem="invalid-json")
-        schemas = _parameters(task, fields) if calls else {}
+        schemas = _parameters(task, fields)
+        # Two calls that cannot be read must not agree as "no call".
+        if not calls and attempted_tool(text) in schemas:
+            return None
         calls = [
             call._replace(arguments=_without_defaults(call.arguments, schemas.get(call.name)))
             for call in calls

@@ -72,6 +72,19 @@ def test_a_copied_typo_holds_unless_the_tool_would_refuse_it():
 def test_broken_arguments_and_cut_replies_are_no_answer():
     assert read_answer(TOOLS, Reply(tool_calls=(ToolCall("f", '{"a": "x'),))).problem == "invalid-json"
     assert read_answer(TOOLS, Reply("Let me", "length")).problem == "truncated"
+    for broken in ('[geo.sky(city="Oslo"]', 'geo.sky("Oslo")', '{"name": "geo.sky", "arguments": {"city'):
+        assert read_answer(TOOLS, Reply(broken)).problem == "unparsed"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '[geo.sky(from="a, in=b")]',
+        'Let me look.\n<tool_call>\n{"name": "geo.sky", "arguments": {"from": "a, in=b"}}\n</tool_call>',
+    ],
+)
+def test_calls_are_read_from_text(text):
+    assert read_answer(TOOLS, Reply(text)).value == '[{"geo.sky": {"from": "a, in=b"}}]'
 
 
 @pytest.mark.parametrize(

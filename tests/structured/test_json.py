@@ -48,6 +48,7 @@ def compare(first, second, task=TASK, inputs=({}, {}), **rules):
         ("{'a': 'x', 'b': 2,}", True),
         ('{a: "x", // the name\n b: 2}', True),
         ('Here:\n{"a": "x", "b": 2', True),
+        ('```\n{"a": x, "b": 1 + 1, "c": 3}\n```\nThat is:\n```\n{"a": "x", "b": 2}\n```', False),
     ],
 )
 def test_json_is_read_as_models_write_it(reply, repaired):
@@ -69,6 +70,14 @@ def test_json_is_read_as_models_write_it(reply, repaired):
 )
 def test_what_cannot_be_read_has_its_own_reason(reply, problem):
     assert read_answer(replace(TASK, schema=SCHEMA), reply).problem == problem
+
+
+@pytest.mark.parametrize(
+    "bare", ["6 * 100 = 600", "$1,250.50", "(1 + 2) / 3", "12 kg", "2026-03-01", "10:30"]
+)
+def test_repair_keeps_all_of_an_unquoted_value(bare):
+    answer = read_answer(TASK, Reply(f"""{{"a": 'b: 1 + 1', "b": {bare}, "c": 2, // two\n"d": {bare}}}"""))
+    assert answer.data.value == {"a": "b: 1 + 1", "b": bare, "c": 2, "d": bare}
 
 
 def test_a_broken_schema_names_the_field():
