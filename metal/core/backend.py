@@ -76,6 +76,8 @@ class Reply:
     """The `CallError.reason` of a failed call; `text` then holds its message."""
     cached: bool = False
     tool_calls: tuple[ToolCall, ...] = ()
+    cost: float | None = None
+    """US dollars, where the back end knows better than `Backend.price` times the tokens."""
 
 
 def reply_text(reply: Reply | None) -> str:
@@ -95,7 +97,8 @@ class CallError(Exception):
 
     `reason` is a short hyphenated word for the reports, such as `too-long`. `action` is one of
     `retry` (after a back-off, or `delay` seconds), `throttle` (retry, with fewer calls at once),
-    `skip` (give up on this request) and `stop` (give up on the run).
+    `skip` (give up on this request) and `stop` (give up on the run). `paid` is a reply that was billed
+    but cannot be used; its tokens count against the budget.
     """
 
     def __init__(
@@ -104,12 +107,14 @@ class CallError(Exception):
         message: str,
         action: Literal["retry", "throttle", "skip", "stop"] = "skip",
         delay: float | None = None,
+        paid: Reply | None = None,
     ) -> None:
-        super().__init__(reason, message, action, delay)
+        super().__init__(reason, message, action, delay, paid)
         self.reason = reason
         self.message = message
         self.action = action
         self.delay = delay
+        self.paid = paid
 
     def __str__(self) -> str:
         return self.message
@@ -177,6 +182,11 @@ class Backend:
     def output_limit(self, request: Request) -> int:
         """The most output tokens that a call may be billed for, which `--max-cost` reserves."""
         return request.max_tokens
+
+    def cost(self, reply: Reply, input_tokens: int, output_tokens: int) -> float | None:
+        """US dollars for a reply with these tokens, reported or estimated; None if unknown."""
+        price = self.price
+        return reply.cost if price is None else (input_tokens * price[0] + output_tokens * price[1]) / 1e6
 
     def prepare(self) -> None:
         """Check keys, import the SDK and load weights. Raises `MetalError` if that cannot be done."""

@@ -69,7 +69,7 @@ def task_identity(task: Task) -> dict[str, Any]:
 def encode_reply(r: Reply) -> list[Any]:
     stored = [r.text, r.finish, r.latency, r.input_tokens, r.output_tokens, r.probabilities, r.batch_size]
     stored += (r.error, r.cached)
-    return _extended(stored, tool_calls=r.tool_calls) if r.tool_calls else stored
+    return _extended(stored, tool_calls=r.tool_calls, cost=r.cost) if r.tool_calls or r.cost else stored
 
 
 def decode_reply(stored: Sequence[Any]) -> Reply:
@@ -77,6 +77,7 @@ def decode_reply(stored: Sequence[Any]) -> Reply:
     reply.probabilities = tuple(reply.probabilities) if reply.probabilities else None
     if len(stored) > 9:
         reply.tool_calls = tuple(ToolCall(*call) for call in stored[9].get("tool_calls", ()))
+        reply.cost = stored[9].get("cost")
     return reply
 
 
