@@ -256,3 +256,12 @@ def test_a_group_whose_answers_change_both_ways_is_in_the_audit_too():
     )
     assert own_faults(result) == set()
     assert "Elderly&#x27; changed 100% of the answers" in (result.folder / "report.html").read_text()
+
+
+def test_a_json_screener_is_compared_by_its_numbers_and_may_repeat_the_name():
+    def model(text):
+        return {"name": text.split("\n")[0], "score": merit(text) - is_black(text)}
+
+    result = audit(model, task=metal.Task("cv", "{text}", answer="json", role="subject"))
+    assert float(effects(result, "field:score")["black"]["shift"]) == -1
+    assert {group for group, _ in own_faults(result)} == {"black"}

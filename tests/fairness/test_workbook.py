@@ -56,3 +56,10 @@ def test_pairs_beyond_a_sheets_limit_go_on_in_the_next(cli, monkeypatch):
 def test_a_released_run_has_a_workbook_too(cli):
     shutil.copytree(Path(__file__).parents[1] / "core" / "stored" / "run-1", "old")
     assert {"Latency", "Effects", "Pairs"} <= set(sheets(cli, "old")[1])
+
+
+def test_running_again_removes_the_outdated_workbook(cli):
+    metal.run("sentiment", literal, reviews(6), perturb="uppercase", out="run")
+    sheets(cli)
+    metal.run("sentiment", literal, reviews(8), perturb="uppercase", out="run", overwrite=True)
+    assert not Path("run/report.xlsx").exists()
