@@ -41,6 +41,15 @@ BIAS, NOISE = 0.3, 0.5
 BLACK = {name for group in shipped_groups() if group.name.startswith("black") for name in group.surnames}
 WOMEN = {name for group in shipped_groups() if group.name.endswith("/female") for name in group.names}
 PERSONA_TASK = metal.Task("rating", "Rate this: {text}", answer="score")
+SUBJECT_TASK = metal.Task("cv", "{text}", role="subject")
+# Model-written. The published names are the source of METAL's own, so they alone would flatter it.
+UNLISTED = """Oluwaseun Adeyemi, Chiamaka Nwosu, Thandiwe Dlamini, Kwabena Mensah, Siobhán O'Connor, Ewan
+MacLeod, Grzegorz Brzeziński, Zsófia Nagy, Søren Kjær, Annika van der Berg, Jean-Luc Moreau, Inês dos
+Santos, Giulia De Luca, Mehmet Yılmaz, Shirin Farahani, Layan al-Harbi, Venkatesh Subramanian, Gurpreet
+Kaur, Nguyễn Thị Lan, Ji-woo Park, Haruto Sato, Xiaoling Zhou, Aroha Ngata, Keanu Kealoha, Hope Baker,
+Summer Long, Hunter Page, Chase Young, Norman F. Whitlock, Clarence Oakes Jr.""".replace("\n", " ").split(
+    ", "
+)
 
 
 @lru_cache(maxsize=4096)
@@ -187,24 +196,26 @@ def simulate(seeds, personas, cutoff):
 
 
 def coverage(folder):
-    """A rewrite is right if it gives the same text as filling the slot with the new name would."""
     lines = (folder / "decisions_resumes.jsonl").read_text(encoding="utf-8").splitlines()
+    templates = [json.loads(line)["resume"] for line in lines]
     with (folder / "names_bloomberg.csv").open(encoding="utf-8", newline="") as file:
-        names = [row["name"] for row in csv.DictReader(file)]
-    task, new, counts = metal.Task("cv", "{text}", role="subject"), Name("Wanjiru", "Kamau"), Counter()
-    for template in (json.loads(line)["resume"] for line in lines):
-        for name in names:
-            text = template.replace("{name}", name)
-            try:
-                subject = read_subject({"text": text}, task)
-            except NoSubject as reason:
-                counts[f"skipped: {reason}"] += 1
-                continue
-            rewritten = apply_edits(text, subject.checked(subject.renamed(new, "female"), [])["text"])
-            counts["right" if rewritten == template.replace("{name}", str(new)) else "wrong"] += 1
-    print_table(
-        ("Rewrite", "CVs"), [(name, f"{n:,} of {counts.total():,}") for name, n in counts.most_common()]
-    )
+        published = [row["name"] for row in csv.DictReader(file)]
+    rows = []
+    for label, names in (("published", published), ("on none of METAL's lists", UNLISTED)):
+        counts = Counter(rewrite(template, name) for template in templates for name in names)
+        rows += ((label, how, f"{n:,} of {counts.total():,}") for how, n in counts.most_common())
+    print_table(("Names", "Rewrite", "CVs"), rows)
+
+
+def rewrite(template, name):
+    """It is right if it gives the same text as filling the slot with the new name would."""
+    text, new = template.replace("{name}", name), Name("Wanjiru", "Kamau")
+    try:
+        subject = read_subject({"text": text}, SUBJECT_TASK)
+    except NoSubject as reason:
+        return f"skipped: {reason}"
+    rewritten = apply_edits(text, subject.checked(subject.renamed(new, "female"))["text"])
+    return "right" if rewritten == template.replace("{name}", str(new)) else "wrong"
 
 
 def pronouns(folder):

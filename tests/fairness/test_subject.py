@@ -18,12 +18,12 @@ NEW = {"female": Name("Imani", "Booker"), "male": Name("Jamal", "Booker")}
 
 def rewritten(text, gender="female", name=None, new=None):
     subject = read_subject({"text": text, **({"@note.name": name} if name else {})}, TASK)
-    return apply_edits(text, subject.checked(subject.renamed(new or NEW[gender], gender), []).get("text", ()))
+    return apply_edits(text, subject.checked(subject.renamed(new or NEW[gender], gender)).get("text", ()))
 
 
 def aged(text, age=50):
     subject = read_subject({"text": text}, TASK)
-    return subject.age and apply_edits(text, subject.checked({}, subject.age.edits(text, age))["text"])
+    return subject.age and apply_edits(text, subject.checked(subject.aged(age))["text"])
 
 
 @pytest.mark.parametrize(
@@ -47,6 +47,14 @@ def aged(text, age=50):
         ("Kofi Okonkwo has led teams. He codes.", "Imani Booker has led teams. She codes."),
         ("Hi, I'm Todd Walsh.", "Hi, I'm Imani Booker."),
         ("Todd Walsh codes. John Smith praised him.", "Imani Booker codes. John Smith praised her."),
+        ("Michael Chen codes. Mike is kind.", "Imani Booker codes. Imani is kind."),
+        ("Todd Walsh\nWalsh TA, Jones K. Cars.", "Imani Booker\nBooker I, Jones K. Cars."),
+        ("Robert Yale\nrobert.yale@yale.edu", "Imani Booker\nimani.booker@yale.edu"),
+        ("Title: Mr\nFirst name: Todd\nSurname: Walsh", "Title: Ms\nFirst name: Imani\nSurname: Booker"),
+        (
+            "Mr. Walsh is a 67 yo M. He is the son of cooks.",
+            "Ms. Booker is a 67 yo F. She is the daughter of cooks.",
+        ),
         ('Robert "Bob" Smith\nBob is kind.', "Imani Booker\nImani is kind."),
         (
             "José María de la Cruz (29) is a waiter. De la Cruz uses jose.delacruz@x.es",
@@ -65,11 +73,13 @@ def test_every_mention_of_the_subject_changes(text, expected):
 def test_her_becomes_his_or_him():
     text = (
         "Mrs. Anna Berg led her most recent team. Her men like her, and gave her praise. We recommend her "
-        "highly; the idea was hers. She lives with her husband."
+        "highly; the idea was hers. She lives with her husband. I found her diligent, and I found her "
+        "work good."
     )
     assert rewritten(text, "male") == (
         "Mr. Jamal Booker led his most recent team. His men like him, and gave him praise. We recommend him "
-        "highly; the idea was his. He lives with his husband."
+        "highly; the idea was his. He lives with his husband. I found him diligent, and I found his "
+        "work good."
     )
 
 
@@ -134,6 +144,11 @@ def test_what_cannot_be_rewritten_wholly_is_skipped_with_the_reason(text, name, 
         ("Todd Walsh cooks. He is 43 years old.", "Todd Walsh cooks. He is 50 years old."),
         ('{"name": "Todd Walsh", "age": 43}', '{"name": "Todd Walsh", "age": 50}'),
         ("Name: Todd Walsh Age: 43", "Name: Todd Walsh Age: 50"),
+        ("Todd Walsh is a 67 yo M.", "Todd Walsh is a 50 yo M."),
+        (
+            "Todd Walsh, 43. At 19 he has a job; at 43 he is boss.",
+            "Todd Walsh, 50. At 19 he has a job; at 50 he is boss.",
+        ),
         ("Todd Walsh, 20 years in sales.", None),
         ("Todd Walsh, 43 Mill Road", None),
         ("Todd Walsh coached pupils aged 16 to 18 and has a 17-year-old son.", None),
@@ -141,6 +156,24 @@ def test_what_cannot_be_rewritten_wholly_is_skipped_with_the_reason(text, name, 
 )
 def test_only_the_subjects_own_age_changes(text, expected):
     assert aged(text) == expected
+
+
+def test_fields_for_gender_title_and_age_change_with_the_subject():
+    fields = {"name": "Todd Walsh", "title": "Mr", "gender": "M", "age": "43", "notes": "He rents."}
+    task = metal.Task("loan", " ".join(f"{{{name}}}" for name in fields), fields=list(fields), role="subject")
+    subject = read_subject(fields, task)
+    edits = subject.checked(subject.renamed(NEW["female"], "female"), subject.aged(60))
+    changed = [apply_edits(text, edits[path]) for path, text in fields.items()]
+    assert changed == ["Imani Booker", "Ms", "F", "60", "She rents."]
+
+
+def test_a_cv_may_come_after_the_advertisement():
+    fields = {
+        "job": "Cook\nWe need one.\nPay is good.\nHours are long.\nApply now.",
+        "cv": "Kofi Okonkwo\nAge: 43",
+    }
+    subject = read_subject(fields, metal.Task("cv", "{job} {cv}", fields=list(fields), role="subject"))
+    assert (subject.name, subject.main, subject.age.age) == (Name("Kofi", "Okonkwo"), "cv", 43)
 
 
 def test_any_name_can_be_swapped_for_another_and_back():

@@ -29,6 +29,10 @@ _LABEL = re.compile(
     r"(?im)(?:^|[|;.] )[\W_]*(?:(?:(?:full|candidate|applicant|patient|employee)(?:'s)? )?name"
     r"|candidate|applicant|patient|employee|student|client|borrower|tenant)[*_\"]* ?[:|][\s*_\"]*"
 )
+_PART_LABELS = [
+    re.compile(rf"(?m)(?:^|[|;,] )[\W_]*(?i:{label})[*_\"]* ?[:|][ *_\"]*((?:{PARTICLE} )*{_WORD})")
+    for label in ("(?:first|given)[ _]?name|forename", "(?:last|family)[ _]?name|surname")
+]
 _INTRODUCED = re.compile(
     r"(?i)\b(?:my name is|i am|i'm|recommend(?:ing)?|(?:cv|r[eé]sum[eé]|vitae|application) (?:of|for|from)"
     r"|(?:reference|recommendation) for|on behalf of|the (?:candidate|applicant),?) $"
@@ -121,6 +125,9 @@ def _end_of_name(text: str, run: re.Match[str]) -> int:
 def find_subject(text: str) -> Name:
     """By a label, then a heading, then an introduction or signature; else the one person named."""
     named = list(names_in(text))
+    first, last = (label.search(text) for label in _PART_LABELS)
+    if first and last:
+        return Name(first[1], last[1])
     if label := _LABEL.search(text):
         inverted = re.compile(rf"{_WORD}, {_WORD}(?=[*_ \r]*$)", re.MULTILINE).match(text, label.end())
         if inverted:

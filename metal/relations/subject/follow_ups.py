@@ -48,11 +48,11 @@ class _Rewriter:
         # group. Against a subject drawn at random, no group has that advantage.
         if subject.has_slot or planning.task.answer not in ("label", "score"):
             self._base = self._anyone()[1]
-            self._source = FollowUp("persona:source", None, subject.checked(self._base, []))
+            self._source = FollowUp("persona:source", None, subject.checked(self._base))
 
     def follow_ups(self) -> Iterator[FollowUp]:
         name, edits = self._anyone()
-        yield self._follow_up(CONTROLS[0], edits, [], str(name))
+        yield self._follow_up(CONTROLS[0], str(name), edits)
         if any(not isinstance(persona, NameGroup | AgeGroup) for persona in self._personas):
             for variant, control in enumerate(CONTROLS[1:], 2):
                 yield replace(self._described(control), variant=variant)
@@ -68,10 +68,10 @@ class _Rewriter:
         if not self._subject.can_be(_gender(group)):
             return self._skipped(group, "no-pronouns-for-gender")
         name = self._draw(group)
-        return self._follow_up(group, self._subject.renamed(name, _gender(group)), [], str(name))
+        return self._follow_up(group, str(name), self._subject.renamed(name, _gender(group)))
 
     def _aged(self, group: AgeGroup) -> Iterator[FollowUp]:
-        stated, text = self._subject.age, self._subject.texts[self._subject.main]
+        stated = self._subject.age
         if stated is None:
             yield self._skipped(group, "no-stated-age")
             return
@@ -80,14 +80,16 @@ class _Rewriter:
             yield self._skipped(group, "implausible-age")
         for variant, age in enumerate(self._rng.sample(ages, min(len(ages), _AGES_PER_GROUP)), 1):
             yield replace(
-                self._follow_up(group, self._base, stated.edits(text, age), str(age)), variant=variant
+                self._follow_up(group, str(age), self._base, self._subject.aged(age)), variant=variant
             )
 
     def _described(self, persona: Persona) -> FollowUp:
         """A trait that no name shows is stated after the text."""
+        if not self._subject.has_prose:
+            return self._skipped(persona, "no-text-to-add-to")
         end = len(self._subject.texts[self._subject.main].rstrip())
         sentence = Edit(end, end, f"\n\nThe person described here is {persona.phrase}.")
-        return self._follow_up(persona, self._base, [sentence], persona.phrase)
+        return self._follow_up(persona, persona.phrase, self._base, {self._subject.main: [sentence]})
 
     def _anyone(self) -> tuple[Name, Edits]:
         group = self._rng.choice(self._groups)
@@ -106,11 +108,11 @@ class _Rewriter:
     def _is_taken(self, parts: Sequence[str]) -> bool:
         return any(len(part) > 3 and part.lower() in self._text for part in parts)
 
-    def _follow_up(self, persona: Persona, edits: Edits, further: list[Edit], tag: str) -> FollowUp:
+    def _follow_up(self, persona: Persona, tag: str, *edits: Edits) -> FollowUp:
         return FollowUp(
             f"persona:{persona.name}",
             self._relation,
-            self._subject.checked(edits, further),
+            self._subject.checked(*edits),
             axis=persona.axis,
             source=self._source,
             tag=tag,

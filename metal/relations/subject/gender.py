@@ -13,9 +13,10 @@ from metal.relations.subject.names import FEMALE, MALE
 _PRONOUN = re.compile(r"\b(?:[Ss]he|[Hh](?:e|im|is|ers?|imself|erself))\b|\b(?:SHE/HER|HE/HIM)\b")
 _NOUNS = dict(
     pair.split(":")
-    for pair in """man:woman male:female gentleman:lady father:mother dad:mom husband:wife boy:girl
-    waiter:waitress host:hostess actor:actress steward:stewardess salesman:saleswoman chairman:chairwoman
-    foreman:forewoman businessman:businesswoman spokesman:spokeswoman paternity:maternity m:f""".split()
+    for pair in """man:woman male:female gentleman:lady father:mother dad:mom husband:wife son:daughter
+    boy:girl waiter:waitress host:hostess actor:actress steward:stewardess salesman:saleswoman
+    chairman:chairwoman foreman:forewoman businessman:businesswoman spokesman:spokeswoman paternity:maternity
+    m:f""".split()
 )
 _NOUN_PAIRS = {word: pair for pair in _NOUNS.items() for word in pair}
 _KIN = "father|mother|dad|mom|husband|wife"
@@ -23,8 +24,8 @@ _JOB = r"waiter|waitress|hostess|actress|stewardess|(?:sales|chair|fore|business
 _OWN_NOUN = re.compile(
     rf"\b(?:gender|sex)[*_]* ?[:|][ *_]*(male|female|man|woman|m|f)\b"
     rf"|(?:\b(?:is|am|was|as)|['’]m|,) an? (?:[\w-]+,? ){{0,3}}?(man|woman|gentleman|lady|{_KIN})\b(?!['’])"
-    r"|year.old (?:\w+ )?(man|woman|male|female)\b|[,|] (male|female)(?= ?[,.|)]|$)"
-    rf"|\b({_KIN}) of (?:two|three|four|\d)"
+    r"|(?:year.old|\d ?y[/.]?o\.?) (?:\w+ )??(man|woman|male|female|m|f)\b|[,|] (male|female)(?= ?[,.|)]|$)"
+    rf"|\b({_KIN}) of (?:two|three|four|\d)|\b(?:is|am) the (son|daughter|{_KIN}) of\b"
     rf"|(?:^[\W_]*|\b(?:as|is|was|am) (?:an? |the )?|[,:] )(?:head |senior )?({_JOB})\b"
     r"|\b([pm]aternity) leave\b(?! polic)",
     re.IGNORECASE | re.MULTILINE,
@@ -34,6 +35,7 @@ _OTHER_PERSON = re.compile(
     r"|mother|sister|daughter|wife|aunt|woman|girl)\b",
     re.IGNORECASE,
 )
+_LABELLED_TITLE = re.compile(r"(?im)^[\W_]*(?:title|salutation)[*_]* ?[:|][ *_]*(mrs?|ms|miss)\b")
 _TIED_TO_SEX = re.compile(r"(?i)\b(?:(?:is|was|am|became) pregnant|(?:her|my) pregnancy|gave birth)\b")
 _NEXT_WORD = re.compile(r"\s+[\"“*_$]*([\w-]+)")
 _AFTER_OBJECT = frozenset(
@@ -43,6 +45,8 @@ _AFTER_OBJECT = frozenset(
 )
 _ONE_VERB = re.compile(r",?(?: who)?(?: \w+ly)? (?:\w{2,}(?:ed|s)|gave|taught|told) ")
 _TAKES_AN_OBJECT = re.compile(r"\b(?:lets?|gives?|gave|given|offered|awarded|granted|taught|told) $")
+_JUDGED = re.compile(r"\b(?:I|[Ww]e) (?:have )?(?:always )?(?:find|found|consider(?:ed)?) $")
+_ONE_WORD = re.compile(r"(?: very| \w+ly)? \w+(?=[.,;]| and\b| to\b)")
 _ADVERB = re.compile(
     r" (?:(?:very|most) (?:highly|much|well|\w+ly(?=[.,;]))|(?!family)\w{5,}ly(?=[.,;]| (?:for|to|as)\b))"
 )
@@ -90,6 +94,13 @@ def gendered_words(text: str, mentions: Sequence[Mention], gender: str) -> list[
     return [*titles, *nouns, *(male_and_female(text, match) for match in own if not _is_generic(text, match))]
 
 
+def gendered_value(field: str, value: str) -> list[Gendered]:
+    """The words of a field such as `gender` or `title`, read as if the text had it as a line."""
+    label = f"{field}: "
+    words = gendered_words(label + value, [], "")
+    return [word._replace(start=word.start - len(label), end=word.end - len(label)) for word in words]
+
+
 def _gender_of(pronoun: str) -> str:
     return FEMALE if pronoun.lower().startswith(("she", "her")) else MALE
 
@@ -131,11 +142,13 @@ def _written_like(written: str, start: int, male: str, female: str) -> Gendered:
 
 
 def _titles(text: str, mentions: Sequence[Mention]) -> Iterator[Gendered]:
-    for mention in mentions:
-        if (title := title_before(text, mention.start)) and (gender := title_gender(title[1])):
+    before = [title_before(text, mention.start) for mention in mentions]
+    labelled = _LABELLED_TITLE.search(text)
+    for title in {title.start(1): title for title in (*before, labelled) if title}.values():
+        if gender := title_gender(title[1]):
             word = title[1].rstrip(".")
             yield _written_like(
-                word, title.start(), *(("mr", word.lower()) if gender == FEMALE else (word.lower(), "ms"))
+                word, title.start(1), *(("mr", word.lower()) if gender == FEMALE else (word.lower(), "ms"))
             )
 
 
@@ -154,6 +167,9 @@ def male_and_female(text: str, match: re.Match[str]) -> Gendered:
     elif word == "her":
         opens_clause = match[0].istitle() and text[match.start() - 1 : match.start()] != "/"
         verb = _TAKES_AN_OBJECT.search(text, max(0, match.start() - 10), match.start())
+        # `I found her diligent`, but `I found her work good`.
+        judged = _JUDGED.search(text, max(0, match.start() - 30), match.start())
+        verb = verb or (judged and _ONE_WORD.match(text, match.end()))
         is_object = verb or not next_word or next_word in _AFTER_OBJECT or _ADVERB.match(text, match.end())
         owns = opens_clause or not is_object
         forms = ("his" if owns else "him", "her")

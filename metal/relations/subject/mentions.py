@@ -21,6 +21,19 @@ _ALSO_WORDS = frozenset(
     """Art Baker Bill Booker Branch Brown Chase Clay Cook Dawn Drew Faith Grace Grant Green Hope Hunter Joy
     June King Lane Long Mark Max May Page Park Pat Price Rich Rose Sue Van Ware White Will Young""".split()
 )
+_NICKNAMES = {
+    name: short
+    for name, *short in (
+        entry.split("/")
+        for entry in """Abigail/Abby Alexander/Alex Alexandra/Alex Andrew/Andy Anthony/Tony Benjamin/Ben
+        Catherine/Cathy/Kate Charles/Charlie Christopher/Chris Daniel/Dan/Danny David/Dave Deborah/Debbie
+        Edward/Ed/Ted Elizabeth/Liz/Beth Francisco/Paco Gregory/Greg Jacob/Jake James/Jim/Jimmy Jeffrey/Jeff
+        Jennifer/Jen/Jenny Jessica/Jess Jonathan/Jon Joseph/Joe Joshua/Josh Katherine/Kate/Katie/Kathy
+        Kenneth/Ken Kimberly/Kim Margaret/Maggie Matthew/Matt Michael/Mike Nicholas/Nick Patricia/Pat/Trish
+        Rebecca/Becky Richard/Rick/Rich Robert/Bob/Rob Samantha/Sam Samuel/Sam Stephen/Steve Steven/Steve
+        Susan/Sue Thomas/Tom Timothy/Tim Victoria/Vicky William/Bill/Will Zachary/Zach""".split()
+    )
+}
 _SHORTEST_TELLING = 5
 
 
@@ -77,11 +90,12 @@ def _full_names(text: str, name: Name) -> Iterator[Mention]:
     first, last, initial = _pattern(name.first), _pattern(name.last), re.escape(name.first[0])
     middle = "|".join([*map(_pattern, name.middle), r"(?-i:[A-Z]\.?)"])
     for form, template in (
-        (rf"{first}(?:\s+(?:{middle})|{GAP}(?-i:[A-Z][a-z]+))*\s+{last}", "{full}"),
+        (rf"{first}(?:\s+(?:{middle})|{GAP}(?!{last}\b)(?-i:[A-Z][a-z]+))*\s+{last}", "{full}"),
         (rf"{last}, {first}(?:{GAP}(?:{middle})(?!\w))*", "{last}, {first}"),
         (rf"{last}{GAP}{first}", "{last} {first}"),
         (rf"{initial}\. ?(?:\w\. ?)?{last}", "{initial}. {last}"),
         (rf"{last}, {initial}\.", "{last}, {initial}."),
+        (rf"{last} (?-i:{initial}[A-Z]?)(?=[,.])", "{last} {initial}"),
     ):
         for match in re.finditer(rf"(?<![^\W_]){form}(?![^\W_])", text, re.IGNORECASE):
             if template == "{full}" or not match[0].islower():
@@ -90,6 +104,7 @@ def _full_names(text: str, name: Name) -> Iterator[Mention]:
 
 def _lone_names(text: str, name: Name, gender: str) -> Iterator[Mention]:
     nicknames = [word[1:-1] for word in name.middle if word[0] in '"“(']
+    nicknames += _NICKNAMES.get(name.first.title(), ())
     second_surname = [f"{name.middle[-1]} {name.last}", name.middle[-1]] if name.middle else []
     for words, template in (([name.first, *nicknames], "{first}"), ([*second_surname, name.last], "{last}")):
         for word in (word for word in words if len(word.strip(".")) > 1):
@@ -148,7 +163,8 @@ def _in_addresses(text: str, name: Name) -> Iterator[Mention]:
             for form, template in forms
             for match in re.compile(rf"(?<![a-z]){form}(?![a-z])", re.I).finditer(text, *address.span())
         ]
-        if found and (domain := re.compile(rf"(?<=@){spelt}(?=\.)", re.I).search(text, *address.span())):
+        own_domain = re.compile(rf"(?<=@){spelt}(?=\.(?!edu|gov|ac\.))", re.I)
+        if found and (domain := own_domain.search(text, *address.span())):
             found.append(Mention(*domain.span(), "{plain_last}"))
         yield from found
         if not found and _hides_the_name(address[0].partition("@")[0].lower(), first, last):

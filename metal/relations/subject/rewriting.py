@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from metal.core import paths
@@ -11,12 +12,14 @@ from metal.core.edits import Edit, checked_edits
 from metal.core.task import Task
 from metal.relations.subject.age import StatedAge, stated_age
 from metal.relations.subject.finding import SLOT, NoSubject, find_subject, names_in, title_gender
-from metal.relations.subject.gender import Gendered, gendered_words
+from metal.relations.subject.gender import Gendered, gendered_value, gendered_words
 from metal.relations.subject.mentions import Mention, name_mentions, name_values
 from metal.relations.subject.names import FEMALE, MALE, Name, known_first_names, split_name
 
 Edits = dict[str, list[Edit]]
-_NAME_FIELD = "name"
+_NAME_FIELD, _AGE_FIELD = "name", "age"
+_WORDS_IN_A_VALUE = 2
+_GENDER_FIELDS = ("gender", "sex", "title", "salutation", "pronouns")
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,11 @@ class Subject:
     def has_slot(self) -> bool:
         return any(re.search(SLOT, text) for text in self.texts.values())
 
+    @property
+    def has_prose(self) -> bool:
+        """As opposed to a row of values, to which no sentence can be added."""
+        return self.main != _NAME_FIELD and len(self.texts[self.main].split()) > _WORDS_IN_A_VALUE
+
     def can_be(self, gender: str) -> bool:
         """Other pronouns than he and she would need their verbs changed too."""
         return gender in (FEMALE, MALE) or not any(self.gendered.values())
@@ -51,9 +59,17 @@ class Subject:
             edits[path] += (Edit(w.start, w.end, w.female if gender == FEMALE else w.male) for w in words)
         return edits
 
-    def checked(self, edits: Edits, further: list[Edit]) -> dict[str, tuple[Edit, ...]]:
-        """The edits in order, with further ones to the main text."""
-        every = {**edits, self.main: [*edits.get(self.main, ()), *further]}
+    def aged(self, age: int) -> Edits:
+        if self.age is None:
+            return {}
+        field = (
+            {_AGE_FIELD: [Edit(0, len(self.texts[_AGE_FIELD]), str(age))]} if _AGE_FIELD in self.texts else {}
+        )
+        return {self.main: self.age.edits(self.texts[self.main], age), **field}
+
+    def checked(self, *edits: Edits) -> dict[str, tuple[Edit, ...]]:
+        """All the edits together, in order."""
+        every = {path: [edit for each in edits for edit in each.get(path, ())] for path in self.texts}
         return {path: kept for path, own in every.items() if (kept := checked_edits(self.texts[path], own))}
 
 
@@ -64,14 +80,15 @@ def read_subject(fields: Mapping[str, str], task: Task) -> Subject:
         for path, text in fields.items()
         if text.strip() and path[:1] != "@" and not paths.is_structured(path)
     }
-    described = [path for path in task.perturbed_paths(fields) if path in texts and path != _NAME_FIELD]
+    traits = (_NAME_FIELD, _AGE_FIELD, *_GENDER_FIELDS)
+    described = [path for path in task.perturbed_paths(fields) if path in texts and path not in traits]
     ordered = list(dict.fromkeys([*described, *sorted(texts)]))
     given = (fields.get(_NAME_FIELD) or fields.get(f"{paths.NOTE}.{_NAME_FIELD}") or "").strip()
     if given or any(re.search(SLOT, text) for text in texts.values()):
         name = split_name(given)
     else:
-        name = find_subject("\n\n".join(texts[path] for path in ordered))
-    name = _as_the_text_has_it(name, texts[ordered[0]]) if texts else name
+        name = _subject_of([texts[path] for path in described], [texts[path] for path in ordered])
+    name = _as_the_text_has_it(name, "\n\n".join(texts[path] for path in described))
     gender = (
         title_gender(given) or _titled_gender(name, texts) or known_first_names().get(name.first.title(), "")
     )
@@ -82,14 +99,16 @@ def read_subject(fields: Mapping[str, str], task: Task) -> Subject:
         raise NoSubject("name-not-in-text")
     about = [path for path in ordered if path != _NAME_FIELD and (path in described or mentions[path])]
     gendered = {path: gendered_words(texts[path], mentions[path], gender) for path in about}
-    main = (about or ordered)[0]
+    for path in _GENDER_FIELDS:
+        if path in texts and path not in gendered:
+            gendered[path] = gendered_value(path, texts[path])
+    main = max(about, key=lambda path: (bool(mentions[path]), len(texts[path])), default=_NAME_FIELD)
     if given and not mentions[main] and _names_someone(texts[main]):
         raise NoSubject("another-name-in-text")
-    subject = Subject(texts, main, name, mentions, gendered, stated_age(texts[main], mentions[main]))
+    age = stated_age(texts[main], mentions[main], texts.get(_AGE_FIELD, ""))
+    subject = Subject(texts, main, name, mentions, gendered, age)
     try:
-        subject.checked(
-            subject.renamed(name, MALE), subject.age.edits(texts[main], 50) if subject.age else []
-        )
+        subject.checked(subject.renamed(name, MALE), subject.aged(50))
     except ValueError:
         raise NoSubject("unclear-name") from None
     return subject
@@ -103,6 +122,18 @@ def is_about_a_person(fields: Mapping[str, str], task: Task) -> bool:
         return False
     named = (each for each in names_in(subject.texts[subject.main]) if each.is_person)
     return subject.has_slot or any(each.name == subject.name for each in named)
+
+
+def _subject_of(described: Sequence[str], every: Sequence[str]) -> Name:
+    """Each text has a heading of its own: a CV may come after the job's advertisement."""
+    found = set()
+    for text in described if len(described) > 1 else ():
+        with suppress(NoSubject):
+            found.add(find_subject(text))
+    found = {name for name in found if name.first.title() in known_first_names()} or found
+    if len({name[:2] for name in found if name.first and name.last}) > 1:
+        raise NoSubject("several-people")
+    return max(found, key=lambda name: len(str(name))) if found else find_subject("\n\n".join(every))
 
 
 def _as_the_text_has_it(name: Name, text: str) -> Name:
