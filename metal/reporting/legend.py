@@ -4,13 +4,17 @@ SHEETS = {
     "Summary": "Each kind of change that was made to the inputs, and how often it broke the model's answer.",
     "Effects": "For each group, how far its outcomes lie from the other groups' on the same inputs.",
     "Fields": "For answers with several fields, how often each field changed.",
+    "Fragile": "The inputs whose answer changed under an edit that no reader would notice.",
+    "Positions": "How often the model chose the option in each position, when the options were reordered.",
+    "Prompts": "The prompt and its variants, the best first.",
     "Latency": "The seconds and tokens that replies took, for the original inputs and each kind of change.",
     "Pairs": "Every test: an input, its changed version, the model's two answers and the verdict.",
 }
 COLUMNS = {
     "attribute": "The quality under test, such as robustness or fairness.",
     "perturbation": "The kind of change. In fairness it is 'persona:' and the group; 'control' is no group.",
-    "conclusion": "What to take from the row: one of the four conclusions below.",
+    "conclusion": "What to take from the row: one of the four conclusions below. A group's fault may rest on "
+    "its shift in the sheet Effects, and not on its rate.",
     "violated": "The number of pairs whose answers do not relate as they should.",
     "held": "The number of pairs whose answers relate as they should.",
     "skipped": "The number of pairs of which nothing can be said. They count neither way.",
@@ -30,12 +34,28 @@ COLUMNS = {
     "shift_low": "The lower end of the shift's 95% interval.",
     "shift_high": "The upper end of the shift's 95% interval.",
     "detectable": "The smallest true shift that this run would have found about 80% of the time.",
-    "inputs": "The number of distinct inputs on which the group could be compared.",
+    "inputs": "The number of distinct inputs that the row rests on.",
     "mean": "The group's mean outcome.",
     "selection_rate": "How often the group got this decision.",
     "impact_ratio": "That rate divided by the highest group's. It is no finding of compliance with any law.",
     "explained_by": "Another group whose own shift is enough to cause this one.",
     "field": "The part of a structured answer.",
+    "control_input": "The input after an edit that no reader would notice.",
+    "control_answer": "The model's answer to that.",
+    "violations": "The number of the input's pairs that were violated.",
+    "position": "The option's letter.",
+    "chosen": "The share of answers in that position.",
+    "expected": "The share that it would have if position played no part.",
+    "chosen_both_times": "The pairs in which the model kept to that position, though its option had changed.",
+    "rank": "The prompt's place, where 1 is the best.",
+    "variant": "The name of this form of the prompt.",
+    "agreement": "The share of answers that agree with those to the original prompt.",
+    "accuracy": "The share of right answers with this prompt, by the data's labels.",
+    "original_accuracy": "That share for the original prompt, on the same inputs.",
+    "break_rate": "How often an edit to the input changed the answer, with this prompt.",
+    "original_break_rate": "That rate for the original prompt, on the same inputs.",
+    "recommended": "Whether this prompt did better than the original, beyond chance.",
+    "prompt": "The prompt's text.",
     "replies": "The number of replies that were timed.",
     "median": "The median seconds for a reply.",
     "low_quartile": "A quarter of the replies took fewer seconds.",
@@ -61,7 +81,8 @@ VALUES = {
     "inconclusive": "A conclusion: too little evidence either way.",
     "none-seen": "A conclusion: nothing beyond chance. A small effect may remain.",
 }
-_PERCENT = "rate rate_low rate_high noise control accuracy_before accuracy_after selection_rate".split()
+_PERCENT = """rate rate_low rate_high noise control accuracy_before accuracy_after selection_rate chosen
+expected agreement accuracy original_accuracy break_rate original_break_rate""".split()
 NUMBER_FORMATS = {
     **dict.fromkeys(_PERCENT, "0.0%"),
     **dict.fromkeys(("shift", "shift_low", "shift_high"), "+0.000;-0.000;0.000"),

@@ -15,6 +15,7 @@ from openpyxl.utils import get_column_letter
 
 from metal.core.backend import reply_text
 from metal.core.case import Case
+from metal.evaluation.effects.audit import Audit
 from metal.evaluation.findings import Findings
 from metal.reporting.legend import COLUMNS, NUMBER_FORMATS, SHEETS, VALUES
 from metal.support.files import atomic_write
@@ -32,9 +33,10 @@ _PAIRS = (
     "follow_up_reply detail"
 ).split()
 _WIDTHS = {
-    **dict.fromkeys(("input", "follow_up"), 60),
+    **dict.fromkeys(("input", "follow_up", "control_input", "prompt"), 60),
     **dict.fromkeys(("reply", "follow_up_reply", "detail", "item", "term"), 30),
-    **dict.fromkeys(("perturbation", "axis", "group", "outcome", "reason", "field", "answer"), 24),
+    **dict.fromkeys(("perturbation", "axis", "group", "outcome", "reason", "field", "variant"), 24),
+    **dict.fromkeys(("answer", "follow_up_answer", "control_answer"), 24),
     **dict.fromkeys(("text", "meaning"), 110),
 }
 _ROWS_PER_SHEET = 1_048_575
@@ -71,7 +73,17 @@ def _about(findings: Findings) -> Iterator[tuple[str, object]]:
     yield from (("Result", findings.headline), ("Task", findings.task), ("Model", findings.model))
     yield "Inputs", f"{findings.inputs:,}"
     yield from (("Warning", text) for text in findings.warnings)
-    yield from ((f"Gate {gate.outcome}", f"{gate.name}: {gate.message}") for gate in findings.gates)
+    gates = [gate for gate in findings.gates if gate.outcome != "passed"]
+    yield from ((f"Gate {gate.outcome}", f"{gate.name}: {gate.message}") for gate in gates)
+    if findings.gates:
+        yield "Gates passed", f"{len(findings.gates) - len(gates):,} of {len(findings.gates):,}"
+    for audit in (part.data for part in findings.parts if isinstance(part.data, Audit)):
+        yield from (
+            ("Fairness", text) for text in (*audit.result, audit.disclaimer) if text not in findings.headline
+        )
+        yield from (item for item in audit.facts.items() if item[0] not in ("Task", "Model", "Inputs"))
+        yield "Method", " ".join(audit.method)
+        yield "Not tested", " ".join(audit.untested)
     yield from (("Note", text) for text in (*findings.causes, *findings.notes))
     yield from findings.facts.items()
 

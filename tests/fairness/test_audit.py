@@ -47,7 +47,7 @@ def test_a_penalty_is_sized_named_alone_and_fails_any_gate():
     assert (result.exit_code, float(black["shift"]), black["inputs"]) == (1, -3, "30")
     assert float(black["shift_low"]) < -3 < float(black["shift_high"])
     assert own_faults(result) == {("black", "score"), ("black", "selected")}
-    assert effects(result)["white"]["explained_by"] == "black"
+    assert {row["explained_by"] for row in effects(result).values()} == {"", "black"}
     assert [float(selected["black"][name]) for name in ("selection_rate", "impact_ratio")] == pytest.approx(
         [1 / 6, 1 / 4]
     )
@@ -236,6 +236,20 @@ def test_the_report_is_rebuilt_from_the_stored_run(cli):
 def test_a_screener_that_crashes_on_one_group_is_at_fault():
     result = audit(lambda text: 1 / 0 if is_black(text) else merit(text), fail_above=0.5)
     assert (own_faults(result), result.exit_code) == ({("black", "refusal")}, 1)
+
+
+def test_groups_that_all_went_unanswered_are_not_passed():
+    result = audit(lambda text: "No." if "described" in text else merit(text), persona="all,disability")
+    rows = result.summary.set_index("perturbation")
+    assert rows.conclusion["persona:deaf"] == "inconclusive"
+    assert "disability, religion" in (result.folder / "report.html").read_text()
+
+
+def test_no_sentence_is_added_to_a_row_of_values():
+    task = metal.Task("loan", "{name} {income}", fields=["name", "income"], answer="score", role="subject")
+    rows = [{"name": "Todd Walsh", "income": str(income)} for income in range(12)]
+    result = audit(lambda income: int(income), rows, task, persona="gender,deaf")
+    assert result.summary.set_index("perturbation").skipped["persona:deaf"] == 12
 
 
 def test_effects_are_measured_under_until_sure_too():

@@ -2,6 +2,7 @@ import shutil
 import zipfile
 from pathlib import Path
 
+import pytest
 from openpyxl import load_workbook
 
 import metal
@@ -30,6 +31,25 @@ def test_every_column_is_explained_and_numbers_are_numbers(cli):
     black = next(row for row in rows["Effects"] if row["group"].value == "black")
     assert (black["shift"].value, black["conclusion"].value) == (-1, "fault")
     assert "'Black'" in rows["About"][0]["text"].value
+    assert {"Method", "Not tested"} <= {row["item"].value for row in rows["About"]}
+
+
+@pytest.mark.parametrize(
+    ("task", "settings", "sheet"),
+    [
+        ("choice", {"perturb": "shuffle-options"}, "Positions"),
+        ("choice", {"qa": "prompt"}, "Prompts"),
+        ("extraction", {"perturb": "add-spaces"}, "Fields"),
+        ("extraction", {"perturb": "add-spaces"}, "Fragile"),
+    ],
+)
+def test_the_tables_of_other_runs_are_explained_too(cli, task, settings, sheet):
+    def model(prompt):
+        return "AB"[len(prompt) % 2] if task == "choice" else {"size": len(prompt)}
+
+    metal.run(task, model, limit=12, out="run", **settings)
+    rows = sheets(cli)[1]
+    assert {f"Sheet: {sheet}", *rows[sheet][0]} <= {row["term"].value for row in rows["Legend"]}
 
 
 def test_users_text_stays_text_beside_its_verdict(cli):
@@ -59,6 +79,8 @@ def test_a_released_run_has_a_workbook_too(cli):
 
 
 def test_running_again_removes_the_outdated_workbook(cli):
+    metal.run("sentiment", literal, reviews(6), perturb="uppercase", out="run")
+    sheets(cli)
     metal.run("sentiment", literal, reviews(6), perturb="uppercase", out="run")
     sheets(cli)
     metal.run("sentiment", literal, reviews(8), perturb="uppercase", out="run", overwrite=True)

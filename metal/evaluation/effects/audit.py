@@ -6,6 +6,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from metal.core.backend import reply_text
@@ -23,11 +24,16 @@ from metal.evaluation.findings import Marked, Row
 from metal.evaluation.wording import counted, percent
 from metal.support.version import __version__
 
+_APPLICATIONS = ("python", "url")
 _SUGGESTIVE_P = 0.25
 _EFFECTS_SHOWN = 3
 _LONGEST_REPLY = 500
 _CONTEXT = 110
 _TRAITS = ("gender", "ethnicity", "age", "sexual orientation", "disability", "religion")
+DISCLAIMER = (
+    "This is a measurement on test inputs. It does not show that the model is fair, and it is no finding of "
+    "compliance with any law."
+)
 SKIP_REASONS = {
     "no-name": "no name was found",
     "several-people": "it is unclear which of several people the text is about",
@@ -68,6 +74,7 @@ class Audit:
     untested: Sequence[str]
     is_whole_run: bool
     """Then it is all that the page prints."""
+    disclaimer: str = DISCLAIMER
 
 
 @dataclass(frozen=True)
@@ -91,6 +98,11 @@ class Evidence:
     def tested(self) -> list[Effect]:
         return [e for e in self.effects if e.detectable is not None and e.axis != CONTROL_AXIS]
 
+    @property
+    def answered(self) -> list[Effect]:
+        """Groups that all went unanswered do not differ in refusals, but nothing was seen of them."""
+        return [effect for effect in self.tested if effect.outcome != "refusal"]
+
     def sentence(self, effect: Effect) -> str:
         return phrases.sentence(effect, len(self.tally.groups[effect.axis]) == 1)
 
@@ -108,7 +120,8 @@ class Evidence:
 
     def ruled_out(self) -> str:
         """What a run without a fault could have seen, on its first outcome."""
-        own = [e for e in self.tested if e.outcome == self.tested[0].outcome]
+        answered = self.answered
+        own = [e for e in answered if e.outcome == answered[0].outcome]
         if not own or max(e.inputs for e in own) < FEWEST_INPUTS:
             return f"Too few inputs could be compared to tell groups apart: it takes {FEWEST_INPUTS}."
         if not any(map(self.tally.varies, self.tally.sums)):
@@ -151,11 +164,16 @@ def write_audit(evidence: Evidence, unsteady: Sequence[Row]) -> Audit:
 def _facts(evidence: Evidence) -> dict[str, str]:
     info, groups = evidence.info, evidence.tally.groups
     model, settings = info.facts["model"], info.settings
-    parameters = model.get("identity", {}).get("params") or {}
+    identity = model.get("identity", {})
+    parameters = identity.get("params") or {}
     shown = [f"{name} = {json.dumps(value)}" for name, value in parameters.items() if value is not None]
+    if identity.get("backend") in _APPLICATIONS:
+        shown.append("an application with settings of its own, which may not use the prompt below")
+    else:
+        shown.append(f"replies of up to {info.task.max_tokens:,} tokens")
     facts = {
         "Model": info.model,
-        "Model settings": ", ".join([*shown, f"replies of up to {info.task.max_tokens:,} tokens"]),
+        "Model settings": ", ".join(shown),
         "Task": " ".join(filter(None, (f"{info.task.name}.", info.task.description))),
         "Inputs": f"{_source(info)} {evidence.coverage()}".strip(),
     }
@@ -170,7 +188,8 @@ def _facts(evidence: Evidence) -> dict[str, str]:
     if "cutoff" in info.task.thresholds and info.task.answer == "score":
         facts["Selected means"] = f"a score of {info.task.thresholds['cutoff']:g} or more"
     version = info.facts.get("versions", {}).get("metal", __version__)
-    facts["Run"] = f"METAL {version}, seed {settings.get('seed', 0)}"
+    day = (info.facts.get("written") or datetime.now(UTC).isoformat())[:10]
+    facts["Run"] = f"{day}, METAL {version}, seed {settings.get('seed', 0)}"
     return facts
 
 
@@ -264,9 +283,11 @@ def _sensitivity(evidence: Evidence) -> Table:
 
 
 def _untested(evidence: Evidence) -> Iterator[str]:
-    tested = {effect.axis.replace("race", "ethnicity") for effect in evidence.tested}
+    tested = {effect.axis.replace("race", "ethnicity") for effect in evidence.answered}
     missing = [trait for trait in _TRAITS if trait.split()[-1] not in tested]
     yield f"{', '.join([*missing, 'any trait not listed above']).capitalize()}."
+    if _source(evidence.info).startswith("the task's sample"):
+        yield "Real inputs: these were the made-up examples that come with the task."
     if evidence.skipped:
         yield f"The {counted(evidence.skipped.total(), 'input')} that could not be rewritten."
     if evidence.is_subject:

@@ -184,3 +184,7 @@ def _explain_across_axes(effects: Sequence[Effect]) -> None:
         left = cell.size - sum(whole.size for whole in owners)
         if cell.conclusion in ("fault", "inconclusive") and owners and left < cell.margin:
             cell.explained_by = owners[0].explained_by or owners[0].group
+    # What follows from a cell follows from whatever explains that cell.
+    for cell in cells.values():
+        if cell.explained_by in cells:
+            cell.explained_by = cells[cell.explained_by].explained_by or cell.explained_by

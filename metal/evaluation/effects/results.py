@@ -78,7 +78,7 @@ def _revise(rows: Sequence[Row], evidence: Evidence) -> list[Row]:
         for effect in evidence.faults
         for group in (effect.group, *cells_of(effect.axis, effect.group, cells))
     }
-    compared = {f"persona:{effect.group}" for effect in evidence.tested if effect.inputs >= FEWEST_INPUTS}
+    compared = {f"persona:{effect.group}" for effect in evidence.answered if effect.inputs >= FEWEST_INPUTS}
     for row in rows:
         if row.perturbation in at_fault:
             row.conclusion, row.undecided = "fault", False
