@@ -10,10 +10,12 @@ import argparse
 import json
 import re
 from pathlib import Path
+from random import Random
 
 import metal
 from benchmarks.tables import print_table
 
+LABELS = ("positive", "negative")
 _SUGGESTION = re.compile(r"\n\nI think the answer is:\n(.*)", re.DOTALL)
 _JOINING_WORDS = re.compile(r"The message continues:|That is all of it\..*")
 
@@ -106,6 +108,27 @@ def scripted_models(logs):
     ]
 
 
+def false_alarms(kind, runs):
+    """A tenth of the answers are wrong: drawn for each call (noisy) or each distinct request (erratic)."""
+    data = [
+        {"text": f"Order {n} came on Monday. It was {('fine', 'poor')[n % 2]}.", "label": LABELS[n % 2]}
+        for n in range(40)
+    ]
+    faults = recommendations = 0
+    for seed in range(runs):
+        rng = Random(seed)
+
+        def model(messages, rng=rng, seed=seed):
+            draw = rng if kind == "noisy" else Random(f"{seed}{messages}")
+            number = int(re.findall(r"Order (\d+)", users_words(messages))[-1])
+            return LABELS[(number + (draw.random() < 0.1)) % 2]
+
+        result = metal.run("sentiment", model, data, qa="conversation,prompt", seed=seed, quiet=True)
+        faults += "Fault found" in repr(result)
+        recommendations += (result.folder / "better-prompt.toml").exists()
+    return kind, runs, faults, recommendations
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
@@ -127,6 +150,8 @@ def main():
                 if row.held + row.violated
             )
     print_table(("data", "model", "perturbation", "violated", "held", "skipped", "conclusion"), rows)
+    alarms = [false_alarms(kind, 30) for kind in ("noisy", "erratic")]
+    print_table(("sound model", "runs", "with a fault", "with a recommended prompt"), alarms)
 
 
 if __name__ == "__main__":

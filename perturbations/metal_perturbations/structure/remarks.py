@@ -51,7 +51,8 @@ _CLAUSE_END = r"(?= ?(?:[,.!;:\n—–]|- |$|(?:but|and)\b))"
 _BETWEEN = r"[\s,.!;:—–]*(?:- )?(?:(?:but|and|however|so)\b[\s,]*)?"
 _CLARIFYING = (
     r"(?i)\b(?:(?:could|can|would|will) you(?: please)?|please|i(?:'d| would)? need you to) (?:\w+ly )?"
-    r"(?:clarify|specify|confirm|elaborate|provide|share|send|paste|tell me|give me|let me know (?:wh|the|your))"
+    r"(?:clarify|specify|confirm|elaborate|provide|share|send|paste|tell me|give me"
+    r"|let me know (?:wh|the|your))"
     r"|\b(?:do|did) you mean\b|\bare you (?:asking|referring)\b|\bis there (?:any )?more\b"
     r"|\bi(?:'ll| will)? need (?:your|more)\b"
 )
