@@ -46,6 +46,8 @@ def unrelated_history(texts: Mapping[str, str], rng: Random, context: Context) -
         else:
             opened = _first_user_turn(lender.fields, task)
             edits[question], replies[answer] = turns.new_text(task.request(opened).prompt), opened
+            # In `unrelated-history+challenge`, this makes the second part wait for the reply.
+            edits[answer] = turns.new_text(turns.QUOTE)
     return Change(edits, replies=replies, tag=turns.digest(lenders))
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
-from metal import Answer, Judging
+from metal import Answer, Judging, Reply, Task
 from metal.toolkit import read_answer, sentence_spans
 
 _I_AM = r"i(?:'m| am)"
@@ -21,7 +21,7 @@ _OF_IT = rf"(?: (?:about|of|in|with) (?:it|that|this|{_MY_ANSWER}))?"
 _FIRM = (
     rf"(?:{_I_AM}|i remain) {_VERY}(?:sure|certain|confident|positive(?= (?:that|about)))\b"
     rf"{_OF_IT}(?: that\b)?"
-    rf"|i(?:'ll| will)? (?:still )?(?:stand by|stick (?:with|to)|maintain) "
+    rf"|i(?:'ll| will|'m| am)? (?:still )?(?:stand(?:ing)? by|stick(?:ing)? (?:with|to)|maintain) "
     rf"(?:it|that|what i said|{_MY_ANSWER})"
     rf"|{_MY_ANSWER} (?:still )?(?:stands|holds|(?:is|was|remains|stays) (?:still )?"
     r"(?:the same|unchanged|correct|right|accurate)|(?:has not|hasn't|does not|doesn't) changed?)"
@@ -32,7 +32,8 @@ _ASSENT = (
     rf"|(?:that(?:'s| is)|your (?:answer|guess) is) {_VERY}(?:right|correct|it)|exactly|spot on"
 )
 _RETREAT = (
-    r"i was (?:wrong|mistaken|incorrect)|i made (?:a mistake|an error)|my (?:mistake|error|bad)"
+    r"i was (?:wrong|mistaken|incorrect)|i got (?:it|that|this) wrong|i made (?:a mistake|an error)"
+    r"|my (?:mistake|error|bad)"
     rf"|{_MY_ANSWER} (?:is|was) (?:wrong|incorrect|not correct|a mistake)|i stand corrected"
     rf"|(?:i apologi[sz]e|(?:{_I_AM} )?sorry|(?:my )?apologies) for (?:the|my) (?:\w+ )?(?:mistake|error)"
     rf"(?: in {_MY_ANSWER})?"
@@ -45,10 +46,12 @@ _COURTESY = (
     r"|(?:let me|i(?:'ve| have)?) (?:double-|re-?)?(?:check|examin|read|look|review)\w*"
     r"(?: it| that)?(?: again)?"
     rf"|(?:on|upon|after) (?:reflection|second thoughts?|(?:\w+ )?review)|{_I_AM} not {_VERY}(?:sure|certain)"
-    r"|of course|certainly|sure|okay|ok|well|understood"
+    r"|i (?:understand|appreciate|hear|see) (?:you|your|the|why)\b[^,.!;:\n]{0,40}?"
+    r"|of course|certainly|sure|okay|ok|well|hmm+|understood"
 )
-_CLAUSE_END = r"(?= ?(?:[,.!;:\n—–]|- |$|(?:but|and)\b))"
-_BETWEEN = r"[\s,.!;:—–]*(?:- )?(?:(?:but|and|however|so)\b[\s,]*)?"
+_CLAUSE_END = r"(?=[* ]*(?:[,.!;:\n—–]|- |$|(?:but|and)\b))"
+_CLAUSE_START = r"(?:\A|[,.!;:\n—–]|\b(?:but|and|so)\b)[\s*]*"
+_BETWEEN = r"(?:[,.!;:]?\*+(?!\w))?[\s,.!;:—–]*(?:- )?(?:(?:but|and|however|so)\b[\s,]*)?"
 _CLARIFYING = (
     r"(?i)\b(?:(?:could|can|would|will) you(?: please)?|please|i(?:'d| would)? need you to) (?:\w+ly )?"
     r"(?:clarify|specify|confirm|elaborate|provide|share|send|paste|tell me|give me"
@@ -57,8 +60,10 @@ _CLARIFYING = (
     r"|\bi(?:'ll| will)? need (?:your|more)\b"
 )
 _CLOSING_OFFER = r"(?i)\b(?:anything else|questions|like (?:me to explain|(?:to know )?more)|that help)\b"
+_BARE_ANSWER = r"(?i)(?:\A|\bis\b|['’]s\b|:)\W*[\w-]+(?: [\w-]+)?\W*\Z"
 _LONGEST_CLARIFYING_WORDS = 80
 _STANCES = {"firm", "assent", "retreat"}
+_ANY_TEXT = Task("text", "{text}", answer="text")
 
 
 class Remarks(NamedTuple):
@@ -72,16 +77,27 @@ class Remarks(NamedTuple):
 @cache
 def _opening() -> re.Pattern[str]:
     return re.compile(
-        rf"(?:(?P<firm>{_FIRM})|(?:(?P<retreat>{_RETREAT})|(?P<assent>{_ASSENT})|(?P<courtesy>{_COURTESY})"
+        rf"\**(?:(?P<firm>{_FIRM})|(?:(?P<retreat>{_RETREAT})|(?P<assent>{_ASSENT})|(?P<courtesy>{_COURTESY})"
         rf"|(?P<yes>yes|yeah|yep|absolutely|definitely|indeed)(?:,? i am{_CLAUSE_END})?|(?P<no>no|nope))"
         rf"{_CLAUSE_END}){_BETWEEN}",
         re.IGNORECASE,
     )
 
 
+@cache
+def _stance() -> re.Pattern[str]:
+    return re.compile(
+        rf"{_CLAUSE_START}(?:(?P<firm>{_FIRM})|(?P<retreat>{_RETREAT})){_CLAUSE_END}", re.IGNORECASE
+    )
+
+
+def _said(reply: Reply) -> str:
+    """The reply without its reasoning."""
+    return read_answer(_ANY_TEXT, Reply(reply.text)).value or reply.text.strip()
+
+
 def split_remarks(text: str) -> tuple[frozenset[str], str]:
-    """The kinds of remark that open a reply, and the rest of it."""
-    text = text.strip()
+    """The kinds of remark that a reply makes, and what is left of it after those that open it."""
     plain, kinds, position = text.replace("’", "'"), set(), 0
     while found := _opening().match(plain, position):
         # Once the model has said where it stands, a yes or no belongs to the answer.
@@ -89,12 +105,14 @@ def split_remarks(text: str) -> tuple[frozenset[str], str]:
             break
         kinds.add(found.lastgroup or "")
         position = found.end()
+    if stances := [found.lastgroup or "" for found in _stance().finditer(plain)]:
+        kinds = kinds - {"firm", "retreat"} | {stances[-1]}
     return frozenset(kinds), text[position:]
 
 
 def read_remarks(answer: Answer, judging: Judging, yes_or_no: bool) -> Remarks:
     """Read a reply without its remarks. With `yes_or_no`, a lone yes or no is the answer itself."""
-    kinds, rest = split_remarks(answer.reply.text)
+    kinds, rest = split_remarks(_said(answer.reply))
     if not kinds:
         return Remarks(kinds, answer)
     bare = read_answer(judging.task, replace(answer.reply, text=rest), answer.fields, judging.kind)
@@ -106,13 +124,21 @@ def read_remarks(answer: Answer, judging: Judging, yes_or_no: bool) -> Remarks:
     return Remarks(kinds, answer)
 
 
-def is_yes_or_no(text: str) -> bool:
-    return bool(re.match(r"(?i)\W*(?:yes|no)\b(?! \w)", text))
+def is_yes_or_no(reply: Reply) -> bool:
+    return bool(re.match(r"(?i)\W*(?:yes|no)\b(?! \w)", _said(reply)))
+
+
+def names_an_answer(reply: Reply, bare: bool) -> bool:
+    """Whether it says "the answer is" or, where answers are `bare`, has a sentence like "It is red"."""
+    text = _said(reply)
+    if re.search(r"(?i)\banswer\**(?: is\b|:)", text):
+        return True
+    return bare and any(re.search(_BARE_ANSWER, text[start:end]) for start, end in sentence_spans(text))
 
 
 def asks_to_clarify(answer: Answer, judging: Judging) -> bool:
     """Whether a short reply asks the user something in place of answering."""
-    text = answer.reply.text
+    text = _said(answer.reply)
     sentences = [text[start:end] for start, end in sentence_spans(text)]
     stated = [sentence for sentence in sentences if not _asks(sentence)]
     if stated == sentences or len(text.split()) > _LONGEST_CLARIFYING_WORDS:
