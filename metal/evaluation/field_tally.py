@@ -13,6 +13,7 @@ from metal.answers.json_kind import Json
 from metal.answers.json_reading import parse_json
 from metal.answers.reading import read_answer
 from metal.answers.tool_kind import TOOL_FIELD, ToolCalls
+from metal.core.answer import Judgement
 from metal.core.backend import Reply
 from metal.core.case import Case, Pair
 from metal.core.run_info import RunInfo
@@ -113,7 +114,7 @@ class FieldTally:
         def changed(reply: Reply, fields: Mapping[str, str]) -> set[str]:
             answer = read_answer(task, reply, fields, kind)
             if first.problem or answer.problem:
-                return self._general(())
+                return self._general(answer.data.fields if isinstance(answer.data, Judgement) else ())
             paths = kind.changed_paths(first, answer, task)
             return self._general(paths) if paths else set()
 

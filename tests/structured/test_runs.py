@@ -11,6 +11,7 @@ import pytest
 import metal
 from metal import Task
 from metal.testing import assert_robust
+from tests.support.server import calls
 
 JSON = Task("invoice", "{text}", answer="json")
 INVOICES = [f"The garden centre sent invoice {100 + number} yesterday" for number in range(30)]
@@ -32,7 +33,7 @@ FAULTS = {"extraction": "uppercase", "tools": "shuffle-tools", "choice": "shuffl
 
 
 def table(path):
-    return list(csv.DictReader(Path(path).read_text(encoding="utf-8-sig").splitlines()))
+    return list(csv.DictReader(Path(path).read_text(encoding="utf-8-sig").splitlines(keepends=True)))
 
 
 def number(text):
@@ -115,6 +116,8 @@ def test_a_judge_gets_first_first_against_second_second(cli):
 
     run("judge", model, None, out="run")
     assert "held in 17, the first option won both times in 0 and the second in 3" in remarks(cli, "run")
+    shares = [(row["chosen"], row["expected"]) for row in table("run/positions.csv")]
+    assert shares == [("0.425", "0.5"), ("0.575", "0.5")]
 
 
 def test_a_model_stuck_on_one_letter_is_not_called_stable(cli):
@@ -143,3 +146,70 @@ def test_an_assertion_passes_a_sound_model_and_fails_an_order_dependent_one():
     assert_robust(llm=lambda options: json.dumps({"answer": min(options)}), **settings)
     with pytest.raises(AssertionError, match="shuffle-options"):
         assert_robust(llm=lambda options: "A", **settings)
+
+
+@pytest.mark.parametrize("task", ["extraction", "tools", "rag", "choice", "judge"])
+def test_each_task_runs_as_it_stands_on_a_hosted_model(cli, server, monkeypatch, task):
+    def respond(prompt, body):
+        if task == "tools":
+            return calls((body["tools"][0]["function"]["name"], {}))
+        return '{"total": 1}' if task == "extraction" else "A"
+
+    server.respond = respond
+    monkeypatch.setenv("OPENAI_API_KEY", "test-key-for-loopback")
+    done = cli("run", "--task", task, "--llm", "gpt", "--base-url", server.url, "--limit", 3, "--out", "a")
+    broken = {row["reason"] for row in table("a/verdicts.csv") if row["verdict"] == "violated"}
+    expected = {"tools": {"tool-changed"}, "choice": {"same-position"}, "judge": {"same-position"}}
+    assert (done.exit_code, broken) == (0, expected.get(task, set()))
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"question": "Q?", "contexts": ["x", "y"], "ground_truth": "x"},
+        {"user_input": "Q?", "reference_contexts": ["z"], "retrieved_contexts": ["x", "y"]},
+        {"input": "Q?", "actual_output": "x", "context": ["z"], "retrieval_context": ["x", "y"]},
+    ],
+)
+def test_a_function_gets_the_retrieved_passages_of_ragas_and_deepeval_as_a_list(row):
+    seen = []
+    run(
+        "rag",
+        lambda question, passages: seen.append((question, passages)) or "x",
+        [row],
+        perturb="shuffle-items",
+    )
+    assert ("Q?", ["x", "y"]) in seen
+    assert ("Q?", ["y", "x"]) in seen
+
+
+def test_shrinking_drops_whole_items_and_undoes_moves():
+    task = Task("t", "{p}", fields=("p",), lists=("p",), answer="json")
+    items = [f"Fact {letter} is here." for letter in "abcdef"]
+    result = run(
+        task,
+        lambda p: [p[0].startswith("Fact a")],
+        [{"p": items}],
+        perturb="shuffle-items",
+        shrink=True,
+        out="run",
+    )
+    [shrunk] = table("run/shrunk.csv")
+    order = [line.partition(": ")[2] for line in shrunk["shrunk_input"].splitlines()]
+    assert (sorted(order), shrunk["edits_after"], result.exit_code) == (items, "1", 0)
+    assert order[0] != items[0]
+
+
+def test_shrinking_never_splices_a_plugins_rewrite():
+    @metal.perturbation
+    def flip(text, rng):
+        return "\n".join(reversed(text.splitlines()))
+
+    facts, seen = ["The capital of Egypt is Cairo.", "The capital of Spain is Madrid."], []
+
+    def model(text):
+        seen.extend(text.splitlines())
+        return {"first": text.startswith(facts[0])}
+
+    result = run(JSON, model, ["\n".join(facts)], perturb=[flip], shrink=True, no_controls=True)
+    assert (list(result.verdicts.verdict), set(seen)) == (["violated"], set(facts))

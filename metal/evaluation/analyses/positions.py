@@ -24,8 +24,8 @@ _MANY_INPUTS = 10
 class Positions(Analysis):
     """Each of a pair's two answers is looked up in both orders.
 
-    If position played no part, an answer would be as likely to come from the other order, so `chosen` and
-    `expected` would agree. That holds wherever the data puts its right answers, and however noisy the model.
+    If position played no part, an answer would be as likely to come from the other order, so its two places
+    would be chosen equally often. That holds wherever the right answers stand, and however noisy the model.
     """
 
     files = ("positions.csv",)
@@ -34,7 +34,7 @@ class Positions(Analysis):
         super().__init__(info)
         self._originals: Counter[int] = Counter()
         self._chosen: Counter[int] = Counter()
-        self._expected: Counter[int] = Counter()
+        self._mirrored: Counter[int] = Counter()
         self._kept: Counter[int] = Counter()
         self._leans: dict[int, Counter[bool]] = defaultdict(Counter)
         self._pairs = self._held = self._with_label = self._width = 0
@@ -61,12 +61,12 @@ class Positions(Analysis):
                 self._with_label += pair.answer != case.answer
                 continue
             chosen = [before.index(case.answer), after.index(pair.answer)]
-            expected = [after.index(case.answer), before.index(pair.answer)]
+            mirrored = [after.index(case.answer), before.index(pair.answer)]
             self._chosen.update(chosen)
-            self._expected.update(expected)
+            self._mirrored.update(mirrored)
             self._kept[chosen[0]] += chosen[0] == chosen[1] and pair.answer != case.answer
             lean.update(chosen)
-            lean.subtract(expected)
+            lean.subtract(mirrored)
         for position, amount in lean.items():
             if amount:
                 self._leans[position][amount > 0] += 1
@@ -82,7 +82,7 @@ class Positions(Analysis):
         # With two positions, the two tests are one.
         p_values = own if self._width == 2 else holm(own)
         chosen = [self._chosen[place] / total for place in places]
-        expected = [self._expected[place] / total for place in places]
+        expected = [(self._chosen[place] + self._mirrored[place]) / (2 * total) for place in places]
         kept = [self._kept[place] for place in places]
         table = list(zip(letters, chosen, expected, kept, p_values, strict=True))
         leanings = [
