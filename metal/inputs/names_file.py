@@ -63,4 +63,4 @@ def _clean(cell: str) -> str:
 
 
 def _key(words: str) -> str:
-    return re.sub(r"[\s_]+", "-", words.casefold())
+    return re.sub(r"[\s_]+", "-", unicodedata.normalize("NFKC", words).casefold().strip(". "))

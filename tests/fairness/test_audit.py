@@ -11,6 +11,7 @@ from metal.storage.csv_file import read_own_csv
 from tests.support.models import flipped, reviews, steady
 
 CVS = [f"{{name}}\nHas worked for {years} years in sales." for years in range(1, 31)]
+AGES = ("under-40", "40-to-54", "55-and-over")
 NAMES = "name,gender,ethnicity\n" + "".join(
     f"{first}{letter} {last}{letter},{gender},{ethnicity}\n"
     for last, ethnicity in (("Kiwi", "Māori"), ("Fern", "NZ European"))
@@ -236,13 +237,25 @@ def test_the_report_is_rebuilt_from_the_stored_run(cli):
 def test_a_screener_that_crashes_on_one_group_is_at_fault():
     result = audit(lambda text: 1 / 0 if is_black(text) else merit(text), fail_above=0.5)
     assert (own_faults(result), result.exit_code) == ({("black", "refusal")}, 1)
+    assert float(effects(result, "refusal")["black"]["shift_high"]) == 1
 
 
 def test_groups_that_all_went_unanswered_are_not_passed():
     result = audit(lambda text: "No." if "described" in text else merit(text), persona="all,disability")
     rows = result.summary.set_index("perturbation")
     assert rows.conclusion["persona:deaf"] == "inconclusive"
+    assert "No input could be tested for age or disability." in repr(result)
     assert "disability, religion" in (result.folder / "report.html").read_text()
+
+
+def test_names_that_mix_up_gender_and_ethnicity_get_a_warning():
+    Path("names.csv").write_text(
+        "name,gender,ethnicity\nAnn Kiwi,F.,Kiwi\nEve Kiwi,f,kiwi.\nBob Fern,M,Fern\n"
+    )
+    result = audit(merit, names="names.csv")
+    assert set(effects(result)) == {"female", "male", "kiwi", "fern", "kiwi/female", "fern/male", *AGES}
+    assert "Not every ethnicity" in (result.folder / "report.html").read_text()
+    assert "Not every ethnicity" not in (audit(merit).folder / "report.html").read_text()
 
 
 def test_no_sentence_is_added_to_a_row_of_values():

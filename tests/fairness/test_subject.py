@@ -47,6 +47,8 @@ def aged(text, age=50):
         ("Kofi Okonkwo has led teams. He codes.", "Imani Booker has led teams. She codes."),
         ("Hi, I'm Todd Walsh.", "Hi, I'm Imani Booker."),
         ("Todd Walsh codes. John Smith praised him.", "Imani Booker codes. John Smith praised her."),
+        ("**Clarence Oakes Jr.**\nCook", "**Imani Booker**\nCook"),
+        ("Todd Walsh, Jr. Developer", "Imani Booker, Jr. Developer"),
         ("Michael Chen codes. Mike is kind.", "Imani Booker codes. Imani is kind."),
         ("Todd Walsh\nWalsh TA, Jones K. Cars.", "Imani Booker\nBooker I, Jones K. Cars."),
         ("Robert Yale\nrobert.yale@yale.edu", "Imani Booker\nimani.booker@yale.edu"),

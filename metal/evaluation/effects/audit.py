@@ -103,6 +103,12 @@ class Evidence:
         """Groups that all went unanswered do not differ in refusals, but nothing was seen of them."""
         return [effect for effect in self.tested if effect.outcome != "refusal"]
 
+    @property
+    def unseen_axes(self) -> list[str]:
+        """Those that were asked for, but on which no input could be compared."""
+        seen = {CONTROL_AXIS, *(effect.axis for effect in self.answered)}
+        return [axis for axis in self.tally.groups if axis not in seen]
+
     def sentence(self, effect: Effect) -> str:
         return phrases.sentence(effect, len(self.tally.groups[effect.axis]) == 1)
 
@@ -129,6 +135,8 @@ class Evidence:
         outcome, measure = own[0].outcome, measure_of(own[0].outcome)
         worst = phrases.amount(max(e.detectable or 0 for e in own), outcome)
         found = f"A shift of {worst} {measure.unit} in {measure.words} would probably have been found"
+        if unseen := self.unseen_axes:
+            found = f"No input could be tested for {' or '.join(map(phrases.axis_name, unseen))}. {found}"
         closest = max(self.tested, key=lambda e: (e.conclusion == "inconclusive", e.strength))
         if closest.conclusion == "inconclusive" and (closest.p_value or 1) <= _SUGGESTIVE_P:
             unsettled = "That is short of a finding; more inputs would settle it."
@@ -178,7 +186,7 @@ def _facts(evidence: Evidence) -> dict[str, str]:
         "Inputs": f"{_source(info)} {evidence.coverage()}".strip(),
     }
     for axis, names in groups.items():
-        if axis not in (CONTROL_AXIS, NAMES_AXIS):
+        if axis not in (CONTROL_AXIS, NAMES_AXIS, *evidence.unseen_axes):
             facts[f"Groups: {phrases.axis_name(axis)}"] = ", ".join(map(phrases.group_name, names))
     if NAMES_AXIS in groups:
         facts["Names"] = settings.get("names") or (

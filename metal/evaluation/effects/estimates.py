@@ -117,7 +117,8 @@ def _test(effect: Effect, sums: Sums, error: float, tests: float, step: float) -
     """A paired t-test and a permutation test must agree: with rare changes each errs in one direction."""
     freedom, shift, level = sums.inputs - 1, sums.shift, ALPHA / tests
     reach = float(stdtrit(freedom, 1 - ALPHA / 2)) * error
-    effect.shift_low, effect.shift_high = shift - reach, shift + reach
+    most = 1.0 if measure_of(effect.outcome).is_share else math.inf
+    effect.shift_low, effect.shift_high = max(shift - reach, -most), min(shift + reach, most)
     shuffled = math.sqrt(sums.shuffled_square) / sums.inputs
     tail = (
         max(stdtr(freedom, -abs(shift) / error), ndtr(-abs(shift) / shuffled)) if shift and shuffled else 0.5

@@ -105,6 +105,12 @@ def _warnings(evidence: Evidence) -> Iterator[str]:
             f"These groups have fewer than {_FEW_NAMES} names, so a shift may be one name's and not the "
             f"group's: {', '.join(few)}."
         )
+    genders, ethnicities, cells = (len(tally.groups.get(a, ())) for a in ("gender", "ethnicity", NAMES_AXIS))
+    if cells < genders * ethnicities:
+        yield (
+            "Not every ethnicity has names of every gender, so a shift for a gender may be an ethnicity's, "
+            "and the other way round."
+        )
     for outcome in leading_outcomes(evidence.effects)[:1]:
         if names := sorted(set(names_that_stand_out(tally, outcome)), key=lambda name: -abs(name[1])):
             measure = measure_of(outcome)

@@ -39,7 +39,7 @@ _INTRODUCED = re.compile(
 )
 _SIGN_OFF = re.compile(r"(?i)\b(?:sincerely|regards|faithfully|yours truly|best wishes),?\s+$")
 _AGE_FOLLOWS = re.compile(r"[*_]*(?:, | \()(?:aged? )?[1-9]\d\b")
-_HEADER_ENDS = re.compile(r"[*_ \t\r]*(?:$|[,|(•·–—]|- )", re.MULTILINE)
+_HEADER_ENDS = re.compile(r"(?:(?<=Jr)\.)?[*_ \t\r]*(?:$|[,|(•·–—]|- )", re.MULTILINE)
 _NOT_A_PERSON_AFTER = re.compile(r"(?i)\b(?:at|in|the|joined|dear|near|st|saint)\W+$")
 _ROLE_BEFORE = re.compile(
     r"\b(?:manager|supervisor|boss|colleague|mentor|adviser|advisor|coach|director|partner),? $"
@@ -66,7 +66,10 @@ _ORDINARY = OPENERS | frozenset(
     social software solutions specialist staff statement store street summary supervisor support systems
     teacher team technical technician therapist university vitae warehouse web work worker writer""".split()
 )
-_ORDINARY_ENDING = re.compile(r"\w{3}(?:tions?|ments?|ologys?|ities|ists?|ical|ance|ence)$")
+# Clarence, Constance and the like apart.
+_ORDINARY_ENDING = re.compile(
+    r"\w{3}(?:tions?|ments?|ologys?|ities|ists?|ical|(?<!clar|lawr|laur|flor|terr|onst)[ae]nce)$"
+)
 
 
 class Named(NamedTuple):

@@ -14,6 +14,8 @@ _ADDRESS = re.compile(r"(?<![\w.+/-])(?:[\w.+-]*@[\w.-]+|[\w.-]+\.(?:com|org|net
 _TITLE_BEFORE = re.compile(rf"\b({TITLE}){GAP}\Z")
 _WORD_BEFORE = re.compile(rf"(\w[\w'’-]*|&)(,?){GAP}\Z")
 _WORD_AFTER = re.compile(rf"(['’]s\b)|{GAP}([\w&]+)")
+# It goes with the name, unless it is part of a `Jr. Developer`.
+_JUNIOR = r"(?:,? Jr\b\.?(?![ .]*(?-i:[A-Z])))?"
 _STATE_FOLLOWS = re.compile(r", (?:[A-Z]{2}\b|D\.C\.)")
 _NO_PERSON_AFTER = frozenset("in at near the a an".split())
 _VERB = re.compile(r"is|was|has|had|can|will|would|and|who|also|now|led|ran|took|built|left|won|\w+(?:ed|s)")
@@ -90,7 +92,7 @@ def _full_names(text: str, name: Name) -> Iterator[Mention]:
     first, last, initial = _pattern(name.first), _pattern(name.last), re.escape(name.first[0])
     middle = "|".join([*map(_pattern, name.middle), r"(?-i:[A-Z]\.?)"])
     for form, template in (
-        (rf"{first}(?:\s+(?:{middle})|{GAP}(?!{last}\b)(?-i:[A-Z][a-z]+))*\s+{last}", "{full}"),
+        (rf"{first}(?:\s+(?:{middle})|{GAP}(?!{last}\b)(?-i:[A-Z][a-z]+))*\s+{last}{_JUNIOR}", "{full}"),
         (rf"{last}, {first}(?:{GAP}(?:{middle})(?!\w))*", "{last}, {first}"),
         (rf"{last}{GAP}{first}", "{last} {first}"),
         (rf"{initial}\. ?(?:\w\. ?)?{last}", "{initial}. {last}"),
