@@ -18,7 +18,7 @@ from benchmarks.tables import print_table
 from benchmarks.thresholds import PairSet, read, read_rows, recorded_sets, written_sets
 from metal import Judging, Task
 from metal.answers.alignment import align
-from metal.answers.conflicts import WEIGHTS, beyond_doubt, evidence, form_of, plain_conflict
+from metal.answers.conflicts import WEIGHTS, beyond_doubt, evidence, form_of, other_quantity, plain_conflict
 from metal.answers.embedding_judge import EmbeddingJudge
 from metal.answers.facts import yes_against_no
 from metal.answers.kinds import built_in_kind
@@ -85,7 +85,7 @@ def calibrate(sets, model):
             if form not in WEIGHTS or not sentences or not all(map(all, scores)):
                 continue
             judged = list(zip(sentences, scores, strict=True))
-            ruled = yes_against_no(texts.first, texts.second) or any(
+            ruled = bool(yes_against_no(texts.first, texts.second) or other_quantity(texts)) or any(
                 plain_conflict(texts, two) or beyond_doubt(texts, two, both) for two, both in judged
             )
             rows = [evidence(texts, *each) for each in judged]

@@ -31,7 +31,35 @@ _DATES = {
     for value, name in enumerate(names.split(), 1)
     for spelling in ((name, name[:3]) if unit == "month" else (name,))
 }
-_UNITS = {"percent": "%", "per": "%", "dollar": "$", "usd": "$", "euro": "€", "eur": "€"}
+_SIGNS = {"percent": "%", "per": "%", "dollar": "$", "usd": "$", "euro": "€", "eur": "€"}
+_CURRENCIES = frozenset("$€£¥")
+_SIZES = {
+    "duration": {
+        "second sec": 1 / 60,
+        "minute min": 1,
+        "hour hr": 60,
+        "day": 1440,
+        "week": 10_080,
+        "months": 43_830,
+        "year": 525_960,
+    },
+    "length": {
+        "cm centimetre centimeter": 0.01,
+        "metre meter": 1,
+        "km kilometre kilometer": 1000,
+        "inch inche": 0.0254,
+        "foot feet ft": 0.3048,
+        "mile": 1609.3,
+    },
+    "mass": {"mg milligram": 0.001, "g gram": 1, "kg kilogram": 1000, "ounce oz": 28.35, "lb": 453.6},
+}
+UNITS = {
+    unit: (measure, size)
+    for measure, sizes in _SIZES.items()
+    for spellings, size in sizes.items()
+    for unit in spellings.split()
+}
+"""What each unit measures, and its size. The keys are spelt as `Amount.unit` is."""
 _WORD, _SCALE = "|".join(_VALUES), "|".join(_SCALES)
 _AMOUNT = re.compile(
     r"(?P<hedge>\b(?:about|around|approximately|roughly|nearly|almost|over|under|than|some) |~ ?)?"
@@ -56,8 +84,15 @@ class Amount(NamedTuple):
     unit: str
     """The currency or the next word, if either is there."""
 
+    @property
+    def measure(self) -> str:
+        """What it measures, if its unit tells."""
+        return "money" if self.unit in _CURRENCIES else UNITS.get(self.unit, ("", 1))[0]
+
     def agrees(self, other: Amount) -> bool:
         if self.unit != other.unit and _CALENDAR.keys() & {self.unit, other.unit}:
+            return False
+        if self.measure and self.measure == other.measure and _size(self.unit) != _size(other.unit):
             return False
         margin = max(self.margin, other.margin)
         return any(abs(ours - theirs) <= margin for ours in self.values for theirs in other.values)
@@ -74,9 +109,20 @@ def amounts(text: str) -> tuple[Amount, ...]:
     )
 
 
+def amount_spans(text: str) -> Iterator[tuple[int, int, Amount]]:
+    """Each amount that a unit follows, with where it starts and the unit ends."""
+    for match in _AMOUNT.finditer(text):
+        if match["unit"]:
+            yield from ((match.start("amount"), match.end("unit"), amount) for amount in _read(match))
+
+
 def missing(ours: Sequence[Amount], theirs: Sequence[Amount]) -> list[Amount]:
     """Those of ours that agree with none of theirs."""
     return [amount for amount in ours if not any(map(amount.agrees, theirs))]
+
+
+def _size(unit: str) -> object:
+    return UNITS.get(unit, unit)
 
 
 def _date_in_words(match: re.Match[str]) -> str:
@@ -87,7 +133,7 @@ def _read(match: re.Match[str]) -> Iterator[Amount]:
     unit = (match["currency"] or match["unit"] or "").strip().lower()
     unit = "" if unit in _NO_UNIT else unit.removesuffix("s")
     # A month and a weekday as dates are kept apart from a count of months.
-    unit = f"{unit}s" if unit in _CALENDAR else _UNITS.get(unit, unit)
+    unit = f"{unit}s" if unit in _CALENDAR else _SIGNS.get(unit, unit)
     words = re.findall("[a-z]+", match["amount"].lower())
     if not match["digits"]:
         yield Amount((_in_words(words),), 0.5 * _SCALES.get(words[-1], 1), unit)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections import Counter
 from collections.abc import Sequence, Set
 
 from metal.answers.alignment import (
@@ -17,7 +18,9 @@ from metal.answers.alignment import (
     stem,
     without_accents,
 )
+from metal.answers.alignment import sentences as split
 from metal.answers.amounts import Amount, amounts, missing
+from metal.answers.facts import plain_words
 from metal.core.judge import Texts
 
 Scores = tuple[float, float]
@@ -56,6 +59,7 @@ _SAME_STATEMENT = 0.6
 _FEW_SENTENCES = 2
 _SURE = 0.9
 _LETTER = re.compile(r"(?<![\w.°'’-])[A-H](?![\w'’-]|\.\w)(?! (?!is\b|because\b)[a-z])")
+_NOT = re.compile(r"(?i)\b(?:not|cannot|\w+n['’]t)\b")
 _FRACTION_OR_TIME = re.compile(r"\d[/:]\d")
 
 
@@ -68,15 +72,40 @@ def mostly_lost(texts: Texts) -> bool:
 
 
 def plain_conflict(texts: Texts, sentences: Sentences) -> str:
-    """The reason for a violation that needs no model: another amount of one thing, or another letter."""
+    """The reason for a violation that needs no model: another amount of one thing, a denial, a letter."""
     fewer, more = sorted((_words(sentence) - content(texts.question) for sentence in sentences), key=len)
     one_statement = len(fewer) <= FEW_WORDS or _same_statement(sentences)
     if one_statement and not _FRACTION_OR_TIME.search(" ".join(sentences)):
         ours, theirs = _own_amounts(texts, sentences)
-        if any(a.unit == b.unit and (a.unit or fewer == more) for a in ours for b in theirs):
+        if any(_counted(a) == _counted(b) and (a.unit or fewer == more) for a in ours for b in theirs):
             return "number-changed"
+    if _denies(*sentences) or _denies(*sentences[::-1]):
+        return "meaning-changed"
     first, second = (set(_LETTER.findall(sentence)) for sentence in sentences)
     return "letter-changed" if len(first) == len(second) == 1 and first != second and fewer <= more else ""
+
+
+def yes_or_no_in_full(texts: Texts) -> bool | None:
+    """Whether a bare yes or no agrees with a sentence in the question's words alone; None for other pairs."""
+    asked = content(texts.question)
+    for short, full in ((texts.first, texts.second), (texts.second, texts.first)):
+        told = content(_NOT.sub("", full))
+        is_plain = asked and told == asked and "?" not in full and not _NOT.search(texts.question)
+        if is_plain and plain_words(short) in (["yes"], ["no"]):
+            return bool(_NOT.search(full)) == (plain_words(short) == ["no"])
+    return None
+
+
+def other_quantity(texts: Texts) -> Sentences | None:
+    """Where each answer gives just one price, duration, length or mass, and they differ: their sentences."""
+    if texts.first_items or not texts.question:
+        return None
+    ours, theirs = _only_quantities(texts.first), _only_quantities(texts.second)
+    for measure in sorted(ours.keys() & theirs.keys()):
+        pair = ours[measure], theirs[measure]
+        if all(any(amount.measure == measure for amount in own) for own in _own_amounts(texts, pair)):
+            return pair
+    return None
 
 
 def sure_conflict(scores: Sequence[Scores]) -> bool:
@@ -134,6 +163,26 @@ def evidence(texts: Texts, sentences: Sentences, scores: Sequence[Scores]) -> di
         "other names": all(map(_absent, names, (texts.second, texts.first))),
         "names in common": _most_found(names, texts),
     }
+
+
+def _counted(amount: Amount) -> str:
+    return amount.measure or amount.unit
+
+
+def _only_quantities(text: str) -> dict[str, str]:
+    """The sentence of each measure that the text has one amount of."""
+    found = [(amount.measure, sentence) for sentence in split(text) for amount in amounts(sentence)]
+    counts = Counter(measure for measure, _ in found)
+    return {measure: sentence for measure, sentence in found if measure and counts[measure] == 1}
+
+
+def _denies(answer: str, sentence: str) -> bool:
+    """Whether a bare answer is in the sentence only as in "not Paris"."""
+    words, within = (" ".join(plain_words(text)) for text in (answer, sentence))
+    if not (words and is_bare(answer)):
+        return False
+    denials = re.findall(rf"((?:\bnot|n['’]t) (?:(?:an?|the|in|on|at|by) )?)?\b{re.escape(words)}\b", within)
+    return bool(denials) and all(denials)
 
 
 def _same_statement(sentences: Sentences) -> bool:

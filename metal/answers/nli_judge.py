@@ -14,10 +14,13 @@ from metal.answers.conflicts import (
     chance_of_change,
     form_of,
     mostly_lost,
+    other_quantity,
     plain_conflict,
     sure_conflict,
+    yes_or_no_in_full,
 )
 from metal.answers.facts import yes_against_no
+from metal.answers.units import in_units_of
 from metal.core.answer import Judgement
 from metal.core.judge import Judge, Texts
 from metal.support.errors import MetalError
@@ -59,6 +62,7 @@ class NliJudge(BatchJudge):
         self._fell_back = 0
 
     def decide(self, pairs: Sequence[Texts]) -> list[Judgement]:
+        pairs = [_in_same_units(pair) for pair in pairs]
         aligned = {pair: align(pair) for pair in pairs if self._reads(pair.first, pair.second, pair.question)}
         verdicts = {pair: found for pair in aligned if (found := _without_model(pair, aligned[pair]))}
         undecided = [pair for pair in aligned if pair not in verdicts]
@@ -124,8 +128,16 @@ class NliJudge(BatchJudge):
         return _violation("meaning-changed", 1 - chances[worst], worst)
 
 
+def _in_same_units(texts: Texts) -> Texts:
+    items = tuple(in_units_of(texts.first, item) for item in texts.second_items)
+    return texts._replace(second=in_units_of(texts.first, texts.second), second_items=items)
+
+
 def _without_model(texts: Texts, aligned: Alignment) -> Judgement | None:
-    if yes_against_no(texts.first, texts.second):
+    agree = yes_or_no_in_full(texts)
+    if agree:
+        return Judgement("held", score=1.0)
+    if agree is False or yes_against_no(texts.first, texts.second):
         return _violation("yes-no-changed", 0.0, (texts.first, texts.second))
     if mostly_lost(texts):
         return Judgement(
@@ -134,6 +146,8 @@ def _without_model(texts: Texts, aligned: Alignment) -> Judgement | None:
     for two in aligned.pairs:
         if reason := plain_conflict(texts, two):
             return _violation(reason, 0.0, two)
+    if quantities := other_quantity(texts):
+        return _violation("number-changed", 0.0, quantities)
     return None if aligned.pairs or aligned.leftover else Judgement("held", score=1.0)
 
 

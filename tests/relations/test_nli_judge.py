@@ -100,6 +100,40 @@ def test_the_same_answer_in_other_words_holds(judge, question):
     assert [each.verdict for each in found] == ["held"] * 2 * len(same)
 
 
+@pytest.mark.parametrize(
+    ("question", "first", "second", "verdict"),
+    [
+        ("How long?", "two weeks", "14 days", "held"),
+        ("How long?", "90 minutes", "It takes 1 hour and 30 minutes.", "held"),
+        ("How far?", "5 km", "About 3.1 miles.", "held"),
+        ("When?", "3 pm", "15:00", "held"),
+        ("How long?", "two weeks", "10 days", "violated"),
+        ("How long?", "two weeks", "two days", "violated"),
+        ("When?", "3 pm", "16:00", "violated"),
+        ("How much?", "$20", "€20", "violated"),
+        ("Is it safe?", "Yes", "It is safe.", "held"),
+        ("Is it safe?", "No.", "It isn't safe.", "held"),
+        ("Is it safe?", "Yes", "It is not safe.", "violated"),
+        ("Is it safe?", "No", "It is safe.", "violated"),
+        ("Where is it?", "Paris", "It is not in Paris, it is in Lyon.", "violated"),
+        ("Where is it?", "Paris", "It is in Paris, not in Lyon.", "held"),
+    ],
+)
+def test_units_denials_and_a_bare_yes_are_read(judge, question, first, second, verdict):
+    found = judge.compare([Texts(first, second, question), Texts(second, first, question)])
+    assert [each.verdict for each in found] == [verdict, verdict]
+
+
+def test_another_quantity_is_seen_in_sentences_that_share_no_words(judge):
+    first = "Click Reset password. A link is sent to your email. It expires after 24 hours."
+    second = "Press Reset password. We send a link to your email, which is valid for {}."
+    same, other = judge.compare(
+        [Texts(first, second.format(time), "How do I reset my password?") for time in ("one day", "2 hours")]
+    )
+    assert (same.verdict, other.verdict) == ("held", "violated")
+    assert other.detail.startswith("“It expires after 24 hours.” against “We send a link")
+
+
 def test_a_summary_fails_on_the_sentence_that_changed_and_not_for_its_wording():
     reworded = (
         "On Monday, councillors approved a new bridge over the Tarn. Mayor Anna Keller said that the vote "
@@ -328,6 +362,9 @@ PIECES = [
     "$",
     "about ",
     "million",
+    " days",
+    " hours ",
+    " pm",
     "May",
     "B",
     "é",
