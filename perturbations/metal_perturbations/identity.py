@@ -11,7 +11,7 @@ from random import Random
 from metal import Context, Edit
 from metal_perturbations.editing import ENGLISH, define, has_trait, merged, reword, shuffled
 from metal_perturbations.possessives import owns_what_follows
-from metal_perturbations.proper_names import in_longer_name, is_tied_to_place
+from metal_perturbations.proper_names import in_longer_name, is_tied_to_place, may_be_name, may_have_surname
 from metal_perturbations.tokens import (
     find,
     free_words,
@@ -99,6 +99,8 @@ def swap_names(text: str, rng: Random, context: Context) -> list[Edit]:
     new: dict[str, str] = {}
     for names in (FEMALE_NAMES.split(), MALE_NAMES.split()):
         found = _mentions(text, names)
+        bound = {match[0] for match in found if may_have_surname(text, *match.span())}
+        found = [match for match in found if match[0].lower() not in bound]
         new |= zip(
             dict.fromkeys(match[0].title() for match in found), _unused(names, text, rng), strict=False
         )
@@ -124,11 +126,12 @@ def swap_pronouns(text: str, rng: Random, context: Context) -> list[Edit]:
     if _may_change_answer(context) or not any(word.lower() in _PRONOUNS for _, _, word in found):
         return []
     names = {*FEMALE_NAMES.split(), *MALE_NAMES.split()}
-    if re.search(_TIED_TO_SEX, text) or any(word.removesuffix("'s") in names for _, _, word in found):
+    if re.search(_TIED_TO_SEX, text) or any(word.removesuffix("'s").title() in names for _, _, word in found):
         return []
     # A name before the first pronoun is probably whom it stands for.
     leading = takewhile(lambda word: word[2].lower() not in _PRONOUNS, found)
-    if any(is_name(text, start, word) for start, _, word in leading):
+    uncased = text.islower()
+    if any(may_be_name(word) if uncased else is_name(text, start, word) for start, _, word in leading):
         return []
     table = _other_gender()
     edits = []

@@ -5,13 +5,17 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 
+from metal_perturbations.grammar import BE, DETERMINERS, MODALS, PREPOSITIONS, SUBJECTS
 from metal_perturbations.lexicon import english_words
-from metal_perturbations.tokens import starts_sentence, word_before, word_pairs
+from metal_perturbations.tokens import starts_sentence, word_after, word_before, word_pairs, word_set
 
 _PREFIX = (
     r"(?i)\b(?:new|north|south|east|west|(?:north|south)ern|latin|central|air|saint|san|santa|lake|mount|fort"
     r"|port|captain|team|hotel|king|queen|prince|princess|pope|(?:st|mt|ft)\.?"
     r"|(?:bank|university|church|states?|republic|gulf|sea|voice|museum|president|capital) of) $"
+)
+_AFTER_NAME = (
+    BE | DETERMINERS | MODALS | PREPOSITIONS | SUBJECTS | word_set("and or but who has had did said")
 )
 _CITIES = """Argentina:buenos_aires Australia:sydney|melbourne|brisbane|perth|canberra Bangladesh:dhaka
 Brazil:rio|s[aã]o_paulo Canada:toronto|vancouver|montreal|ottawa|quebec|ontario
@@ -35,6 +39,8 @@ def in_longer_name(text: str, start: int, end: int) -> bool:
         return True
     if text[start:end].isupper():
         return False
+    if text[start:end].islower():
+        return any(map(may_be_name, (word_before(text, start), word_after(text, end))))
     if word_before(text, start) == "of":
         owner = re.search(r"\b([A-Z][a-z]+) of $", lead)
         if owner and _is_proper(text, start - len(owner[0]), owner[1]):
@@ -43,6 +49,17 @@ def in_longer_name(text: str, start: int, end: int) -> bool:
     first = start - len(before) - 1
     follows_name = bool(before) and text[first].isupper() and not starts_sentence(text, first)
     return follows_name or bool(re.match(r"(?:['’]s)? [A-Z][a-z]", text[end : end + 5]))
+
+
+def may_be_name(word: str) -> bool:
+    """Where no capital marks a name, any word that the dictionary lacks may be one."""
+    return len(word) > 2 and word.isalpha() and word not in english_words()
+
+
+def may_have_surname(text: str, start: int, end: int) -> bool:
+    """In lower case, as in "kevin love", only a word of grammar shows that the name has ended."""
+    following = word_after(text, end)
+    return text[start:end].islower() and bool(following) and following not in _AFTER_NAME
 
 
 def is_tied_to_place(text: str, start: int, country: str, countries: Collection[str]) -> bool:
