@@ -8,6 +8,7 @@ DIR holds edits_swords.csv (`text`, `offset`, `word`, `substitute`, `acceptable`
 import argparse
 import csv
 import zlib
+from itertools import product
 from pathlib import Path
 
 import metal
@@ -49,13 +50,13 @@ def main():
         "Synonyms that nobody accepted": rated(arguments.data / "edits_swords.csv", "0"),
         "Synonyms that most accepted": rated(arguments.data / "edits_swords.csv", "1"),
     }
-    synonym = next(perturbation for perturbation in metal_perturbations() if perturbation.name == "synonym")
-    for profile in ("gentle", "paper"):
+    by_name = {perturbation.name: perturbation for perturbation in metal_perturbations()}
+    for profile, name in product(("gentle", "paper"), ("synonym", "insert-word")):
         context = metal.Context(profile, "en")
-        sets[f"`synonym`, {profile}"] = [
+        sets[f"`{name}`, {profile}"] = [
             (review.text, edits)
             for review in reviews
-            for edits in synonym.variants(review.text, context=context)
+            for edits in by_name[name].variants(review.text, context=context)
         ]
     with Session(task="qa", quiet=True) as session:
         print_table(
