@@ -87,6 +87,13 @@ def test_labels_stay_where_their_order_has_a_meaning(prompt):
     assert not [name for name in layouts(prompt) if name.startswith("labels")]
 
 
+def test_the_headings_that_the_reply_must_have_stay():
+    form = "\nVerdict: one word\n## Reasons\nTwo at most."
+    variants = layouts(f"Task: Judge it.\nRespond exactly in this format:{form}\n\nText: {{text}}")
+    assert all(form in text for text in variants.values())
+    assert re.findall(r"[A-Z]+:", variants["upper-case headings"]) == ["TASK:", "TEXT:"]
+
+
 def test_json_code_and_quoted_headings_stay():
     kept = (
         '{\n"a": 1,\n\nTotal: 2\n}',

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import filterfalse
 
 from metal import Edit, Task
 
@@ -17,6 +18,10 @@ _FIELD_HEADING = rf"(?m)^(?P<name>{_NAME})(?P<colon>:(?=\s|\Z) *)"
 _MARKDOWN_HEADING = r"(?m)^(?P<mark>#{2,6} *|# +)(?P<name>[^\W\d_][^\n{#]*?)(?=:|[ #]*$)"
 _DELIMITER = r"(?<![^\s}])(?:#{3,}|-{3,}|={3,}|\*{3,}|~{3,})(?![^\s{.,:])"
 _ITEM = r"(?m)^ *(?:(?P<bullet>[-*•])|(?:\d{1,2}|[A-Za-z])(?P<stop>[.)])) +(?=\S)"
+_REPLY_FORMAT = (
+    r"(?i)\b(?:respon[ds]|answer|reply|output|return|use|write)[^\n.]*"
+    r"\b(?:formats?|template|structure|as follows|like this)\b[^\n.]*: *\n"
+)
 _OTHER_MARKER = {"-": "*", "*": "-", "•": "-", ".": ")", ")": "."}
 _JOINER = r",? (?:or|and) |, ?| ?[/|] ?"
 _ORDER_MATTERS = (
@@ -39,7 +44,7 @@ def _label_pattern(task: Task) -> str:
 
 
 def _headings(pattern: str, text: str, task: Task) -> list[re.Match[str]]:
-    """Those that name no label and no key of the answer, and that the prompt does not quote."""
+    """Those that name no label and no part of the answer, and that the prompt does not quote."""
     keys = {key.casefold() for key in (task.schema or {}).get("properties", ())}
     literals = " ".join(re.findall(_LITERAL, text, re.DOTALL))
     return [
@@ -47,8 +52,15 @@ def _headings(pattern: str, text: str, task: Task) -> list[re.Match[str]]:
         for found in _matches(pattern, text)
         if found["name"].casefold() not in keys
         and f"{found['name']}:" not in literals
+        and not _is_of_the_reply(found)
         and not (task.labels and re.search(_label_pattern(task), found["name"]))
     ]
+
+
+def _is_of_the_reply(heading: re.Match[str]) -> bool:
+    """After "Respond in this format:", only a heading above a placeholder is still the prompt's own."""
+    asked = re.search(_REPLY_FORMAT, heading.string[: heading.start()])
+    return bool(asked) and not re.match(r"\W*\{\w+\}", heading.string[heading.end() :])
 
 
 def _followed_on_its_line(heading: re.Match[str]) -> bool:
@@ -81,7 +93,7 @@ def _plain_headings(text: str, task: Task) -> list[Edit]:
     if any("#" in literal for literal in re.findall(_LITERAL, text, re.DOTALL)):
         return []
     edits = []
-    for heading in _matches(_MARKDOWN_HEADING, text):
+    for heading in filterfalse(_is_of_the_reply, _matches(_MARKDOWN_HEADING, text)):
         line_end = len(text[heading.end() :].partition("\n")[0]) + heading.end()
         edits.append(Edit(*heading.span("mark"), ""))
         if not text[heading.end() : line_end].strip(" #"):
