@@ -5,17 +5,19 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, ClassVar
 
 from metal.backends.chat_format import arguments_of, read_call, schema_of, system_and_turns
-from metal.backends.hosted import CutWhileThinking, HostedBackend, collector_paused, token_count, unfinished
+from metal.backends.hosted import HostedBackend, collector_paused, object_at, token_count, unfinished
+from metal.backends.prices import Tokens
 from metal.core.backend import CallError, ModelOptions, Reply, Request
 from metal.core.messages import Message
 from metal.support.errors import require
 
 _ROUTE = "/v1/messages"
 _TAKES_TEMPERATURE = r"claude-(?:3|[a-z]+-4(?:-[0-6])?(?:-\d{8})?$)"
-_INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+_COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
 class AnthropicBackend(HostedBackend):
@@ -71,7 +73,7 @@ class AnthropicBackend(HostedBackend):
                 for tool in request.tools
             ]
         if request.schema:
-            form = {"type": "json_schema", "schema": json.loads(request.schema)}
+            form = {"type": "json_schema", "schema": _accepted_form(json.loads(request.schema))}
             body["output_config"] = {"format": form, **body.get("output_config", {})}
         response = await self._transport.post(body)
         return self.read_success(response.content, response.headers, request)
@@ -80,21 +82,48 @@ class AnthropicBackend(HostedBackend):
         blocks, reason = body["content"], body.get("stop_reason")
         reply = Reply("".join(block["text"] for block in blocks if block["type"] == "text"))
         reply.tool_calls = tuple(read_call(block) for block in blocks if block["type"] == "tool_use")
-        if usage := body.get("usage"):
-            reply.input_tokens = sum(token_count(usage.get(name)) or 0 for name in _INPUT_COUNTS)
-            reply.output_tokens = token_count(usage.get("output_tokens"))
         self.note_served(body.get("model"))
         if reason == "refusal":
             reply.finish = "refusal"
         elif reason == "max_tokens":
             reply.finish = "length"
-            if any("thinking" in block["type"] for block in blocks):
-                raise CutWhileThinking(reply)
         elif reason == "model_context_window_exceeded":
             raise CallError("too-long", "The model's context was full before the reply ended")
         elif reason not in ("end_turn", "stop_sequence", "tool_use"):
             raise unfinished(reason)
         return reply
+
+    def tokens(self, body: Any) -> Tokens:
+        if not (usage := object_at(body, "usage")):
+            return Tokens()
+        fresh, output, read, written = (token_count(usage.get(name)) or 0 for name in _COUNTS)
+        return Tokens(fresh + read + written, output, read, written)
+
+    def was_thinking(self, body: Any, reply: Reply) -> bool:
+        return any("thinking" in block["type"] for block in body["content"])
+
+
+def _accepted_form(schema: dict[str, Any]) -> dict[str, Any]:
+    """Anthropic takes only closed objects and few keywords. The SDK moves the rest into descriptions.
+
+    A schema that this would empty, or that the SDK cannot read, is sent as it is, for the server to refuse.
+    """
+    from anthropic import transform_schema
+
+    with suppress(AssertionError, AttributeError, TypeError, ValueError):
+        if not _has_free_keys(schema):
+            return transform_schema(schema)
+    return schema
+
+
+def _has_free_keys(schema: Any) -> bool:
+    if not isinstance(schema, dict):
+        return isinstance(schema, list) and any(map(_has_free_keys, schema))
+    kind = schema.get("type")
+    is_object = "object" in (kind if isinstance(kind, list) else [kind])
+    if is_object and (not schema.get("properties") or isinstance(schema.get("additionalProperties"), dict)):
+        return True
+    return any(map(_has_free_keys, schema.values()))
 
 
 def _messages(turns: list[Message]) -> list[dict[str, Any]]:

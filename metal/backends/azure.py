@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from metal.backends.openai import OpenAIBackend
+from metal.backends.prices import Tariff
 from metal.core.backend import ModelOptions
 from metal.support.errors import MetalError
 
@@ -32,6 +33,10 @@ class AzureBackend(OpenAIBackend):
             self.url = f"{address.removesuffix('/openai')}/openai/v1{mark}{query}"
         self.limit_names = ("max_completion_tokens", "max_tokens")
         self.provider = "azure"
+
+    def tariff(self, body: Mapping[str, Any]) -> Tariff:
+        # A deployment's name is the user's own, but each reply names the model.
+        return super().tariff(body)._replace(model=str(body.get("model") or self.model))
 
     def headers(self, client: Any, key: str | None) -> dict[str, Any]:
         # The SDK adds the organisation and headers that the environment holds for OpenAI.

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from metal.support.errors import MetalError
-from metal.support.secrets import public_url, remember
+from metal.support.secrets import public_url, remember, remember_header
 
 
 @dataclass(frozen=True)
@@ -61,10 +61,11 @@ def read_headers(lines: Sequence[str]) -> dict[str, str]:
         if not (colon and re.fullmatch(r"[A-Za-z0-9_.-]+", name)):
             raise MetalError('--header is written as "NAME: VALUE", as in "Authorization: Bearer $TOKEN".')
         value = re.sub(r"\$\{([A-Za-z_]\w*)\}|\$([A-Za-z_]\w*)", _variable, written)
-        for secret in (value, value.rpartition(" ")[2]):
-            remember(secret)
         if not (value and value.isascii() and value.isprintable()):
             raise MetalError(f"The header {name} is empty, or holds a character that no header may.")
+        # A server may quote "Bearer TOKEN" whole, or only the token.
+        remember_header(value)
+        remember_header(value.rpartition(" ")[2])
         headers[name] = value
     return headers
 
@@ -75,5 +76,5 @@ def _variable(match: re.Match[str]) -> str:
         # What follows a dollar sign may be the rest of a password.
         shown = f"${name}" if name.isupper() else "a $variable"
         raise MetalError(f"--header uses {shown}, which is not set.")
-    remember(value)
+    remember_header(value)
     return value

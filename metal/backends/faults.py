@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from metal.core.backend import CallError
-from metal.support.secrets import redact
+from metal.support.secrets import hide_echoes
 
 _LONGEST_MESSAGE = 300
 _QUOTA = (
@@ -197,7 +197,7 @@ class Fault:
 
 def one_line(text: str) -> str:
     """A server's words made fit for a message. Redacted first, since cutting could split a key."""
-    text = " ".join(redact(text).split()).encode(errors="replace").decode()
+    text = " ".join(hide_echoes(text).split()).encode(errors="replace").decode()
     return text if len(text) <= _LONGEST_MESSAGE else text[:_LONGEST_MESSAGE] + "..."
 
 

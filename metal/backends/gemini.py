@@ -11,15 +11,16 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from metal.backends.chat_format import arguments_of, read_call, schema_of, system_and_turns
 from metal.backends.hosted import (
-    CutWhileThinking,
     ErrorResponse,
     HostedBackend,
     collector_paused,
+    object_at,
     token_count,
     unfinished,
 )
+from metal.backends.prices import Tokens
 from metal.core.backend import CallError, ModelOptions, Reply, Request
-from metal.core.messages import Message
+from metal.core.messages import Message, ToolCall
 from metal.support.errors import MetalError, require, suggest
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ _ONE_PLAIN_CALL = {
 _FIXED_SAMPLING = r"hydrogen|helium"
 _BETA_ONLY = r"-(?:latest|preview|exp)\b"
 _BLOCKED = r"SAFETY|PROHIBITED_CONTENT|BLOCKLIST|SPII|RECITATION|LANGUAGE|MODEL_ARMOR|JAILBREAK|ESCALATION"
+_COUNTS = ("candidates", "thoughts", "cachedContent")
 # What Google asks for on a call that its own model did not make.
 _NO_SIGNATURE = b"skip_thought_signature_validator"
 
@@ -52,6 +54,7 @@ class GeminiBackend(HostedBackend):
     key_variables = ("GOOGLE_API_KEY", "GEMINI_API_KEY")
     provider = "google"
     reserved = ("system_instruction", "http_options", *_ONE_PLAIN_CALL)
+    schema_parameters = ("response_mime_type", "response_schema", "response_json_schema")
     limit_names = ("max_output_tokens",)
 
     def __init__(self, model: str, options: ModelOptions) -> None:
@@ -102,7 +105,8 @@ class GeminiBackend(HostedBackend):
             else endpoint.address.removesuffix(f"/{self._api_version}"),
             api_version=self._api_version,
             headers=endpoint.headers,
-            async_client_args={"params": endpoint.query} if endpoint.query else None,
+            # A redirect would carry the key to another server.
+            async_client_args={"allow_redirects": False, "params": endpoint.query or None},
             # Without retry options, the SDK sleeps and resends after a dropped connection.
             retry_options=types.HttpRetryOptions(attempts=1),
         )
@@ -168,18 +172,24 @@ class GeminiBackend(HostedBackend):
             reply.finish = "length"
         elif reason == "PUP_LIMITED_DISABLED":
             raise CallError("restricted", "Google has restricted this account under its use policy.", "stop")
+        elif reason == "MALFORMED_FUNCTION_CALL" and request.tools:
+            # The model's own failure, which other providers hand over as a call with broken arguments.
+            reply.tool_calls = (ToolCall("malformed", str(candidate.get("finishMessage") or reason)),)
         elif reason not in ("", "STOP"):
             raise unfinished(reason)
         elif not (texts or reply.tool_calls):
             raise CallError("null-content", "The reply has no text", "retry" if reason else "skip")
-        if usage := body.get("usageMetadata"):
-            reply.input_tokens = token_count(usage.get("promptTokenCount"))
-            billed = ("candidatesTokenCount", "thoughtsTokenCount")
-            reply.output_tokens = sum(token_count(usage.get(name)) or 0 for name in billed)
         self.note_served(body.get("modelVersion"))
-        if reply.finish == "length" and (usage or {}).get("thoughtsTokenCount"):
-            raise CutWhileThinking(reply)
         return reply
+
+    def tokens(self, body: Any) -> Tokens:
+        if not (usage := object_at(body, "usageMetadata")):
+            return Tokens()
+        text, thoughts, cached = (token_count(usage.get(f"{name}TokenCount")) or 0 for name in _COUNTS)
+        return Tokens(token_count(usage.get("promptTokenCount")), text + thoughts, cached)
+
+    def was_thinking(self, body: Any, reply: Reply) -> bool:
+        return bool(object_at(body, "usageMetadata").get("thoughtsTokenCount"))
 
     async def close(self) -> None:
         client, self._client = self._client, None

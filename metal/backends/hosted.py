@@ -8,12 +8,11 @@ import os
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from metal.backends.chat_format import with_plain_tool_names, with_schema_in_prompt
 from metal.backends.headroom import REASONING_HEADROOM, Headroom
-from metal.backends.prices import look_up_price
+from metal.backends.prices import Tariff, Tokens, call_cost, list_price
 from metal.core.backend import Backend, CallError, ModelOptions, Reply, Request
 from metal.core.messages import ToolCall
 from metal.support.errors import MetalError
@@ -30,8 +29,8 @@ class ErrorResponse(Exception):
     """Raised by `HttpBackend.send` with the status, headers and body of an error."""
 
 
-class CutWhileThinking(Exception):
-    """Raised by `HostedBackend.read` with a reply whose token limit went on thinking."""
+class _CutWhileThinkingError(Exception):
+    """Holds a reply whose token limit went on thinking."""
 
 
 class HttpBackend(Backend):
@@ -87,6 +86,8 @@ class HostedBackend(HttpBackend):
     """Whose prices apply, as genai-prices names them; None leaves that to the URL."""
     limit_names: tuple[str, ...]
     """The names that the token limit may go by, in the order to try them."""
+    schema_parameters: ClassVar[tuple[str, ...]] = ()
+    """Where structured output is asked for. If --param sets one, the schema goes into the prompt."""
     limit_fills_context: ClassVar[bool] = False
     """The server may refuse a prompt because the token limit does not fit beside it."""
 
@@ -105,18 +106,28 @@ class HostedBackend(HttpBackend):
         self.sent: dict[str, Any] = {}
         self.served_models: set[str] = set()
         self._headroom = Headroom()
-
-    @cached_property
-    def price(self) -> tuple[float, float] | None:  # type: ignore[override]
-        return look_up_price(*self._price_query)
-
-    def price_of_long_call(self, input_tokens: int) -> tuple[float, float] | None:
-        """Providers charge more for every token of a call whose prompt is very long."""
-        return look_up_price(*self._price_query, input_tokens)
+        self._given_price: tuple[float, float] | None = None
+        self._most_output = 0
+        if not options.params.keys().isdisjoint(self.schema_parameters):
+            self.supports -= {_SCHEMA}
 
     @property
-    def _price_query(self) -> tuple[str, str | None, str, object]:
-        return self.model, self.provider, self.shown_url, self.options.params.get("service_tier")
+    def price(self) -> tuple[float, float] | None:
+        return self._given_price or list_price(self.tariff({}))
+
+    @price.setter
+    def price(self, given: tuple[float, float] | None) -> None:
+        self._given_price = given
+
+    def cost(self, reply: Reply, input_tokens: int, output_tokens: int) -> float | None:
+        if reply.cost is None or self._given_price:
+            return super().cost(reply, input_tokens, output_tokens)
+        return reply.cost
+
+    def tariff(self, body: Mapping[str, Any]) -> Tariff:
+        """The prices of the call that got this response, which may be empty."""
+        tier = body.get("service_tier") or self.options.params.get("service_tier")
+        return Tariff(self.model, self.provider, self.shown_url, str(tier) if tier else None)
 
     def defaults(self) -> dict[str, Any]:
         """The parameters sent unless the user or the server objects, apart from the token limit."""
@@ -132,6 +143,14 @@ class HostedBackend(HttpBackend):
 
     def read(self, body: Any, request: Request) -> Reply:
         """The reply in a response's JSON. May trip over JSON of the wrong shape."""
+        raise NotImplementedError
+
+    def tokens(self, body: Any) -> Tokens:
+        """What the response says was billed, thinking included."""
+        raise NotImplementedError
+
+    def was_thinking(self, body: Any, reply: Reply) -> bool:
+        """Whether a reply that reached its token limit spent some of it on thinking."""
         raise NotImplementedError
 
     def identity(self) -> Mapping[str, Any]:
@@ -165,7 +184,9 @@ class HostedBackend(HttpBackend):
             yield f"{self.model} refused the schema as structured output, so it was written into the prompt."
 
     def output_limit(self, request: Request) -> int:
-        return self._limit(self.parameters(request)) or request.max_tokens + REASONING_HEADROOM
+        limit = self._limit(self.parameters(request)) or request.max_tokens + REASONING_HEADROOM
+        # Some servers bill thinking on top of the limit.
+        return max(limit, self._most_output)
 
     def _limit(self, parameters: Mapping[str, Any]) -> int | None:
         return next(filter(None, (token_count(parameters.get(name)) for name in self.limit_names)), None)
@@ -200,10 +221,10 @@ class HostedBackend(HttpBackend):
             sent = with_schema_in_prompt(sent)
         try:
             reply = await self.send(sent, parameters)
-        except CutWhileThinking as cut:
+        except _CutWhileThinkingError as cut:
             if headroom is not None and self._headroom.raise_above(request, headroom):
                 message = f"{self.model} thinks before it answers, so it is given more tokens"
-                raise CallError("thinking", message, "retry", 0) from None
+                raise CallError("thinking", message, "retry", 0, cut.args[0]) from None
             reply = cut.args[0]
         except ErrorResponse as response:
             from metal.backends.faults import Fault
@@ -236,10 +257,29 @@ class HostedBackend(HttpBackend):
             raise CallError("html-reply", message, "retry") from None
         if isinstance(body, dict) and body.get("error"):
             raise ErrorResponse(200, headers, body)
+        paid = None
         try:
-            return self.read(body, request)
+            paid = self._bill(body)
+            reply = self.read(body, request)
+            reply.input_tokens, reply.output_tokens = paid.input_tokens, paid.output_tokens
+            reply.cost = paid.cost
+            if reply.finish == "length" and self.was_thinking(body, reply):
+                raise _CutWhileThinkingError(reply)
         except (AttributeError, LookupError, TypeError):
-            raise CallError("null-content", "The reply has no content") from None
+            error = CallError("null-content", "The reply has no content")
+        except CallError as raised:
+            error = raised
+        else:
+            return reply
+        raise CallError(
+            error.reason, error.message, error.action, paid=paid if paid and paid.input_tokens else None
+        )
+
+    def _bill(self, body: Any) -> Reply:
+        tokens = self.tokens(body)
+        self._most_output = max(self._most_output, tokens.output or 0)
+        cost = None if self._given_price else call_cost(self.tariff(body), tokens)
+        return Reply(input_tokens=tokens.input, output_tokens=tokens.output, cost=cost)
 
     def _explain(self, fault: Fault, request: Request, parameters: Mapping[str, Any]) -> Reply:
         if finish := fault.finish():
@@ -250,10 +290,11 @@ class HostedBackend(HttpBackend):
                 error = CallError(
                     "rejected-parameter", f"{self.model} takes no tools ({fault.summary})", "stop"
                 )
+            elif (request.schema or request.tools) and fault.rejects_schema():
+                # Before parameters, since the message may quote a property called "temperature".
+                error = self._give_up(_SCHEMA, fault.summary) if request.schema else error
             elif name := fault.rejected(parameters):
                 error = self._give_up(name, fault.summary)
-            elif request.schema and fault.rejects_schema():
-                error = self._give_up(_SCHEMA, fault.summary)
             elif request.system and fault.rejects_system_prompt():
                 message = f"{self.model} takes no system prompt; move it into the prompt ({fault.summary})"
                 error = CallError("rejected-parameter", message, "stop")
@@ -269,6 +310,11 @@ class HostedBackend(HttpBackend):
             return CallError("rejected-parameter", f"{message} ({summary})", "stop")
         self.rejected.add(name)
         return CallError("rejected-parameter", f"{rejects}, so it is no longer sent", "retry", 0)
+
+
+def object_at(body: Any, key: str) -> Mapping[str, Any]:
+    value = body.get(key)
+    return value if isinstance(value, dict) else {}
 
 
 def token_count(value: object) -> int | None:

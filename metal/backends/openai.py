@@ -9,20 +9,21 @@ from typing import Any, ClassVar
 
 from metal.backends.chat_format import chat_messages, chat_tools, read_call
 from metal.backends.hosted import (
-    CutWhileThinking,
     ErrorResponse,
     HostedBackend,
     collector_paused,
+    object_at,
     token_count,
     unfinished,
 )
+from metal.backends.prices import Tokens
 from metal.core.backend import CallError, ModelOptions, Reply, Request
 
 _ROUTE = "/chat/completions"
 _FINISHED = ("", "stop", "tool_calls", "function_call", "eos", "eos_token", "end_turn", "stop_sequence")
 _THOUGHT_FIELDS = ("reasoning", "reasoning_content", "reasoning_details", "thinking")
 _OPENAI_MODEL = r"(?:ft:)?(?:gpt-\d|o\d)"
-_CAN_SKIP_REASONING = r"gpt-6-(?:luna|sol)\b"
+_CAN_SKIP_REASONING = r"(?:openai/)?gpt-6-(?:luna|sol)\b"
 _REASONING_MODEL = r"(?i)gpt-[5-9]|(?:^|[/:])o\d|gpt-oss|\br1\b|qwq|qwen3|magistral|think|reason|gemini"
 _FIXED_SAMPLING_WHEN_REASONING = r"gpt-[6-9]|o\d"
 _TOP_LOGPROBS = 5
@@ -38,6 +39,7 @@ class OpenAIBackend(HostedBackend):
     url_variable = "OPENAI_BASE_URL"
     key_variables = ("OPENAI_API_KEY",)
     limit_fills_context = True
+    schema_parameters = ("response_format",)
     reserved = ("model", "messages", "stream")
 
     def __init__(self, model: str, options: ModelOptions) -> None:
@@ -98,7 +100,7 @@ class OpenAIBackend(HostedBackend):
             body["tools"] = chat_tools(request.tools)
         if request.schema:
             schema = {"name": "answer", "schema": json.loads(request.schema)}
-            body.setdefault("response_format", {"type": "json_schema", "json_schema": schema})
+            body["response_format"] = {"type": "json_schema", "json_schema": schema}
         response = await self._transport.post(body)
         return self.read_success(response.content, response.headers, request)
 
@@ -107,9 +109,29 @@ class OpenAIBackend(HostedBackend):
         self.note_served(body.get("model"))
         if request.probabilities:
             reply.probabilities = _probabilities(body["choices"][0], request)
-        if reply.finish == "length" and _was_thinking(body, reply):
-            raise CutWhileThinking(reply)
         return reply
+
+    def tokens(self, body: Any) -> Tokens:
+        usage = object_at(body, "usage")
+        prompt, output = token_count(usage.get("prompt_tokens")), token_count(usage.get("completion_tokens"))
+        # Some servers bill thinking but leave it out of completion_tokens.
+        if (total := token_count(usage.get("total_tokens"))) and prompt is not None:
+            output = max(output or 0, total - prompt)
+        details = object_at(usage, "prompt_tokens_details")
+        read, written = (
+            token_count(details.get(name)) or 0 for name in ("cached_tokens", "cache_write_tokens")
+        )
+        return Tokens(prompt, output, read, written)
+
+    def was_thinking(self, body: Any, reply: Reply) -> bool:
+        usage = object_at(body, "usage")
+        return bool(
+            not (reply.text.strip() or reply.tool_calls)
+            or any(map(object_at(body["choices"][0], "message").get, _THOUGHT_FIELDS))
+            or re.search(r"(?i)</?think|\[/?think\]", reply.text)
+            or object_at(usage, "completion_tokens_details").get("reasoning_tokens")
+            or reply.output_tokens != token_count(usage.get("completion_tokens"))
+        )
 
 
 def _completion(body: Any) -> Reply:
@@ -134,24 +156,7 @@ def _completion(body: Any) -> Reply:
         raise unfinished(reason)
     elif not (isinstance(text, str) or reply.tool_calls):
         raise CallError("null-content", "The reply's content is null")
-    if isinstance(usage := body.get("usage"), dict):
-        reply.input_tokens = token_count(usage.get("prompt_tokens"))
-        reply.output_tokens = token_count(usage.get("completion_tokens"))
-        # Some servers bill thinking but leave it out of completion_tokens.
-        if (total := token_count(usage.get("total_tokens"))) and reply.input_tokens is not None:
-            reply.output_tokens = max(reply.output_tokens or 0, total - reply.input_tokens)
     return reply
-
-
-def _was_thinking(body: Any, reply: Reply) -> bool:
-    message, usage = body["choices"][0].get("message") or {}, body.get("usage") or {}
-    return bool(
-        not (reply.text.strip() or reply.tool_calls)
-        or any(map(message.get, _THOUGHT_FIELDS))
-        or re.search(r"(?i)</?think|\[/?think\]", reply.text)
-        or (usage.get("completion_tokens_details") or {}).get("reasoning_tokens")
-        or reply.output_tokens != usage.get("completion_tokens")
-    )
 
 
 def _probabilities(choice: Any, request: Request) -> tuple[float, ...] | None:

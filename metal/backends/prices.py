@@ -2,23 +2,64 @@
 
 from __future__ import annotations
 
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
+# Few enough to stay below any long-context tier.
 _SAMPLE_TOKENS = 1000
 
 
-def look_up_price(
-    model: str, provider: str | None, url: str, tier: object, input_tokens: int = _SAMPLE_TOKENS
-) -> tuple[float, float] | None:
-    """Dollars for a million input and output tokens, in a call of this size. The URL may name a provider."""
-    if provider is None and not url.startswith("https://"):
+class Tokens(NamedTuple):
+    """What a call is billed for. `input` includes what was read from or written to the provider's cache."""
+
+    input: int | None = None
+    output: int | None = None
+    cache_read: int = 0
+    cache_write: int = 0
+
+
+class Tariff(NamedTuple):
+    """Whose prices apply. Without a `provider`, the URL may name one."""
+
+    model: str
+    provider: str | None
+    url: str
+    service_tier: str | None
+
+
+def list_price(tariff: Tariff) -> tuple[float, float] | None:
+    """Dollars for a million input and a million output tokens, in calls of ordinary size."""
+    prices = _calculate(tariff, Tokens(_SAMPLE_TOKENS, _SAMPLE_TOKENS))
+    return prices and (float(prices[0] * 10**6 / _SAMPLE_TOKENS), float(prices[1] * 10**6 / _SAMPLE_TOKENS))
+
+
+def call_cost(tariff: Tariff, tokens: Tokens) -> float | None:
+    prices = None if tokens.input is None or tokens.output is None else _calculate(tariff, tokens)
+    return prices and float(prices[2])
+
+
+@lru_cache(maxsize=4096)
+def _calculate(tariff: Tariff, tokens: Tokens) -> tuple[Any, Any, Any] | None:
+    """The input's, the output's and the whole price."""
+    if tariff.provider is None and not tariff.url.startswith("https://"):
         return None
     from genai_prices import Usage, calc_price
 
-    where: dict[str, Any] = {"provider_id": provider} if provider else {"provider_api_url": url}
-    usage = Usage(input_tokens=input_tokens, output_tokens=_SAMPLE_TOKENS)
+    where: dict[str, Any] = {"provider_id": tariff.provider, "provider_api_url": None}
+    if tariff.provider is None:
+        where["provider_api_url"] = tariff.url
+    if tariff.service_tier:
+        where["price_context"] = {"service_tier": tariff.service_tier}
+    # A gateway may count cached tokens apart from the prompt's.
+    read, written = tokens.cache_read, tokens.cache_write
+    usage = Usage(
+        input_tokens=max(tokens.input or 0, read + written),
+        output_tokens=tokens.output,
+        cache_read_tokens=read,
+        cache_write_tokens=written,
+    )
     try:
-        found = calc_price(usage, model, price_context={"service_tier": str(tier)} if tier else None, **where)
+        found = calc_price(usage, tariff.model, **where)
     except LookupError:
         return None
-    return float(found.input_price * 10**6 / input_tokens), float(found.output_price * 10**6 / _SAMPLE_TOKENS)
+    return found.input_price, found.output_price, found.total_price

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from metal.backends.application import (
     OWN_NAMES,
@@ -23,7 +23,11 @@ from metal.support.errors import MetalError, suggest
 from metal.support.secrets import header_fingerprints, public_url
 from metal.support.version import __version__
 
+if TYPE_CHECKING:
+    from metal.backends.faults import Fault
+
 _PLACEHOLDER = re.compile(r"\{([^\W\d][\w-]*)\}")
+_ERROR_KEYS = {"error", "message", "detail", "code", "status", "ok", "success", "request_id"}
 _NULL = "\0null"
 
 
@@ -92,15 +96,15 @@ class UrlBackend(Application, HttpBackend):
             raise MetalError(f"--param reply={self._path} is not JMESPath: {problem}.") from None
         endpoint = Endpoint.parse(self.url, self.options.headers)
         with collector_paused():
-            import httpx2
+            # For its aiohttp client, since httpx2's own pool slows down with many calls in flight.
+            from openai import DefaultAioHttpClient
 
             from metal.backends.transport import Transport
 
         # Frameworks tell /chat from /chat/.
         address = endpoint.address + ("/" if self.url.partition("?")[0].endswith("/") else "")
-        http = httpx2.AsyncClient(limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None))
         own = {"Content-Type": "application/json", "User-Agent": f"metal/{__version__}"}
-        self._transport = Transport(http, address, endpoint.query, own, endpoint.headers)
+        self._transport = Transport(DefaultAioHttpClient(), address, endpoint.query, own, endpoint.headers)
 
     async def attempt(self, request: Request) -> Reply:
         from metal.backends.faults import Fault
@@ -119,12 +123,17 @@ class UrlBackend(Application, HttpBackend):
             fault = Fault.read(*response.args)
             if finish := fault.finish():
                 return Reply(finish=finish)
-            error = fault.classify(self.model, self.model, self.key_hint)
-            if error.reason == "unknown-model":
-                error = CallError("not-found", f"{self.model} answered {fault.summary}")
-            raise error from None
+            raise self._failure(fault) from None
         self._has_answered = True
         return reply
+
+    def _failure(self, fault: Fault) -> CallError:
+        """An application's complaint may quote the input, so its words cannot stop the run."""
+        error = fault.classify(self.model, self.model, self.key_hint)
+        if error.action != "stop" or fault.status in (401, 402, 407, 429, 500):
+            return error
+        reasons = {400: "bad-request", 403: "forbidden", 422: "bad-request"}
+        return CallError(reasons.get(fault.status, "not-found"), f"{self.model} answered {fault.summary}")
 
     def _read(self, text: str, request: Request) -> Reply:
         try:
@@ -138,17 +147,19 @@ class UrlBackend(Application, HttpBackend):
             is_null = found is None and self._finder.search(_nulls_marked(body)) == _NULL
         except ValueError:
             found, is_null = None, False
-        failed = isinstance(body, dict) and bool(body.get("error")) and (found is None or found is body)
-        if failed and (self._has_answered or is_null):
+        wants_data = request.schema or (self.task and self.task.answer == "json")
+        # An extracted record may well have a field called "error".
+        failed = isinstance(body, dict) and bool(body.get("error"))
+        failed = failed and (found is None or (found is body and body.keys() <= _ERROR_KEYS))
+        if failed and (self._has_answered or is_null or (wants_data and found is body)):
             raise ErrorResponse(200, {}, body)
         if found is None and not is_null:
             raise self._other_shape(f"has nothing at reply={self._path}", text)
-        wants_data = request.schema or (self.task and self.task.answer in ("json", "tool-call"))
-        if isinstance(found, dict) and not (self._path or wants_data or read_message(found, request)):
-            if len(found) == 1 and not failed:
-                [found] = found.values()
-            elif self.task:
+        # Ids and timings beside the answer would pass for changes, and an unread call for no call.
+        while isinstance(found, dict) and not (self._path or wants_data or read_message(found, request)):
+            if len(found) != 1 or failed:
                 raise self._other_shape("does not say which part is the answer", text)
+            [found] = found.values()
         if found is None:
             raise CallError("null-content", "The reply's answer is null")
         return as_reply(found, request)

@@ -36,12 +36,27 @@ _KEY_SHAPE = re.compile(
 )
 
 _remembered: set[str] = set()
+_header_values: set[str] = set()
 
 
 def remember(secret: str | None) -> None:
     """Have `redact` and `hide_known` hide this value from now on."""
     if secret and _is_secret(secret):
         _remembered.add(secret)
+
+
+def remember_header(value: str) -> None:
+    """As `remember`, and have `hide_echoes` hide it even if it is too short to look for in replies."""
+    remember(value)
+    _header_values.add(value)
+
+
+def hide_echoes(text: str) -> str:
+    """`redact`, for what a server wrote about a request. It may have quoted any header."""
+    text = redact(text)
+    for value in _longest_first(frozenset(_header_values)):
+        text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", HIDDEN, text)
+    return text
 
 
 def hide_known(text: str) -> str:

@@ -3,8 +3,20 @@ import asyncio
 import pytest
 
 from metal import CallError, ModelOptions, Request
+from metal.backends.anthropic import AnthropicBackend
+from metal.backends.azure import AzureBackend
 from metal.backends.gemini import GeminiBackend
 from metal.backends.openai import OpenAIBackend
+from metal.backends.vertex import VertexBackend
+
+KINDS = [OpenAIBackend, AnthropicBackend, GeminiBackend, AzureBackend, VertexBackend]
+
+
+@pytest.fixture(autouse=True)
+def keys(isolated, monkeypatch):
+    """Without a key, the cloud SDKs would look for credentials elsewhere."""
+    for name in ("ANTHROPIC_API_KEY", "AZURE_OPENAI_API_KEY", "GOOGLE_API_KEY"):
+        monkeypatch.setenv(name, "key-for-loopback")
 
 
 @pytest.fixture
@@ -12,8 +24,8 @@ def connect(server):
     """Gives a function that prepares a back end on the test server and returns its `Caller`."""
     callers = []
 
-    def connected(kind, model="some-model", url=None, timeout=20, **params):
-        backend = kind(model, ModelOptions(url or server.url, params, timeout))
+    def connected(kind, model="some-model", url=None, timeout=20, headers=None, **params):
+        backend = kind(model, ModelOptions(url or server.url, params, timeout, headers or {}))
         backend.prepare()
         callers.append(Caller(backend, runner))
         return callers[-1]
@@ -24,7 +36,7 @@ def connect(server):
             runner.run(caller.backend.close())
 
 
-@pytest.fixture(params=[OpenAIBackend, GeminiBackend], ids=lambda kind: kind.name)
+@pytest.fixture(params=KINDS, ids=lambda kind: kind.name)
 def kind(request):
     return request.param
 

@@ -1,11 +1,12 @@
-"""A loopback server that speaks the OpenAI and Gemini protocols, and fails on demand.
+"""A loopback server that speaks the OpenAI, Anthropic and Gemini protocols, and fails on demand.
 
     with Server() as server:
         server.respond = lambda prompt, body: rate_limit(1) if "soup" in prompt else "positive"
 
 `respond` runs in the request's own thread, so it may block. It returns the reply's text, None for
 null content, or a `Completion`, `Failure`, `Raw` or `DROP`. `calls(("weather", {"city": "Oslo"}))` is a
-`Completion` with tool calls. `prompt` is the last user turn.
+`Completion` with tool calls. `prompt` is the last user turn. At any other path it is an application that
+replies `{"answer": TEXT}`, and `prompt` is the first text in the body.
 """
 
 import json
@@ -40,7 +41,7 @@ class Raw:
 
 @dataclass(frozen=True)
 class Completion:
-    """A successful reply. `finish` is stop, length, refusal, blocked or blocked-prompt."""
+    """A successful reply. `finish` is stop, length, refusal, blocked, blocked-prompt or any other."""
 
     text: str | None = "positive"
     finish: str = "stop"
@@ -51,8 +52,27 @@ class Completion:
     """Each is a name and its arguments, as a dict or as the model's own text."""
 
     def render(self, protocol, prompt):
-        body = self._gemini(prompt) if protocol == "gemini" else self._openai(prompt)
-        return Raw(body, delay=self.delay)
+        return Raw(getattr(self, f"_{protocol}")(prompt), delay=self.delay)
+
+    def _application(self, prompt):
+        calls = [{"name": name, "arguments": args} for name, args in self.tool_calls]
+        return {"answer": calls or self.text}
+
+    def _anthropic(self, prompt):
+        blocks = [] if self.text is None else [{"type": "text", "text": self.text}]
+        for place, (name, args) in enumerate(self.tool_calls):
+            blocks.append({"type": "tool_use", "id": f"toolu_{place}", "name": name, "input": args})
+        usual = "tool_use" if self.tool_calls else "end_turn"
+        reasons = {"stop": usual, "length": "max_tokens", "blocked": "refusal", "blocked-prompt": "refusal"}
+        usage = {"input_tokens": len(prompt.split()), "output_tokens": OUTPUT_TOKENS}
+        reason = reasons.get(self.finish, self.finish)
+        return {
+            "type": "message",
+            "role": "assistant",
+            "content": blocks,
+            "stop_reason": reason,
+            "usage": usage,
+        }
 
     def _openai(self, prompt):
         message = {"role": "assistant", "content": self.text, "refusal": None}
@@ -81,8 +101,8 @@ class Completion:
         usage = {"promptTokenCount": len(prompt.split()), "candidatesTokenCount": OUTPUT_TOKENS}
         if self.finish == "blocked-prompt":
             return {"promptFeedback": {"blockReason": "PROHIBITED_CONTENT"}, "usageMetadata": usage}
-        reasons = {"length": "MAX_TOKENS", "blocked": "SAFETY"}
-        candidate = {"finishReason": reasons.get(self.finish, "STOP")}
+        reasons = {"stop": "STOP", "refusal": "STOP", "length": "MAX_TOKENS", "blocked": "SAFETY"}
+        candidate = {"finishReason": reasons.get(self.finish, self.finish)}
         parts = [] if self.text is None else [{"text": self.text}]
         parts += [{"functionCall": {"name": name, "args": args}} for name, args in self.tool_calls]
         if parts and self.finish != "blocked":
@@ -124,6 +144,8 @@ class Failure:
             if self.retry_after is not None:
                 headers["Retry-After"] = str(self.retry_after)
             error = {"message": self.message, "type": self.code, "code": self.code, "param": self.param}
+            if protocol == "anthropic":
+                error = {"type": self.code or "invalid_request_error", "message": self.message}
         return Raw({"error": error}, self.status, headers, self.delay)
 
 
@@ -152,7 +174,7 @@ QUOTA = Failure(
 
 
 class Server:
-    """`url` serves both protocols. `requests`, `paths` and `headers` list what arrived, in order."""
+    """`url` serves all protocols. `requests`, `paths` and `headers` list what arrived, in order."""
 
     def __init__(self, respond=lambda prompt, body: "positive"):
         self.respond = respond
@@ -195,7 +217,7 @@ class Server:
                 return None
             if outcome is None or isinstance(outcome, str):
                 outcome = Completion(outcome)
-            response = outcome.render("gemini" if "contents" in body else "openai", prompt)
+            response = outcome.render(_protocol(path), prompt)
             self._closing.wait(response.delay)
             return response
         finally:
@@ -203,10 +225,21 @@ class Server:
                 self._active -= 1
 
 
+def _protocol(path):
+    routes = {"/chat/completions": "openai", "/v1/messages": "anthropic", ":generateContent": "gemini"}
+    return next((name for route, name in routes.items() if route in path), "application")
+
+
 def _prompt_of(body):
-    if "contents" in body:
-        return "".join(part["text"] for part in body["contents"][-1]["parts"])
-    return next(turn["content"] for turn in reversed(body["messages"]) if turn["role"] == "user")
+    if isinstance(body, dict) and (turns := body.get("contents") or body.get("messages")):
+        for turn in reversed(turns):
+            parts = turn.get("parts") or turn["content"]
+            texts = [parts] if isinstance(parts, str) else [p["text"] for p in parts or () if "text" in p]
+            if turn["role"] == "user" and texts:
+                return texts[-1]
+    if isinstance(body, dict | list):
+        return next(filter(None, map(_prompt_of, body.values() if isinstance(body, dict) else body)), "")
+    return body if isinstance(body, str) else ""
 
 
 class _HttpServer(ThreadingHTTPServer):

@@ -1,8 +1,9 @@
-"""What OpenAI's and Google's real SDKs must both do against the loopback server."""
+"""What every provider's back end must do, through its real SDK against the loopback server."""
 
 import base64
 import json
 import pickle
+import re
 import subprocess
 import sys
 import threading
@@ -10,6 +11,7 @@ import threading
 import pytest
 
 from metal import MetalError, ModelOptions, Request
+from metal.backends.endpoint import read_headers
 from tests.support.server import (
     BAD_KEY,
     DROP,
@@ -45,6 +47,9 @@ def test_reply_has_text_tokens_and_its_own_latency(connect, kind, server):
         (SERVER_ERROR, "server-error", "retry"),
         (Raw("<title>Bad gateway</title>", 502, {"Content-Type": "text/html"}), "server-error", "retry"),
         (Raw({"error": {"code": 503, "message": "Overloaded"}}), "server-error", "throttle"),
+        (Failure(529, "Overloaded", "overloaded_error"), "server-error", "throttle"),
+        (Failure(499, "The operation was cancelled."), "server-error", "retry"),
+        (Failure(403, "Forbidden"), "forbidden", "skip"),
         (Failure(408), "timeout", "retry"),
         (DROP, "connection", "retry"),
         (Raw("{", headers={"Content-Length": 50, "Connection": "close"}), "connection", "retry"),
@@ -105,12 +110,41 @@ def test_a_closed_port_is_a_connection_fault(connect, kind):
 def test_a_block_or_a_budget_spent_thinking_is_a_reply(connect, kind, server, completion, finish):
     server.respond = lambda prompt, body: completion
     reply = connect(kind, "a-thinking-model")()
+    if kind.name == "anthropic" and finish == "blocked":
+        finish = "refusal"
     assert (reply.text, reply.finish) == ("", finish)
 
 
 def test_half_a_surrogate_pair_does_not_reach_the_cache(connect, kind, server):
     server.respond = lambda prompt, body: "cut \ud83d"
     assert connect(kind)().text == "cut ?"
+
+
+def test_headers_are_sent_and_no_value_comes_back(connect, kind, server):
+    server.respond = lambda prompt, body: Failure(400, "Tenant acme7 may not use Bearer open-sesame-1")
+    ask = connect(kind, headers=read_headers(["X-Tenant: acme7", "Authorization: Bearer open-sesame-1"]))
+    error = ask()
+    assert (server.headers[0]["x-tenant"], server.headers[0]["authorization"]) == (
+        "acme7",
+        "Bearer open-sesame-1",
+    )
+    assert error.message == "HTTP 400: Tenant [hidden] may not use [hidden]"
+    assert not re.search("acme7|sesame", f"{ask.backend.identity()} {ask.backend.options}")
+
+
+def test_a_redirect_takes_no_key_to_another_server(connect, kind, server):
+    with Server() as other:
+        server.respond = lambda prompt, body: Raw("", 307, {"Location": f"{other.url}/chat/completions"})
+        assert connect(kind)().action == "stop"
+    assert other.requests == []
+
+
+@pytest.mark.parametrize("reason", ["abort", "insufficient_system_resource", "OTHER", "MALFORMED_RESPONSE"])
+@pytest.mark.filterwarnings("ignore:.*is not a valid FinishReason")
+def test_half_a_reply_is_paid_for_but_not_used(connect, kind, server, reason):
+    server.respond = lambda prompt, body: Completion("The summary begins and", reason)
+    error = connect(kind)()
+    assert (error.reason, error.action, error.paid.output_tokens) == ("unfinished", "retry", 2)
 
 
 def test_more_than_a_hundred_calls_can_be_in_flight(connect, kind, server):
@@ -122,7 +156,7 @@ def test_more_than_a_hundred_calls_can_be_in_flight(connect, kind, server):
 
 def test_a_rejected_parameter_is_dropped_even_with_calls_in_flight(connect, kind, server):
     server.respond = lambda prompt, body: rejected("temperature") if "temperature" in str(body) else "fine"
-    ask = connect(kind)
+    ask = connect(kind, "claude-haiku-4-5")
     errors = ask.together([Request("Go")] * 5)
     assert {(error.reason, error.action, error.delay) for error in errors} == {
         ("rejected-parameter", "retry", 0)
@@ -145,8 +179,9 @@ def test_a_null_parameter_is_left_out(connect, kind, server):
 
 
 def test_a_missing_key_is_one_line_before_anything_is_sent(kind, monkeypatch):
-    monkeypatch.delenv(kind.url_variable)
-    with pytest.raises(MetalError, match=r"^[^\n]*needs an API key: set (OPENAI|GEMINI)_API_KEY[^\n]*$"):
+    monkeypatch.delenv(kind.key_variables[0], raising=False)
+    monkeypatch.setattr(kind, "default_url", kind("m", ModelOptions()).url)
+    with pytest.raises(MetalError, match=r"^[^\n]*needs an API key: set \w+_API_KEY[^\n]*$"):
         kind("some-model", ModelOptions()).prepare()
 
 
@@ -204,12 +239,13 @@ def test_a_budget_reserves_the_limit_that_is_really_sent(kind):
             Request("Go", max_tokens=16)
         )
 
-    assert limit() == 4112
+    assert limit() == (16 if kind.name == "anthropic" else 4112)
     assert limit(**{kind("m", ModelOptions()).limit_names[0]: 9000}) == 9000
 
 
 def test_only_known_prices_are_claimed(kind):
-    assert kind(next(iter(kind.aliases.values())), ModelOptions()).price is not None
+    known = {"azure": "gpt-6-luna", "vertex": "gemini-3.5-flash-lite"}.get(kind.name)
+    assert kind(known or next(iter(kind.aliases.values())), ModelOptions()).price is not None
     assert kind("some-model", ModelOptions()).price is None
 
 
@@ -222,6 +258,7 @@ def test_a_cached_run_imports_no_sdk(kind):
     script = (
         f"import sys, metal; from {kind.__module__} import {kind.__name__} as Kind;"
         "backend = Kind('m', metal.ModelOptions()); backend.identity(); backend.details();"
-        "print(*{'openai', 'google.genai', 'aiohttp', 'asyncio'} & set(sys.modules))"
+        "print(*{'openai', 'anthropic', 'genai_prices', 'google.genai', 'aiohttp', 'asyncio'}"
+        " & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
