@@ -1,6 +1,7 @@
 """Errors as particular services write them, and the cloud providers' addresses."""
 
 import csv
+import re
 from pathlib import Path
 
 import pytest
@@ -159,9 +160,9 @@ def test_vertex_uses_a_project_only_without_a_key(monkeypatch):
 
 @pytest.mark.parametrize("llm", ["claude", "azure:eu", "vertex:gemini-3.5-flash-lite"])
 def test_a_run_finds_the_planted_fault_and_no_other(cli, server, llm):
-    server.respond = lambda prompt, body: "negative" if "  " in prompt else "positive"
-    flags = ("--limit", 20, "--perturb", "add-spaces,typo", "--out", "out")
+    server.respond = lambda prompt, body: "negative" if re.search(r"[a-z]\d|\d[a-z]", prompt) else "positive"
+    flags = ("--limit", 20, "--perturb", "leet,delete-char", "--out", "out")
     assert cli("run", "--task", "sentiment", "--llm", llm, "--base-url", server.root, *flags).exit_code == 0
     with Path("out/summary.csv").open(encoding="utf-8-sig") as file:
         faults = {row["perturbation"] for row in csv.DictReader(file) if row["conclusion"] == "fault"}
-    assert faults & {"add-spaces", "typo"} == {"add-spaces"}
+    assert faults & {"leet", "delete-char"} == {"leet"}

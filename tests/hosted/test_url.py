@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -39,11 +40,13 @@ def test_the_fields_are_posted_and_a_second_run_is_free(run, server):
 
 def test_a_planted_fault_is_found_through_a_template_and_a_path(run, server):
     def respond(prompt, body):
-        return Raw({"id": 7, "results": [{"label": "negative" if "  " in body["q"] else "positive"}]})
+        return Raw(
+            {"id": 7, "results": [{"label": "negative" if re.search(r"[a-z]\d", body["q"]) else "positive"}]}
+        )
 
     server.respond = respond
     run("--param", 'body={"q": "{text}"}', "--param", "reply=results[0].label")
-    assert "add-spaces" in {row["perturbation"] for row in violations()}
+    assert "leet" in {row["perturbation"] for row in violations()}
 
 
 def test_a_templates_values_stay_json_values(run, server):
