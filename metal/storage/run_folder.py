@@ -10,7 +10,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from metal.core.run_info import RunInfo
 from metal.storage.codec import check_version, decode_run_info
@@ -18,11 +18,15 @@ from metal.support.errors import MetalError
 from metal.support.files import atomic_write, remove_abandoned_drafts, write_error
 from metal.support.version import __version__
 
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
 FORMAT_VERSION = 2
 MANIFEST = "run.json"
 RUN = "run"
 """The kind of folder that holds judged pairs."""
 _JOURNAL = ".replies.sqlite"
+_LOCK = ".lock"
 _OUTPUT_SUFFIXES = (".csv", ".html", ".xml", ".jsonl")
 
 
@@ -85,6 +89,15 @@ class RunFolder:
         self.was_complete = self._finished_whole = False
         if path.exists() and not path.is_dir():
             raise MetalError(f"--out {path} is a file, not a folder.")
+        self._lock = _locked(path)
+        try:
+            self._claim(kind, identity, overwrite)
+        except BaseException:
+            self._unlock()
+            raise
+
+    def _claim(self, kind: str, identity: str, overwrite: bool) -> None:
+        path, files = self.path, self._files
         if (path / MANIFEST).exists():
             previous = read_manifest(path)
             if (previous.get("kind"), previous.get("identity")) == (kind, identity):
@@ -107,29 +120,39 @@ class RunFolder:
         self._write("complete" if complete else "incomplete", facts)
         remove_abandoned_drafts(self.path)
         self._finished_whole = complete
+        self._unlock()
 
     def release(self) -> None:
-        """Drop a journal that has served, or the traces of a run that never got a reply."""
+        """Unlock, and drop a journal that has served or the traces of a run that never got a reply."""
         with suppress(OSError, MetalError):
             if self._finished_whole:
                 for file in self.path.glob(f"{_JOURNAL}*"):
                     file.unlink()
-            elif read_manifest(self.path)["status"] == "running" and not (
-                self._outputs() or self.journal.exists()
-            ):
+            elif self._lock.is_locked and self._is_unused(read_manifest(self.path)):
                 (self.path / MANIFEST).unlink()
-                if self._made_folder:
-                    self.path.rmdir()
+        self._unlock()
+
+    def _is_unused(self, manifest: Mapping[str, Any]) -> bool:
+        return manifest.get("status") == "running" and not (self._outputs() or self.journal.exists())
+
+    def _unlock(self) -> None:
+        if not self._lock.is_locked:
+            return
+        with suppress(OSError):
+            (self.path / _LOCK).unlink()
+        self._lock.release()
+        if self._made_folder:
+            with suppress(OSError):
+                self.path.rmdir()
 
     def _replace(self, previous: Mapping[str, Any], overwrite: bool) -> None:
-        unused = previous.get("status") == "running" and not (self._outputs() or self.journal.exists())
-        if not (overwrite or unused):
+        if not (overwrite or self._is_unused(previous)):
             raise MetalError(
                 f"{self.path} holds a different run (another command, model, input or setting). "
                 "Choose another --out, or replace that run with --overwrite."
             )
         try:
-            for file in self._outputs():
+            for file in self.path.iterdir():
                 if file.name in previous.get("files", self._files):
                     file.unlink()
         except OSError as error:
@@ -150,6 +173,23 @@ class RunFolder:
         stamp = {"written": datetime.now(UTC).isoformat(timespec="seconds"), "versions": _versions()}
         files = {} if status == "running" else {"files": [file.name for file in self._outputs()]}
         write_manifest(self.path, {**self._head, "status": status, **stamp, **files, **facts})
+
+
+def _locked(folder: Path) -> BaseFileLock:
+    """The system lifts the lock when its process ends, so a killed run blocks nothing."""
+    from filelock import FileLock, Timeout
+
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(folder / _LOCK, thread_local=False)
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise MetalError(
+            f"{folder} is in use by another run that has not ended. Wait for it, or choose another --out."
+        ) from None
+    except OSError as error:
+        raise write_error(folder, error) from error
+    return lock
 
 
 def _versions() -> dict[str, str]:
