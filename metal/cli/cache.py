@@ -1,11 +1,13 @@
 from __future__ import annotations
 
+from contextlib import closing, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from metal.cli.options import workspace_command
-from metal.support.errors import MetalError
+from metal.support.errors import MetalError, suggest
 
 if TYPE_CHECKING:
     from metal.workflows.workspace import Workspace
@@ -23,22 +25,17 @@ if TYPE_CHECKING:
 @click.option("--yes", is_flag=True, help="Clear without asking.")
 def command(workspace: Workspace, action: str, model: str | None, yes: bool) -> None:
     """Show or clear the reply cache. METAL_CACHE_DIR moves it."""
-    from contextlib import closing
-
-    from metal.storage.cache import ReplyCache, shared_cache_file
-    from metal.support.errors import suggest
+    from metal.storage.cache import DamagedCacheError, delete_cache_file, shared_cache_file
 
     path = shared_cache_file()
-    with closing(ReplyCache(path)) as cache:
-        counts = dict(cache.counts())
-        if model is not None and model not in counts:
-            raise MetalError(f"The cache has no replies of '{model}'. {suggest(model, counts)}")
-        if action == "clear" and counts:
-            doomed = counts[model] if model else sum(counts.values())
-            if not (yes or _agrees(f"Delete {doomed:,} saved replies? Asking again may cost money.")):
-                raise MetalError("Nothing was cleared. --yes clears without asking.")
-            cache.clear(model)
-            counts = dict(cache.counts())
+    try:
+        counts = _count_after(action, path, model, yes)
+    except DamagedCacheError:
+        if action != "clear" or model is not None:
+            raise
+        _confirm("The cache is damaged. Delete it, with any replies that are still in it?", yes)
+        delete_cache_file(path)
+        counts = _count_after("show", path, None, yes)
     size = path.stat().st_size
     if counts:
         workspace.terminal.table(
@@ -48,8 +45,23 @@ def command(workspace: Workspace, action: str, model: str | None, yes: bool) -> 
     workspace.terminal.print_json({"path": str(path), "bytes": size, "replies": counts})
 
 
-def _agrees(question: str) -> bool:
-    try:
-        return click.confirm(question, err=True)
-    except click.Abort:
-        return False
+def _count_after(action: str, path: Path, model: str | None, yes: bool) -> dict[str, int]:
+    from metal.storage.cache import ReplyCache
+
+    with closing(ReplyCache(path)) as cache:
+        counts = dict(cache.counts())
+        if model is not None and model not in counts:
+            raise MetalError(f"The cache has no replies of '{model}'. {suggest(model, counts)}")
+        if action == "clear":
+            if doomed := counts[model] if model else sum(counts.values()):
+                _confirm(f"Delete {doomed:,} saved replies? Asking again may cost money.", yes)
+            cache.clear(model)
+            counts = dict(cache.counts())
+    return counts
+
+
+def _confirm(question: str, yes: bool) -> None:
+    with suppress(click.Abort):
+        if yes or click.confirm(question, err=True):
+            return
+    raise MetalError("Nothing was cleared. --yes clears without asking.")

@@ -6,7 +6,8 @@ import json
 import os
 import sqlite3
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +18,26 @@ from metal.support.errors import IncompleteError, MetalError
 FORMAT_VERSION = 1
 _KEYS_PER_QUERY = 500
 _LOCK_WAIT_SECONDS = 60
+_INSERT = "INSERT OR IGNORE INTO replies VALUES (?, ?, ?)"
+_REPLACE = "INSERT OR REPLACE INTO replies VALUES (?, ?, ?)"
+# A plain SQLITE_ERROR from these fixed queries means that the table is gone.
+_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+_LOCKED = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL)
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 def shared_cache_file() -> Path:
     default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "metal"
     return Path(os.environ.get("METAL_CACHE_DIR") or default).expanduser() / "replies.sqlite"
+
+
+class DamagedCacheError(MetalError):
+    """SQLite cannot read the file, so only deleting it helps."""
+
+
+def delete_cache_file(path: Path) -> None:
+    for suffix in ("-wal", "-shm", "-journal", ""):
+        path.with_name(path.name + suffix).unlink(missing_ok=True)
 
 
 class ReplyCache:
@@ -34,8 +50,12 @@ class ReplyCache:
             self._db = sqlite3.connect(
                 path or "", timeout=_LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False
             )
-            self._set_up()
         except (OSError, sqlite3.Error) as error:
+            raise self._unusable(error) from error
+        try:
+            self._set_up()
+        except sqlite3.Error as error:
+            self._db.close()
             raise self._unusable(error) from error
 
     def _set_up(self) -> None:
@@ -57,6 +77,8 @@ class ReplyCache:
                 PRAGMA user_version = {FORMAT_VERSION};
                 COMMIT;"""
             )
+        # Earlier releases pass over this table, so it needs no new version.
+        self._db.execute("CREATE TABLE IF NOT EXISTS details (key BLOB PRIMARY KEY, model TEXT, facts TEXT)")
 
     def _enter_wal_mode(self) -> None:
         # SQLite does not wait for this lock, and two runs that create the file together both want it.
@@ -71,30 +93,47 @@ class ReplyCache:
                 time.sleep(0.02)
 
     def get(self, keys: Sequence[bytes]) -> dict[bytes, Reply]:
+        """A row that cannot be read is dropped, so that its request is asked again."""
         found = {}
         for start in range(0, len(keys), _KEYS_PER_QUERY):
             batch = keys[start : start + _KEYS_PER_QUERY]
-            query = f"SELECT key, reply FROM replies WHERE key IN ({','.join('?' * len(batch))})"
+            marks = ",".join("?" * len(batch))
+            query = f"SELECT key, CAST(reply AS BLOB) FROM replies WHERE key IN ({marks})"
             for key, stored in self._query(query, batch):
-                found[key] = decode_reply(json.loads(stored))
-                found[key].cached = True
+                with suppress(ValueError, TypeError, LookupError, AttributeError):
+                    found[key] = decode_reply(json.loads(stored.decode()))
+                    found[key].cached = True
+                if key not in found:
+                    self._query("DELETE FROM replies WHERE key = ?", [key])
         return found
 
-    def put(self, key: bytes, model: str, reply: Reply) -> None:
-        row = (key, model, json.dumps(encode_reply(reply), separators=(",", ":")))
+    def put(self, key: bytes, model: str, reply: Reply, replace: bool = False) -> None:
+        self._write(_REPLACE if replace else _INSERT, key, model, encode_reply(reply))
+
+    def details(self, key: bytes) -> dict[str, Any]:
+        for (stored,) in self._query("SELECT CAST(facts AS BLOB) FROM details WHERE key = ?", [key]):
+            with suppress(ValueError, TypeError):
+                return dict(json.loads(stored))
+        return {}
+
+    def put_details(self, key: bytes, model: str, facts: Mapping[str, Any]) -> None:
+        self._write("INSERT OR REPLACE INTO details VALUES (?, ?, ?)", key, model, facts)
+
+    def _write(self, statement: str, key: bytes, model: str, value: Any) -> None:
         try:
-            self._db.execute("INSERT OR IGNORE INTO replies VALUES (?, ?, ?)", row)
+            self._db.execute(statement, (key, model, _encode(value)))
         except sqlite3.Error as error:
             raise IncompleteError(
-                f"Cannot save replies in {self.path or 'a temporary file'}: {error}. Those saved so far are "
-                "kept; free some disk space and run the same command to resume."
+                f"Cannot save replies in {self.path or 'a temporary file'}: {error}. {self._advice(error)} "
+                "The same command resumes the run."
             ) from error
 
     def counts(self) -> list[tuple[str, int]]:
         return self._query("SELECT model, COUNT(*) FROM replies GROUP BY model ORDER BY model")
 
     def clear(self, model: str | None) -> None:
-        self._query("DELETE FROM replies WHERE ?1 IS NULL OR model = ?1", [model])
+        for table in ("replies", "details"):
+            self._query(f"DELETE FROM {table} WHERE ?1 IS NULL OR model = ?1", [model])
         self._query("VACUUM")
 
     def close(self) -> None:
@@ -107,7 +146,21 @@ class ReplyCache:
             raise self._unusable(error) from error
 
     def _unusable(self, error: Exception) -> MetalError:
-        return MetalError(
-            f"Cannot use the reply cache {self.path}: {error}. Check the disk's free space, move the file "
-            "away, or point METAL_CACHE_DIR at another folder."
-        )
+        kind = DamagedCacheError if _code(error) in _DAMAGED else MetalError
+        return kind(f"Cannot use the reply cache {self.path}: {error}. {self._advice(error)}")
+
+    def _advice(self, error: Exception) -> str:
+        if _code(error) in _DAMAGED:
+            shared = self.path == shared_cache_file()
+            return "The file is damaged; " + ("'metal cache clear' deletes it." if shared else "delete it.")
+        if _code(error) in _LOCKED:
+            return (
+                "Another program holds it, or it is on a network disk, where SQLite cannot share it. "
+                "Point METAL_CACHE_DIR at a local folder."
+            )
+        return "Check the folder's permissions and free space, or point METAL_CACHE_DIR at another."
+
+
+def _code(error: Exception) -> int:
+    """SQLite's primary result code."""
+    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
