@@ -48,7 +48,10 @@ class Application(Backend):
         taken = {"messages" if name == self.task.messages else name for name in names}
         taken -= set(self.task.fields) - {self.task.messages, "tools", "messages"}
         carriers = {PROMPT: {"prompt", "messages"}, SYSTEM: {"system", "messages"}, TOOLS: {"tools"}}
-        return frozenset(path for path, names in carriers.items() if taken.isdisjoint(names))
+        ignored = {path for path, names in carriers.items() if taken.isdisjoint(names)}
+        if PROMPT in ignored:
+            ignored |= set(self.task.fields) - {*names, self.task.messages}
+        return frozenset(ignored)
 
 
 def conversation_field(request: Request) -> str | None:

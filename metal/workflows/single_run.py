@@ -52,6 +52,9 @@ class Run:
         ignored = (
             workspace.models.backend(target).ignores if any(p.scope == "input" for p in perturbations) else ()
         )
+        for name in workspace.task.fields:
+            if name in ignored and any(r.fields.get(name) or f"{name}.1" in r.fields for r in self._records):
+                workspace.terminal.warn(f"The application takes no '{name}', so that field is not tested.")
         self._planner = workspace.planner(perturbations, repeats, attributes, self._records, ignored)
         self._checks = select_checks(settings, workspace.registry)
         self.attributes = {
