@@ -6,8 +6,10 @@ import queue
 import signal
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 _ALARM_REPEATS_AFTER = 0.5
@@ -48,10 +50,32 @@ class DaemonThreads:
             settle(outcome)
 
 
-def call_within(seconds: float, call: Callable[[], Any], threads: DaemonThreads) -> Any:
-    """Raises `Overdue`. Where a signal can interrupt it, the call stays in the caller's thread."""
-    if threading.current_thread() is threading.main_thread() and hasattr(signal, "setitimer"):
-        return _call_with_alarm(seconds, call)
+@contextmanager
+def time_limit(seconds: float, threads: DaemonThreads) -> Iterator[Callable[[Callable[[], Any]], Any]]:
+    """Gives a way to make a call that raises `Overdue` when its time is up.
+
+    Where a signal can interrupt it, the call stays in the caller's thread.
+    """
+    if threading.current_thread() is not threading.main_thread() or not hasattr(signal, "setitimer"):
+        yield partial(_call_in_thread, seconds, threads)
+        return
+    alarm, started = _Alarm(seconds), time.monotonic()
+    # The caller may have an alarm of its own, as pytest-timeout does.
+    left, interval = signal.setitimer(signal.ITIMER_REAL, 0)
+    ours = [signal.SIGALRM]
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        ours.append(signal.SIGINT)
+    before = {number: signal.signal(number, alarm.interrupt) for number in ours}
+    try:
+        yield alarm.call
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler or signal.SIG_DFL)
+        if left:
+            signal.setitimer(signal.ITIMER_REAL, max(left - (time.monotonic() - started), 0.001), interval)
+
+
+def _call_in_thread(seconds: float, threads: DaemonThreads, call: Callable[[], Any]) -> Any:
     future = threads.submit(call)
     try:
         future.exception(min(seconds, threading.TIMEOUT_MAX))
@@ -60,26 +84,32 @@ def call_within(seconds: float, call: Callable[[], Any], threads: DaemonThreads)
     return future.result()
 
 
-def _call_with_alarm(seconds: float, call: Callable[[], Any]) -> Any:
-    running, overdue = True, False
+class _Alarm:
+    """A function may catch its interruption. It is then interrupted again, and its result is dropped."""
 
-    def interrupt(*_: object) -> None:
-        nonlocal overdue
-        if running:
-            overdue = True
-            raise Overdue
+    def __init__(self, seconds: float) -> None:
+        self._seconds = min(seconds, 1e8)
+        self._running = False
+        self._raised: type[BaseException] | None = None
 
-    handler, started = signal.signal(signal.SIGALRM, interrupt), time.monotonic()
-    left, interval = signal.setitimer(signal.ITIMER_REAL, min(seconds, 1e8), _ALARM_REPEATS_AFTER)
-    try:
-        result = call()
-    finally:
-        running = False
-        # The caller may have an alarm of its own, as pytest-timeout does.
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, handler or signal.SIG_DFL)
-        if left:
-            signal.setitimer(signal.ITIMER_REAL, max(left - (time.monotonic() - started), 0.001), interval)
-    if overdue:
-        raise Overdue
-    return result
+    def call(self, call: Callable[[], Any]) -> Any:
+        self._raised = None
+        try:
+            self._running = True
+            signal.setitimer(signal.ITIMER_REAL, self._seconds, _ALARM_REPEATS_AFTER)
+            return call()
+        finally:
+            self._running = False
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            if self._raised:
+                raise self._raised
+
+    def interrupt(self, number: int, frame: object) -> None:
+        if number == signal.SIGINT:
+            self._raised = KeyboardInterrupt
+            if self._running:
+                signal.setitimer(signal.ITIMER_REAL, _ALARM_REPEATS_AFTER, _ALARM_REPEATS_AFTER)
+            raise KeyboardInterrupt
+        if self._running:
+            self._raised = self._raised or Overdue
+            raise self._raised

@@ -68,34 +68,34 @@ class FunctionBackend(Application, BatchBackend):
         return any(map(inspect.iscoroutinefunction, (self._function, type(self._function).__call__)))
 
     def ask_batch(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply | CallError]]:
-        from metal.backends.deadline import Overdue, call_within
+        from metal.backends.deadline import Overdue, time_limit
 
-        for index, request in enumerate(requests):
-            call = partial(self._call_and_wait, self._bound(request), request)
-            try:
-                outcome = call_within(self.options.timeout, call, self._pool())
-            except Overdue:
-                outcome = self._timed_out()
-            except CallError as error:
-                outcome = error
-            yield index, outcome
+        with time_limit(self.options.timeout, self._pool()) as in_time:
+            for index, request in enumerate(requests):
+                call = partial(self._call_and_wait, self._bound(request), request)
+                try:
+                    outcome = in_time(call)
+                except Overdue:
+                    outcome = self._timed_out()
+                except CallError as error:
+                    outcome = error
+                yield index, outcome
 
     async def ask(self, request: Request) -> Reply:
         import asyncio
 
         call, started = self._bound(request), time.perf_counter()
+        limit = asyncio.timeout(self.options.timeout)
         try:
-            async with asyncio.timeout(self.options.timeout):
+            async with limit:
                 if not self._is_async:
                     in_thread = self._pool().submit(partial(self._call_and_wait, call, request))
                     reply: Reply = await asyncio.wrap_future(in_thread)
                     return reply
                 result = await call()
             return _as_reply(result, request, time.perf_counter() - started)
-        except TimeoutError:
-            raise self._timed_out() from None
         except (Exception, SystemExit) as error:
-            raise self._failure(error) from error
+            raise (self._timed_out() if limit.expired() else self._failure(error)) from error
 
     async def close(self) -> None:
         if self._threads:
@@ -123,7 +123,7 @@ class FunctionBackend(Application, BatchBackend):
 
     def _timed_out(self) -> CallError:
         message = f"{self.model} did not return within {self.options.timeout:g} s (see --timeout)"
-        return CallError("timeout", message, "retry")
+        return CallError("timeout", message)
 
     def check(self, request: Request) -> None:
         if request.history or request.continuation:
@@ -176,7 +176,7 @@ class FunctionBackend(Application, BatchBackend):
 
     def _failure(self, error: BaseException) -> CallError:
         if isinstance(error, CallError):
-            return CallError(error.reason, error.message, error.action, error.delay)
+            return CallError(error.reason, error.message, error.action, error.delay, error.paid)
         return CallError("function-error", redact(f"{self.model} raised {type(error).__name__}: {error}"))
 
 

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from dataclasses import dataclass, field
-
 from metal.core.backend import Backend, Reply, Request
 from metal.support.text import estimate_tokens
 
@@ -34,30 +31,6 @@ def tokens_of(request: Request, reply: Reply) -> tuple[int, int]:
     )
 
 
-@dataclass
-class Usage:
-    """Tokens and cost cover cached replies too, so a resumed run reports its whole total."""
-
-    calls: int = 0
-    """Attempts sent this time, retries included."""
-    cached: int = 0
-    replies: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cost: float | None = 0.0
-    retries: Counter[str] = field(default_factory=Counter)
-    failures: Counter[str] = field(default_factory=Counter)
-    largest_batch: int = 1
-
-    def add(self, input_tokens: int, output_tokens: int, price: Price | None) -> None:
-        self.input_tokens += input_tokens
-        self.output_tokens += output_tokens
-        if price is None or self.cost is None:
-            self.cost = None
-        else:
-            self.cost += cost_of(price, input_tokens, output_tokens)
-
-
 class Budget:
     """Shared by every model of a command. A call reserves its worst cost until its reply is in."""
 
@@ -68,6 +41,7 @@ class Budget:
         self._spent = 0.0
         self._held = 0.0
         self._open = 0
+        self._margin = 0.0
 
     def reserve(self, request: Request, backend: Backend) -> float | None:
         """The amount held for one call, or None if it does not fit now."""
@@ -75,10 +49,12 @@ class Budget:
             return None
         worst = 0.0
         if self.max_cost is not None and backend.price is not None:
-            worst = cost_of(
+            worst = self._margin + cost_of(
                 backend.price, _CAUTION * estimate_input_tokens(request), backend.output_limit(request)
             )
-            if self._spent + self._held + worst > self.max_cost:
+            # Some providers bill thinking beyond the token limit. The first bill shows it, so it comes alone.
+            awaits_first_bill = worst and self._open and not self._spent
+            if awaits_first_bill or self._spent + self._held + worst > self.max_cost:
                 return None
         self._calls += 1
         self._open += 1
@@ -89,6 +65,12 @@ class Budget:
         self._open -= 1
         self._held = self._held - held if self._open else 0.0
         self._spent += cost
+        if cost > held > 0:
+            self._margin = max(self._margin, _CAUTION * cost)
+
+    def release(self, held: float) -> None:
+        self._calls -= 1
+        self.settle(held, 0.0)
 
     @property
     def may_free_up(self) -> bool:

@@ -8,40 +8,60 @@ import contextlib
 import threading
 import time
 from collections import deque
-from collections.abc import Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Generator, Sequence
 from typing import Any
 
+from metal.backends.application import Application
 from metal.core.backend import Backend, BatchBackend, CallError, Reply
-from metal.execution.ledger import Job, Ledger
+from metal.execution.ledger import FAILURES_IN_A_ROW, Job, Ledger, must_wait
 from metal.execution.throttle import Throttle
 from metal.support.errors import MetalError
 
 _GRACE_SECONDS = 5
+_CLOSING_SECONDS = 30
 
 
 def send_in_batches(backend: BatchBackend, jobs: Sequence[Job], ledger: Ledger) -> None:
     waiting = deque(jobs)
-    while waiting and not ledger.stopped:
+    while waiting and not (ledger.stopped or ledger.in_doubt):
         batch = []
         while waiting and ledger.reserve(waiting[0]):
             batch.append(waiting.popleft())
         if not batch:
             ledger.stop_for_budget()
             return
-        longest_delay = 0.0
         try:
-            for index, outcome in backend.ask_batch([job.request for job in batch]):
-                delay = ledger.record(batch[index], outcome)
-                if delay is not None:
-                    waiting.append(batch[index])
-                    longest_delay = max(longest_delay, delay)
-                if ledger.stopped:
-                    return
+            retries = _send_batch(backend, batch, ledger)
         except MetalError:
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             ledger.stop(_unclassified(backend, error).message)
-        time.sleep(longest_delay)
+            return
+        if retries and not ledger.stopped:
+            waiting.extendleft(job for job, _ in reversed(retries))
+            time.sleep(max(delay for _, delay in retries))
+
+
+def _send_batch(backend: BatchBackend, batch: Sequence[Job], ledger: Ledger) -> list[tuple[Job, float]]:
+    """Gives the jobs to try again, each with its wait."""
+    unanswered, retries = dict(enumerate(batch)), []
+    # A function is called as each outcome is taken. Any other model may have begun on the rest.
+    can_pause = isinstance(backend, Application)
+    outcomes = iter(backend.ask_batch([job.request for job in batch]))
+    with contextlib.closing(outcomes) if isinstance(outcomes, Generator) else contextlib.nullcontext():
+        for index, outcome in outcomes:
+            if not isinstance(outcome, Reply | CallError):
+                raise TypeError(f"ask_batch must yield a metal.Reply, not {type(outcome).__name__}")
+            if (delay := ledger.record(unanswered.pop(index), outcome)) is not None:
+                retries.append((batch[index], delay))
+            if ledger.stopped or (can_pause and ledger.in_doubt):
+                break
+        else:
+            if unanswered:
+                raise ValueError(f"ask_batch gave nothing for {len(unanswered)} of {len(batch)} requests")
+    for job in unanswered.values() if can_pause else ():
+        ledger.release(job)
+    return retries
 
 
 def _unclassified(backend: Backend, error: BaseException) -> CallError:
@@ -56,15 +76,29 @@ class EventLoopThread:
 
     def __init__(self) -> None:
         self.loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self.loop.run_forever, name="metal-calls", daemon=True)
+        self._thread = threading.Thread(target=self._run, name="metal-calls", daemon=True)
         self._thread.start()
+
+    def _run(self) -> None:
+        while True:
+            # asyncio raises these out of the loop as well as in whoever awaits the task that raised them.
+            with contextlib.suppress(SystemExit, KeyboardInterrupt):
+                self.loop.run_forever()
+                return
 
     def submit(self, work: Coroutine[Any, Any, None]) -> concurrent.futures.Future[None]:
         return asyncio.run_coroutine_threadsafe(work, self.loop)
 
-    def close(self) -> None:
+    def close(self, last: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """Runs `last` first, unless a call that never yields holds the loop."""
+        # Every reply is saved by now, so a failure to tidy up must not hide the results.
+        with contextlib.suppress(Exception, SystemExit):
+            free = threading.Event()
+            self.loop.call_soon_threadsafe(free.set)
+            if free.wait(_GRACE_SECONDS):
+                self.submit(last()).result(_CLOSING_SECONDS)
         self.loop.call_soon_threadsafe(self.loop.stop)
-        self._thread.join(_GRACE_SECONDS)
+        self._thread.join(1)
         if not self._thread.is_alive():
             self.loop.close()
 
@@ -76,6 +110,7 @@ class ConcurrentSender:
         self._backend, self._ledger, self._throttle, self._thread = backend, ledger, throttle, thread
         self._calls: set[asyncio.Task[None]] = set()
         self._resting: dict[int, asyncio.TimerHandle] = {}
+        self._held_back: set[int] = set()
         self._due: deque[Job] = deque()
         self._changed = asyncio.Event()
         self._error: BaseException | None = None
@@ -97,7 +132,8 @@ class ConcurrentSender:
         try:
             while True:
                 self._start_calls(fresh)
-                if not self._calls and (self._ledger.stopped or not (fresh or self._due or self._resting)):
+                more = self._due or self._resting or (fresh and not self._ledger.in_doubt)
+                if not self._calls and (self._ledger.stopped or not more):
                     break
                 await self._changed.wait()
                 self._changed.clear()
@@ -112,9 +148,10 @@ class ConcurrentSender:
     def _start_calls(self, fresh: deque[Job]) -> None:
         ledger = self._ledger
         while not ledger.stopped:
-            # A job that waits to be retried keeps its place, or fresh ones would hit the same limit.
-            queue, busy = (self._due, 0) if self._due else (fresh, len(self._resting))
-            if not queue or busy + len(self._calls) >= self._throttle.limit:
+            queue = self._due or fresh
+            if not queue or len(self._calls) >= self._throttle.limit:
+                return
+            if queue is fresh and not self._has_room():
                 return
             if not ledger.reserve(queue[0]):
                 if not ledger.budget.may_free_up:
@@ -122,10 +159,20 @@ class ConcurrentSender:
                 return
             self._calls.add(asyncio.create_task(self._call(queue.popleft())))
 
+    def _has_room(self) -> bool:
+        """A job that was told to wait keeps its place. One that met a fault lets a few others try."""
+        calls, limit = len(self._calls), self._throttle.limit
+        if self._ledger.in_doubt or calls + len(self._held_back) >= limit:
+            return False
+        return calls + len(self._resting) < max(limit, FAILURES_IN_A_ROW)
+
     async def _call(self, job: Job) -> None:
         try:
-            delay = self._ledger.record(job, await self._attempt(job))
+            outcome = await self._attempt(job)
+            delay = self._ledger.record(job, outcome)
             if delay is not None:
+                if isinstance(outcome, CallError) and must_wait(outcome):
+                    self._held_back.add(id(job))
                 self._resting[id(job)] = self._thread.loop.call_later(delay, self._wake, job)
         except Exception as error:
             self._error = self._error or error
@@ -142,7 +189,9 @@ class ConcurrentSender:
                 raise TypeError(f"ask must return a metal.Reply, not {type(reply).__name__}")
         except MetalError:
             raise
-        except Exception as raised:
+        except BaseException as raised:
+            if isinstance(raised, GeneratorExit) or ((task := asyncio.current_task()) and task.cancelling()):
+                raise
             error = _unclassified(self._backend, raised)
             if error.action == "throttle" or error.reason == "timeout":
                 self._throttle.rejected(epoch, job.attempts)
@@ -155,5 +204,6 @@ class ConcurrentSender:
 
     def _wake(self, job: Job) -> None:
         del self._resting[id(job)]
+        self._held_back.discard(id(job))
         self._due.append(job)
         self._changed.set()

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from metal.backends.application import Application
 from metal.backends.chat_format import with_schema_in_prompt
 from metal.core.backend import NOT_ASKED, Backend, BatchBackend, Reply, Request
 from metal.execution.budget import Budget
+from metal.execution.details import Details
 from metal.execution.ledger import Job, Ledger, Progress
 from metal.execution.throttle import Throttle
+from metal.execution.triage import send_all
 from metal.storage.cache import ReplyCache
 from metal.storage.codec import key_maker
 from metal.support.errors import MetalError
@@ -42,6 +44,7 @@ class Executor:
         self.ledger = Ledger(backend, label, cache, budget, progress, retries)
         self._cache, self._progress, self._dry_run = cache, progress, dry_run
         self._key = key_maker(backend.identity())
+        self.details = Details(backend, label, cache, self._key)
         self._concurrency = concurrency or backend.concurrency
         self._throttle = Throttle(self._concurrency)
         self._prepared = False
@@ -50,21 +53,27 @@ class Executor:
     def ask(self, requests: Sequence[Request]) -> list[Reply]:
         """A reply for each request. Once the run is stopped, those not in the cache are `not-asked`."""
         requests = [self._sendable(request) for request in requests]
-        keys = [self._key(request, request.alone and self.backend.deterministic) for request in requests]
+        timed_apart = self.backend.deterministic or self.backend.batch_noise
+        keys = [self._key(request, request.alone and timed_apart) for request in requests]
         distinct = dict(zip(keys, requests, strict=True))
         replies = self._cache.get(list(distinct))
-        jobs = [Job(key, request) for key, request in distinct.items() if key not in replies]
+        jobs = {key: Job(key, request) for key, request in distinct.items() if key not in replies}
+        # These come last, so that a small budget is not spent on the same empty replies at every resume.
+        for key in [key for key, reply in replies.items() if self.ledger.is_stale(key, distinct[key], reply)]:
+            del replies[key]
+            jobs[key] = Job(key, distinct[key], replaces_cached=True)
         if self._dry_run:
-            self.ledger.count_estimate(replies, jobs)
+            self.ledger.count_estimate(replies, ((key, job.request) for key, job in jobs.items()))
         else:
             for key, reply in replies.items():
                 self.ledger.count_cached(key, distinct[key], reply)
+            self.details.recall([distinct[key] for key in replies])
             self._progress.expect(len(distinct))
             self._progress.advance(len(replies))
             if jobs and not self.ledger.stopped:
-                self._send(jobs)
+                self._send(list(jobs.values()))
         not_asked = Reply(error=NOT_ASKED)
-        replies.update((job.key, job.reply or not_asked) for job in jobs)
+        replies.update((key, job.reply or not_asked) for key, job in jobs.items())
         return [replies[key] for key in keys]
 
     def ask_if_affordable(self, requests: Sequence[Request]) -> list[Reply]:
@@ -74,10 +83,7 @@ class Executor:
 
     def close(self) -> None:
         if self._prepared:
-            # Every reply is saved by now, so a failure to tidy up must not hide the results.
-            with contextlib.suppress(Exception):
-                self._loop_thread().submit(self.backend.close()).result(timeout=30)
-            self._loop_thread().close()
+            self._loop_thread().close(self.backend.close)
             self._prepared, self._thread = False, None
 
     def _sendable(self, request: Request) -> Request:
@@ -96,12 +102,23 @@ class Executor:
         from metal.execution.dispatch import ConcurrentSender, send_in_batches
 
         self._prepare()
-        if isinstance(self.backend, BatchBackend) and self.backend.takes_batches(self._concurrency):
-            send_in_batches(self.backend, jobs, self.ledger)
-            return
+        backend, ledger = self.backend, self.ledger
+        if isinstance(backend, Application):
+            # Before any is paid for. Requests differ in what an application must take only by their turns.
+            for job in {(bool(j.request.history), bool(j.request.continuation)): j for j in jobs}.values():
+                backend.check(job.request)
+        in_batches = isinstance(backend, BatchBackend) and backend.takes_batches(self._concurrency)
         timed = self._concurrency is None and any(job.request.alone for job in jobs)
         throttle = Throttle(_CONCURRENCY_WHEN_TIMED) if timed else self._throttle
-        ConcurrentSender(self.backend, self.ledger, throttle, self._loop_thread()).send(jobs)
+
+        def send(some: Sequence[Job]) -> None:
+            if in_batches and isinstance(backend, BatchBackend):
+                send_in_batches(backend, some, ledger)
+            else:
+                ConcurrentSender(backend, ledger, throttle, self._loop_thread()).send(some)
+
+        send_all(jobs, send, ledger, getattr(backend, "key_hint", None))
+        self.details.save([job.request for job in jobs if job.reply and not job.reply.error])
 
     def _prepare(self) -> None:
         if self._prepared:
@@ -110,7 +127,7 @@ class Executor:
             self.backend.prepare()
         except MetalError:
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise MetalError(f"Cannot start {self.label}: {type(error).__name__}: {error}") from error
         self._prepared = True
 

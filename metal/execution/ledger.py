@@ -1,4 +1,4 @@
-"""What happens to each attempt: it is paid for, then saved, retried or given up."""
+"""What happens to each attempt: it is paid for, then saved, retried, doubted or given up."""
 
 from __future__ import annotations
 
@@ -9,17 +9,25 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from metal.core.backend import Backend, CallError, Reply, Request
-from metal.execution.budget import Budget, Usage, cost_of, estimate_input_tokens, tokens_of
+from metal.execution.accounts import KeySet, Usage
+from metal.execution.budget import Budget, cost_of, estimate_input_tokens, tokens_of
 from metal.storage.cache import ReplyCache
 from metal.support.secrets import redact
 
+EMPTY_REPLY = "empty-reply"
+FAILURES_IN_A_ROW = 8
+"""After this many, the service is in doubt."""
 _FIRST_DELAY = 0.25
 _LONGEST_BACK_OFF = 8.0
 _LONGEST_WAIT = 120.0
-_GIVE_UPS_IN_A_ROW = 8
 _UNREACHABLE_ATTEMPTS = 4
+_MOST_NEGOTIATIONS = 8
+# The back end has changed what it sends, so the next attempt is no retry of the same call.
+_NEGOTIATED = ("thinking", "rejected-parameter")
 # Errors after which the provider may still bill the call.
-_BILLED = ("null-content", "timeout")
+_BILLED = ("null-content", "timeout", "worker-lost")
+# Not worth a back-off, yet a broken service gives them as well as a bad input does.
+_DOUBTFUL = ("forbidden", "not-found", "timeout", "worker-lost")
 
 
 class Progress(Protocol):
@@ -30,12 +38,23 @@ class Progress(Protocol):
 
 @dataclass(slots=True)
 class Job:
-    key: bytes
+    key: bytes | None
+    """None for a request that has its reply, and is asked again only to see whether the service works."""
     request: Request
     reply: Reply | None = None
+    failure: CallError | None = None
+    """Set while it is not known whether the request or the service is at fault."""
+    replaces_cached: bool = False
+    most_attempts: int | None = None
     attempts: int = 0
+    negotiations: int = 0
     held: float = 0.0
-    successes_at_start: int = 0
+    started: int = 0
+    """The place of its latest attempt among all of the model's."""
+
+
+def is_empty(reply: Reply) -> bool:
+    return not (reply.text.strip() or reply.tool_calls or reply.probabilities)
 
 
 class Ledger:
@@ -50,23 +69,39 @@ class Ledger:
         progress: Progress,
         retries: int,
     ) -> None:
-        self._backend, self._model, self._price, self._cache = backend, model, backend.price, cache
-        self._progress, self._retries = progress, retries
+        self._backend, self._model, self._cache = backend, model, cache
+        self._progress, self.retries = progress, retries
         self.budget = budget
         self.stopped: str | None = None
         self.out_of_budget = False
-        self._successes = 0
-        self._give_ups_in_a_row = 0
+        self.answerable: Request | None = None
+        """A request that the model has answered, in this run or an earlier one."""
+        self.last_success = 0
+        """The latest `Job.started` of the attempts that got through; 0 if none has."""
+        self._started = self._failures_in_a_row = 0
+        self._suspects: list[Job] = []
         self._jitter = random.Random()
         self.reset()
 
     def reset(self) -> None:
         """Open new accounts, for a model that serves several runs of one command."""
-        self.usage = Usage(cost=None if self._price is None else 0.0)
-        self._counted: set[bytes] = set()
+        self.usage = Usage()
+        self._counted = KeySet()
         self.first_failures: dict[str, str] = {}
+        self.gave_up = False
+        """Some requests failed on every attempt, while others got through."""
         self.left_to_retry = False
-        """Some request ran out of attempts, and running again may yet get its reply."""
+        """The run is incomplete, and running it again should get what is missing."""
+
+    @property
+    def in_doubt(self) -> bool:
+        """No new request should be sent until it is known whether the service works."""
+        return bool(self._suspects) and self._failures_in_a_row >= FAILURES_IN_A_ROW
+
+    def take_suspects(self) -> list[Job]:
+        """The jobs that have got a `failure` since this was last called."""
+        suspects, self._suspects, self._failures_in_a_row = self._suspects, [], 0
+        return suspects
 
     def stop(self, cause: str) -> None:
         self.stopped = self.stopped or redact(cause)
@@ -87,80 +122,140 @@ class Ledger:
         held = self.budget.reserve(job.request, self._backend)
         if held is None:
             return False
-        job.held = held
-        if job.attempts == 0:
-            job.successes_at_start = self._successes
+        self._started += 1
+        job.held, job.started = held, self._started
         job.attempts += 1
         return True
+
+    def release(self, job: Job) -> None:
+        """Undo `reserve` for a call that was never made."""
+        self.budget.release(job.held)
+        job.attempts -= 1
+
+    def is_stale(self, key: bytes, request: Request, cached: Reply) -> bool:
+        """An empty reply from an earlier run may be an outage's, or a thinking model's that had no room."""
+        if not is_empty(cached) or self._backend.deterministic or key in self._counted:
+            return False
+        had_no_room = cached.finish == "length" and (cached.output_tokens or 0) <= request.max_tokens
+        return cached.finish == "stop" or had_no_room
 
     def count_cached(self, key: bytes, request: Request, reply: Reply) -> None:
         if key not in self._counted:
             self.usage.cached += 1
+            self._pay(request, reply)
             self._count(key, request, reply)
 
-    def count_estimate(self, cached: Collection[bytes], jobs: Iterable[Job]) -> None:
+    def count_estimate(self, cached: Collection[bytes], missing: Iterable[tuple[bytes, Request]]) -> None:
         """For a dry run: only the calls still to be made have tokens and a cost."""
-        self.usage.cached += sum(key not in self._counted for key in cached)
-        self._counted.update(cached)
-        for job in jobs:
-            if job.key not in self._counted:
-                self._counted.add(job.key)
+        price = self._backend.price
+        self.usage.add(0, 0, price and 0.0)
+        for key in cached:
+            if key not in self._counted:
+                self._counted.add(key)
+                self.usage.cached += 1
+        for key, request in missing:
+            if key not in self._counted:
+                self._counted.add(key)
                 self.usage.calls += 1
-                self.usage.add(
-                    estimate_input_tokens(job.request), self._backend.output_limit(job.request), self._price
-                )
-
-    def _count(self, key: bytes, request: Request, reply: Reply) -> float:
-        """Add a reply to the totals, and give its cost."""
-        self._counted.add(key)
-        tokens = tokens_of(request, reply)
-        self.usage.replies += 1
-        self.usage.largest_batch = max(self.usage.largest_batch, reply.batch_size)
-        self.usage.add(*tokens, self._price)
-        return cost_of(self._price, *tokens) if self._price else 0.0
+                tokens = estimate_input_tokens(request), self._backend.output_limit(request)
+                self.usage.add(*tokens, price and cost_of(price, *tokens))
 
     def record(self, job: Job, outcome: Reply | CallError) -> float | None:
         """Take an attempt's outcome. Gives the seconds to wait if the job should be tried again."""
         self.usage.calls += 1
         if isinstance(outcome, Reply) and outcome.error:
             outcome = CallError(outcome.error, outcome.text)
+        elif isinstance(outcome, Reply) and self._may_be_outage(outcome):
+            outcome = CallError(EMPTY_REPLY, "The model's replies have become empty.", paid=outcome)
         if isinstance(outcome, CallError):
-            self.budget.settle(job.held, job.held if outcome.reason in _BILLED else 0.0)
+            unreported = job.held if outcome.reason in _BILLED else 0.0
+            self.budget.settle(job.held, self._pay(job.request, outcome.paid) if outcome.paid else unreported)
             return self._failed(job, outcome)
-        outcome.latency = outcome.latency and round(outcome.latency, 6)
-        self._cache.put(job.key, self._model, outcome)
-        self.budget.settle(job.held, self._count(job.key, job.request, outcome))
-        job.reply = outcome
-        self._successes += 1
-        self._give_ups_in_a_row = 0
-        self._progress.advance(1)
+        self._save(job, outcome)
+        self.budget.settle(job.held, self._pay(job.request, outcome))
+        self.last_success, self._failures_in_a_row = max(self.last_success, job.started), 0
         return None
+
+    def give_up(self, job: Job, error: CallError) -> None:
+        """Settle a suspect. Unless the run has stopped, the fault is the request's own."""
+        if self.stopped:
+            self._save_failure(job, error)
+        elif error.reason == EMPTY_REPLY and error.paid:
+            self._save(job, error.paid)
+        else:
+            self.gave_up = True
+            # A rate limit is no fault of the input's.
+            self.left_to_retry |= error.reason == "rate-limit"
+            self._save_failure(job, error)
+
+    def _may_be_outage(self, reply: Reply) -> bool:
+        if not is_empty(reply) or reply.finish != "stop":
+            return False
+        return self.answerable is not None and not self._backend.deterministic
+
+    def _pay(self, request: Request, reply: Reply) -> float:
+        tokens = tokens_of(request, reply)
+        cost = self._backend.cost(reply, *tokens)
+        self.usage.add(*tokens, cost)
+        return cost or 0.0
+
+    def _count(self, key: bytes, request: Request, reply: Reply) -> None:
+        self._counted.add(key)
+        self.usage.replies += 1
+        self.usage.largest_batch = max(self.usage.largest_batch, reply.batch_size)
+        if not is_empty(reply):
+            self.answerable = request
+
+    def _save(self, job: Job, reply: Reply) -> None:
+        job.reply = reply
+        if job.key is not None:
+            reply.latency = reply.latency and round(reply.latency, 6)
+            self._cache.put(job.key, self._model, reply, job.replaces_cached)
+            self._count(job.key, job.request, reply)
+            self._progress.advance(1)
+
+    def _save_failure(self, job: Job, error: CallError) -> None:
+        job.reply = Reply(redact(error.message), error=error.reason)
+        if job.key is not None:
+            self.usage.failures[error.reason] += 1
+            self.first_failures.setdefault(error.reason, job.reply.text)
+            self._progress.advance(1)
 
     def _failed(self, job: Job, error: CallError) -> float | None:
-        message = redact(error.message)
+        retry = error.action in ("retry", "throttle")
         if error.action == "stop":
-            self.stop(message)
-        elif error.action != "skip" and not self.stopped:
-            if error.delay and error.delay > _LONGEST_WAIT:
-                self.stop(f"The provider asks for a wait of {error.delay:.0f} s: {message}")
-            elif job.attempts < self._most_attempts(error):
-                delay = self._delay(job, error)
-                self.usage.retries[error.reason] += 1
-                self._progress.retrying(error.reason, message, delay)
-                return delay
-            else:
-                self._give_up(job, error)
-        job.reply = Reply(message, error=error.reason)
-        self.usage.failures[error.reason] += 1
-        self.first_failures.setdefault(error.reason, message)
-        self._progress.advance(1)
+            self.stop(error.message)
+        elif retry and error.delay and error.delay > _LONGEST_WAIT:
+            self.stop(f"The provider asks for a wait of {error.delay:.0f} s: {error.message}")
+        if retry and error.reason in _NEGOTIATED and job.negotiations < _MOST_NEGOTIATIONS:
+            job.negotiations += 1
+            job.attempts -= 1
+        else:
+            self._failures_in_a_row += 1
+        if self.stopped or not (retry or self._is_doubtful(error)):
+            self._save_failure(job, error)
+        elif retry and job.attempts < self._most_attempts(job, error):
+            delay = self._delay(job, error)
+            self.usage.retries[error.reason] += 1
+            self._progress.retrying(error.reason, redact(error.message), delay)
+            return delay
+        else:
+            job.failure = error
+            self._suspects.append(job)
         return None
 
-    def _most_attempts(self, error: CallError) -> int:
-        if error.reason == "connection" and not self._successes:
-            return min(self._retries + 1, _UNREACHABLE_ATTEMPTS)
+    def _is_doubtful(self, error: CallError) -> bool:
+        if error.reason == "bad-request":
+            return self.answerable is None and self._failures_in_a_row >= FAILURES_IN_A_ROW
+        return error.reason in (EMPTY_REPLY, *_DOUBTFUL)
+
+    def _most_attempts(self, job: Job, error: CallError) -> int:
+        if job.most_attempts:
+            return job.most_attempts
+        if error.reason == "connection" and not self.last_success:
+            return min(self.retries + 1, _UNREACHABLE_ATTEMPTS)
         # A rate limit passes by itself, so it is worth more patience than a fault.
-        return self._retries * (2 if error.action == "throttle" else 1) + 1
+        return self.retries * (2 if must_wait(error) else 1) + 1
 
     def _delay(self, job: Job, error: CallError) -> float:
         back_off = min(_FIRST_DELAY * 2.0 ** (job.attempts - 1), _LONGEST_BACK_OFF)
@@ -168,11 +263,7 @@ class Ledger:
             return error.delay + back_off * self._jitter.uniform(0, 0.25)
         return back_off * self._jitter.uniform(0.5, 1)
 
-    def _give_up(self, job: Job, error: CallError) -> None:
-        """Stop the run if the endpoint, rather than this one request, is what fails."""
-        self.left_to_retry = True
-        self._give_ups_in_a_row += 1
-        nothing_gets_through = job.successes_at_start == self._successes
-        about_the_endpoint = error.action == "throttle" or error.reason == "connection"
-        if nothing_gets_through and (about_the_endpoint or self._give_ups_in_a_row >= _GIVE_UPS_IN_A_ROW):
-            self.stop(f"No call got through in {job.attempts} attempts ({error.reason}): {error.message}")
+
+def must_wait(error: CallError) -> bool:
+    """Whether any other request would meet the same error. A 503 may come from one input alone."""
+    return (error.action == "throttle" and error.reason != "server-error") or bool(error.delay)

@@ -2,39 +2,19 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from metal.core.settings import Settings
+from metal.execution.details import public
 from metal.execution.executor import Executor
-from metal.support.secrets import HIDDEN, public_url, redact
-
-_SECRET_NAME = re.compile(r"(api[-_]?key|authorization|password|secret|access[-_]token)$", re.IGNORECASE)
-
-
-def _public(value: Any) -> Any:
-    """As a JSON value, without keys."""
-    if isinstance(value, str):
-        return redact(public_url(value) if re.match(r"\w+://", value) else value)
-    if isinstance(value, Mapping):
-        return {
-            key: HIDDEN if _SECRET_NAME.search(str(key)) else _public(item) for key, item in value.items()
-        }
-    if isinstance(value, tuple | list):
-        return [_public(item) for item in value]
-    if value is None or isinstance(value, int | float):
-        return value
-    if callable(value):
-        return f"python:{value.__module__}:{getattr(value, '__name__', type(value).__name__)}"
-    return str(getattr(value, "name", type(value).__name__))
 
 
 def public_settings(settings: Settings) -> dict[str, Any]:
     """The settings, without keys and without data given in memory."""
     shown = {**vars(settings), "data": settings.data if isinstance(settings.data, str) else None}
     shown["header"] = [header.partition(":")[0] for header in settings.header if ":" in header]
-    return {name: _public(value) for name, value in shown.items() if name not in ("quiet", "json")}
+    return {name: public(value) for name, value in shown.items() if name not in ("quiet", "json")}
 
 
 def model_facts(executor: Executor) -> dict[str, Any]:
@@ -42,10 +22,10 @@ def model_facts(executor: Executor) -> dict[str, Any]:
     return {
         "model": {
             "name": executor.label,
-            "identity": _public(backend.identity()),
+            "identity": public(backend.identity()),
             "deterministic": backend.deterministic,
             "largest_batch": usage.largest_batch,
-            **_public(backend.details()),
+            **executor.details.facts(),
         },
         "counts": {
             "replies": usage.replies,

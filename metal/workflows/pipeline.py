@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -18,6 +18,7 @@ from metal.evaluation.gates import apply_gates, degenerate_reason
 from metal.evaluation.shrinking import Shrinker, can_shrink
 from metal.evaluation.significance import is_noise_free, test_significance
 from metal.evaluation.tally import Tally
+from metal.evaluation.wording import counted
 from metal.execution.asking import fill_replies
 from metal.execution.executor import Executor
 from metal.execution.usage import model_facts, public_settings
@@ -34,7 +35,9 @@ _CASES_PER_BATCH = 500
 _SETTLING_PASSES = 3
 _RECHECKS_PER_PASS = 4
 _RECHECKED_PER_ROW = 20
-_CALLS_FAILED = "Some calls failed on every attempt."
+_CALLS_FAILED = "Some calls were rate-limited on every attempt."
+_INPUTS_NAMED = 10
+_INPUTS_STORED = 1000
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,7 @@ def execute(
         tally or Tally(info),
     )
     spot_check = models and SpotCheck(evaluator, models.target.ask_if_affordable, info.attributes)
+    failed_inputs: dict[str, list[str]] = defaultdict(list)
     with case_writer(folder.path, info) as write:
         for cases in plan:
             if models and info.sampling != "adaptive":
@@ -81,6 +85,8 @@ def execute(
                 spot_check.check(cases)
             for case in cases:
                 write(case, tally.add(case))
+                for reason in _failures_of(case, models) if models else ():
+                    failed_inputs[reason].append(case.record.id)
         if models:
             _keep_complete_run(models, folder, info)
     if models:
@@ -93,6 +99,8 @@ def execute(
         )
         write_shrunk(folder.path, _shrink(shrinker, read_cases(folder.path / CASES, info), info))
         _record_facts(info, models, settings)
+    if models:
+        _name_failed_inputs(info, failed_inputs)
     info.facts["judge"] = dict(workspace.judge.facts())
     for ledger in (judge.ledger for judge in workspace.models.judges):
         info.stopped = info.stopped or ledger.stopped or (_CALLS_FAILED if ledger.left_to_retry else None)
@@ -168,6 +176,32 @@ def _shrink(shrinker: Shrinker, cases: Iterable[Case], info: RunInfo) -> Iterato
     )
     while batch := list(islice(violations, _VIOLATIONS_PER_BATCH)):
         yield from shrinker.shrink(batch)
+
+
+def _failures_of(case: Case, models: Models) -> set[str]:
+    """The reasons for which calls about this input failed, in any round and to either model."""
+    known = {reason for executor in models.executors for reason in executor.ledger.first_failures}
+    if not known:
+        return known
+    pairs = [side for pair in (*case.pairs, *case.hidden) for side in (pair, pair.source) if side]
+    replies = (case.reply, *case.repeats, *(pair.reply for pair in pairs))
+    skips = ((pair.follow_up.skip or "").removeprefix("quoted-").removeprefix("generator-") for pair in pairs)
+    return known & {*(reply.error for reply in replies if reply), *skips}
+
+
+def _name_failed_inputs(info: RunInfo, failed: Mapping[str, Sequence[str]]) -> None:
+    """In a run that was stopped, the inputs are not to blame."""
+    if info.stopped or not failed:
+        return
+    info.facts["failed_inputs"] = {
+        reason: {"count": len(ids), "ids": ids[:_INPUTS_STORED]} for reason, ids in failed.items()
+    }
+    messages = dict(info.failures)
+    for reason, ids in failed.items():
+        more = f" and {len(ids) - _INPUTS_NAMED:,} more" if len(ids) > _INPUTS_NAMED else ""
+        named = f"{'id' if len(ids) == 1 else 'ids'} {', '.join(ids[:_INPUTS_NAMED])}{more}"
+        messages[reason] = f"{counted(len(ids), 'input')} ({named}). {messages.get(reason, '')}"
+    info.failures = messages
 
 
 def _why_stopped(models: Models, info: RunInfo) -> str | None:

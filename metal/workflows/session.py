@@ -115,6 +115,8 @@ class Session:
             raise DryRunFinished
         if executor.ledger.stopped:
             raise IncompleteError(f"{executor.ledger.stopped} Replies are saved; the same command resumes.")
+        # No gate weighs what is missing from a plugin's results, so the exit code has to.
+        executor.ledger.left_to_retry |= executor.ledger.gave_up
         for reason, message in executor.ledger.first_failures.items():
             if reason not in self._failures_shown:
                 self._failures_shown.add(reason)

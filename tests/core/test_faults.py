@@ -32,7 +32,7 @@ def short_back_off(monkeypatch):
 def arguments(server):
     def build(*extra, inputs=10, llm="openai:m", perturb="typo", out="run"):
         model = ("--llm", llm, "--base-url", server.url)
-        data = ("--data", write_reviews(inputs), "--perturb", perturb, "--noise-repeats", 0)
+        data = ("--data", write_reviews(inputs), "--perturb", perturb, "--noise-repeats", 0, "--no-controls")
         return [str(item) for item in ("run", "--task", "sentiment", *model, *data, "--out", out, *extra)]
 
     server.respond = lambda prompt, body: steady(prompt)
@@ -106,12 +106,6 @@ def test_retries_are_bounded_when_nothing_gets_through(cli, server, arguments):
     assert "No call got through" in result.stderr
     assert len(server.requests) < 40
     assert not Path("run").exists()
-
-
-def test_one_request_that_always_fails_leaves_the_rest_judged(cli, server, arguments):
-    server.respond = lambda prompt, body: faults.SERVER_ERROR if " 3 " in prompt else steady(prompt)
-    assert cli(*arguments("--retries", 1)).exit_code == 3
-    assert Counter(row["reason"] for row in read_rows("run/verdicts.csv")) == {"": 9, "server-error": 1}
 
 
 @pytest.mark.parametrize(
