@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 import sys
 import threading
 import time
 import uuid
 from collections.abc import Callable, Collection, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from typing import Any
 
@@ -17,15 +18,18 @@ from distributed import Client, KilledWorker
 from metal import Backend, CallError, MetalError, Reply, Request
 from metal_dask.address import Local
 from metal_dask.local import local_cluster
-from metal_dask.worker import ModelPlugin, call
+from metal_dask.worker import BEGUN, ModelPlugin, call, call_once
 
 _CONNECT_SECONDS = 10
 _POLL_SECONDS = 1
+_MOST_CALLS_AT_ONCE = 1024
 
 
 class Deployment:
     def __init__(self, address: Local | str, backend: Backend) -> None:
         self._name = f"metal-{uuid.uuid4().hex}"
+        self.waiters = ThreadPoolExecutor(_MOST_CALLS_AT_ONCE, "metal-cluster")
+        self._tickets = itertools.count()
         self._patience = backend.options.timeout
         self._chunk_done = threading.Event()
         self._counted_at = 0.0
@@ -59,17 +63,18 @@ class Deployment:
     def takes_batches(self, concurrency: int | None) -> bool:
         return self.result(self._submit(ModelPlugin.takes_batches, concurrency)) is True
 
-    def ask(self, request: Request) -> Reply | CallError:
-        outcome: Reply | CallError = self.result(self._submit(ModelPlugin.ask, request))
+    def ask(self, request: Request, one_at_a_time: bool) -> Reply | CallError:
+        method = ModelPlugin.ask_alone if one_at_a_time else ModelPlugin.ask
+        outcome: Reply | CallError = self.result(self._submit_once(method, request))
         return outcome
 
     def submit_batch(self, chunk: Sequence[tuple[int, Request]]) -> Any:
-        future = self._submit(ModelPlugin.ask_batch, chunk)
+        future = self._submit_once(ModelPlugin.ask_batch, chunk)
         future.add_done_callback(lambda _: self._chunk_done.set())
         return future
 
     def finished(self, futures: Collection[Any]) -> list[Any]:
-        """Wait for at least one. dask itself gives a dead worker's tasks to the others."""
+        """Wait for at least one."""
         while not any(future.done() for future in futures):
             self._chunk_done.wait(_POLL_SECONDS)
             self._chunk_done.clear()
@@ -78,7 +83,7 @@ class Deployment:
         return [future for future in futures if future.done()]
 
     def result(self, future: Any) -> Any:
-        """What a task returned, or a CallError if several workers died while running it."""
+        """What a task returned, or a CallError if its worker died."""
         while True:
             try:
                 # It can still block: the worker may die after finishing, and take the result with it.
@@ -86,7 +91,7 @@ class Deployment:
             except TimeoutError:
                 self._list_workers()
             except KilledWorker:
-                return CallError("worker-lost", "Several workers died while answering this request", "retry")
+                return CallError("worker-lost", "Several workers died while they held this request", "retry")
             except (CancelledError, OSError) as error:
                 raise _lost_scheduler() from error
             else:
@@ -101,7 +106,11 @@ class Deployment:
                 self._client.cancel(list(futures))
 
     def close(self) -> None:
+        self.waiters.shutdown(wait=False)
         self._resources.close()
+
+    def _submit_once(self, method: Callable[..., Any], argument: Any) -> Any:
+        return self._submit(call_once, next(self._tickets), method, argument)
 
     def _submit(self, method: Callable[..., Any], *arguments: Any, **placement: Any) -> Any:
         if self._client.status != "running":
@@ -137,6 +146,7 @@ class Deployment:
         if self._client.status == "running":
             with suppress(Exception):
                 self._client.unregister_worker_plugin(self._name)
+                self._client.set_metadata([BEGUN, self._name], None)
 
 
 def _lost_scheduler() -> CallError:

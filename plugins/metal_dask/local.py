@@ -16,6 +16,7 @@ from distributed import Nanny, Scheduler, SpecCluster
 # Each worker holds a copy of the model, so more of them cost memory before they bring speed.
 _MOST_CPU_WORKERS = 4
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+_WORKER_ENVIRONMENT = "distributed.nanny.pre-spawn-environ"
 # Without a host, dask looks up a route to the internet and listens on that interface. It serves HTTP
 # even with the dashboard off, by default on a port that may be taken.
 _LOOPBACK = {"host": "127.0.0.1", "port": 0, "dashboard": False, "dashboard_address": "127.0.0.1:0"}
@@ -26,6 +27,8 @@ def local_cluster(workers: int | None) -> Iterator[SpecCluster]:
     gpus = visible_gpus()
     count = workers or len(gpus) or min(CPU_COUNT, _MOST_CPU_WORKERS)
     threads = dict.fromkeys(_THREAD_VARIABLES, str(max(CPU_COUNT // count, 1)))
+    # By default dask gives each worker's numerical libraries one thread, however many cores there are.
+    environment = {**dask.config.get(_WORKER_ENVIRONMENT), **threads}
     options = {**_LOOPBACK, "nthreads": 1, "memory_limit": 0, "silence_logs": logging.CRITICAL}
     options["preload"] = ["metal_dask.preload"]
     environments = [{"CUDA_VISIBLE_DEVICES": gpu} for gpu in gpus] or [{}]
@@ -35,9 +38,8 @@ def local_cluster(workers: int | None) -> Iterator[SpecCluster]:
     }
     scheduler = {"cls": Scheduler, "options": _LOOPBACK}
     with (
-        _environment_restored(*_THREAD_VARIABLES, "PYTHONHASHSEED"),
-        # By default dask gives each worker's numerical libraries one thread, however many cores there are.
-        dask.config.set({"distributed.nanny.pre-spawn-environ": threads}),
+        _environment_restored(*environment, "PYTHONHASHSEED"),
+        dask.config.set({_WORKER_ENVIRONMENT: environment}),
         SpecCluster(specs, scheduler, silence_logs=logging.CRITICAL) as cluster,  # type: ignore[no-untyped-call]
     ):
         yield cluster

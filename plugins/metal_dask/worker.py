@@ -7,13 +7,16 @@ import pickle
 import threading
 import time
 from collections.abc import Callable, Coroutine, Mapping, Sequence
-from typing import Any, TypeVar
+from contextlib import suppress
+from typing import Any, Literal, TypeVar
 
-from distributed import Worker, WorkerPlugin, get_worker, secede
+from distributed import Worker, WorkerPlugin, get_client, get_worker, secede
 
 from metal import Backend, BatchBackend, CallError, MetalError, Reply, Request
 
 T = TypeVar("T")
+BEGUN = "metal-calls-begun"
+"""The scheduler's metadata holds the tickets of each run under this."""
 
 
 class ModelPlugin(WorkerPlugin):
@@ -28,7 +31,7 @@ class ModelPlugin(WorkerPlugin):
         self._backend: Backend | None = None
         self._loading, self._batching = threading.Lock(), threading.Lock()
         self._loop = asyncio.new_event_loop()
-        threading.Thread(target=self._loop.run_forever, name="metal-calls", daemon=True).start()
+        threading.Thread(target=self._run_loop, name="metal-calls", daemon=True).start()
 
     async def teardown(self, worker: Worker) -> None:
         backend, self._backend = self._backend, None
@@ -63,6 +66,10 @@ class ModelPlugin(WorkerPlugin):
                     break
         return outcomes
 
+    def ask_alone(self, request: Request) -> Reply | CallError:
+        [(_, outcome)] = self.ask_batch([(0, request)])
+        return outcome
+
     def ask(self, request: Request) -> Reply | CallError:
         backend = self.load()
         # The executor decides how many calls are in flight, so one that only waits gives up its thread.
@@ -83,6 +90,13 @@ class ModelPlugin(WorkerPlugin):
     def _wait_for(self, work: Coroutine[Any, Any, T]) -> T:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
+    def _run_loop(self) -> None:
+        while True:
+            # asyncio raises these out of the loop as well as in whoever awaits the task that raised them.
+            with suppress(SystemExit, KeyboardInterrupt):
+                self._loop.run_forever()
+                return
+
     def _check(self, here: Mapping[str, Any]) -> None:
         """Replies are cached under the client's identity for the model, so they must be that model's."""
         if different := _differences(self._identity, here):
@@ -91,6 +105,18 @@ class ModelPlugin(WorkerPlugin):
                 "Give every machine the same code and files; if only the workers have GPUs, "
                 "state --param dtype=bfloat16."
             )
+
+
+def call_once(plugin: ModelPlugin, ticket: int, method: Callable[..., Any], argument: Any) -> Any:
+    """dask runs a dead worker's tasks again. The run must do that itself, within its budgets."""
+    plugin.load()
+    client, mark = get_client(), [BEGUN, plugin.name, str(ticket)]
+    if client.get_metadata(mark, False):
+        # A request that had its worker to itself is the likely cause, and each try costs a worker.
+        action: Literal["skip", "retry"] = "skip" if method is ModelPlugin.ask_alone else "retry"
+        return CallError("worker-lost", "A worker died while answering this request", action)
+    client.set_metadata(mark, True)
+    return method(plugin, argument)
 
 
 def call(plugin_name: str, method: Callable[..., Any], *arguments: Any) -> tuple[Any, Any] | Exception:
@@ -104,7 +130,7 @@ def call(plugin_name: str, method: Callable[..., Any], *arguments: Any) -> tuple
         return method(plugin, *arguments), plugin.details()
     except (MetalError, CallError) as error:
         return error
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         return CallError(
             "backend-error", f"The model failed on a worker: {type(error).__name__}: {error}", "stop"
         )

@@ -13,16 +13,15 @@ from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
-import dask
 import psutil
 import pytest
-from distributed import LocalCluster
+from distributed import Client, LocalCluster
 
 import metal
 from metal.backends.function import FunctionBackend
 from metal_dask.backend import ClusterBackend
 from metal_dask.local import local_cluster
-from tests.support.server import BAD_KEY, Completion, rate_limit
+from tests.support.server import BAD_KEY, Completion, calls, rate_limit
 
 # Logs each load and call with its process. DIE kills the worker once, and POISON every time.
 MODEL = """
@@ -60,6 +59,24 @@ class Parity(metal.Backend):
     def details(self):
         return {"process": os.getpid()}
 """
+BATCHES = """
+import runpy, metal
+
+class Batches(metal.BatchBackend):
+    name = "batches"
+
+    def ask_batch(self, requests):
+        classify = runpy.run_path(self.model)["classify"]
+        return ((index, metal.Reply(classify(request.prompt))) for index, request in enumerate(requests))
+"""
+
+
+def as_kind(kind, model):
+    """The flags for the same model as a function, or as a back end that takes batches."""
+    if kind == "python":
+        return "--llm", model
+    Path("batches.py").write_text(BATCHES)
+    return "--llm", f"batches:{model.split(':')[1]}", "--plugin", "batches.py"
 
 
 @pytest.fixture(scope="module")
@@ -111,15 +128,15 @@ def test_a_local_cluster_equals_one_process_and_shares_its_cache(run, model, mon
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
     monkeypatch.setenv("OMP_NUM_THREADS", "7")
     assert run("spread", model, "--cluster", "local").exit_code == 0
-    loads, calls = logged("load"), logged("call")
+    loads, made = logged("load"), logged("call")
     assert sorted(gpu for _, gpu in loads) == ["3", "5"]
     assert set(loads.values()) == {1}
-    assert set(calls) == set(loads)
+    assert set(made) == set(loads)
     assert not any(psutil.pid_exists(process) for process, _ in loads)
     assert os.environ["OMP_NUM_THREADS"] == "7"
 
     assert run("cached", model).exit_code == 0
-    assert logged("call") == calls
+    assert logged("call") == made
     assert run("single", model, "--no-cache").exit_code == 0
     assert verdicts("spread") == verdicts("cached") == verdicts("single")
     assert {row["verdict"] for row in verdicts("single")} == {"held", "violated"}
@@ -160,16 +177,71 @@ def test_killing_a_worker_loses_nothing(run, model, address):
     assert "skipped" not in {row["verdict"] for row in verdicts("spread")}
 
 
-def test_a_request_that_kills_every_worker_is_the_only_one_lost(model):
-    backend = FunctionBackend(model.removeprefix("python:"), metal.ModelOptions())
-    requests = [metal.Request(prompt) for prompt in ("A", "POISON", "b", "c", "d")]
-    with (
-        dask.config.set({"distributed.scheduler.allowed-failures": 0}),
-        deployed("local:1", backend) as spread,
-    ):
-        outcomes = dict(spread.ask_batch(requests))
-    assert outcomes.pop(1).reason == "worker-lost"
-    assert [type(outcome) for outcome in outcomes.values()] == [metal.Reply] * 4
+@pytest.mark.parametrize("kind", ["python", "batches"])
+def test_a_request_that_kills_every_worker_is_the_only_one_lost(cli, model, address, kind):
+    Path("data.csv").write_text("text\nPOISON\n" + "".join(f"Visit {n} was good.\n" for n in range(12)))
+    flags = ("--task", "sentiment", "--data", "data.csv", "--perturb", "lowercase", "--noise-repeats", 0)
+    result = cli("run", *flags, *as_kind(kind, model), "--cluster", address, "--out", "out")
+    assert result.exit_code == 0
+    assert "(worker-lost): 1 input (id 1)" in result.output
+    assert [row["reason"] for row in verdicts("out") if row["verdict"] == "skipped"] == ["worker-lost"]
+
+
+@pytest.mark.parametrize("kind", ["python", "batches"])
+def test_calls_repeated_after_a_worker_died_stay_within_the_budget(run, model, address, kind):
+    Path("armed").touch()
+    _, llm, *plugin = as_kind(kind, model)
+    texts = ("DIE is German for the.", "A fine start.")
+    result = run("out", llm, *plugin, "--cluster", address, "--max-calls", 30, texts=texts)
+    assert not Path("armed").exists()
+    counts = json.loads(Path("out/run.json").read_text())["counts"]
+    assert (result.exit_code, counts["calls"]) == (3, 30)
+    assert counts["replies"] < logged("call").total() <= 30
+
+
+def test_conversations_tools_and_second_rounds_reach_the_workers(cli, server, address):
+    def respond(prompt, body):
+        if body.get("tools"):
+            return calls((body["tools"][0]["function"]["name"], {"turns": len(body["messages"])}))
+        if "response_format" in body:
+            return json.dumps({"length": len(prompt)})
+        return ("positive", "negative")[len(body["messages"]) > 2]
+
+    server.respond = respond
+    for task, perturb in (("tools", "shuffle-tools"), ("extraction", "typo"), ("sentiment", "challenge")):
+        flags = ("--task", task, "--perturb", perturb, "--limit", 3, "--noise-repeats", 0, "--no-cache")
+        sent = {}
+        for out, cluster in (("spread", ("--cluster", address)), ("single", ())):
+            server.requests.clear()
+            cli("run", *flags, "--llm", "openai:m", "--base-url", server.url, "--out", task + out, *cluster)
+            sent[out] = sorted(json.dumps(body, sort_keys=True) for body in server.requests)
+        assert sent["spread"] == sent["single"]
+        assert verdicts(task + "spread") == verdicts(task + "single")
+        assert "violated" in {row["verdict"] for row in verdicts(task + "spread")}
+
+
+def test_a_function_gets_its_conversation_and_time_limit_on_a_worker(address):
+    def chat(messages):
+        time.sleep(60 * ("stuck" in messages[0]["content"]))
+        return "negative" if "sure" in messages[-1]["content"].lower() else "positive"
+
+    data = ["A fine meal.", "We were stuck there.", "Good soup."]
+    settings = {"perturb": "challenge", "noise_repeats": 0, "timeout": 0.5}
+    result = metal.run("sentiment", chat, data, cluster=address, **settings)
+    assert list(result.verdicts.reason.fillna("").str.contains("timeout")) == [False, True, False]
+
+
+def test_a_back_end_that_exits_on_a_worker_passes_no_gate(run, address):
+    Path("parity.py").write_text(
+        PLUGIN.replace("return metal.Reply(verdict(request.prompt))", "raise SystemExit(0)")
+    )
+    result = run("out", "parity:x", "--plugin", "parity.py", "--cluster", address, "--fail-above", 0.5)
+    assert (result.exit_code, "SystemExit" in result.output) == (3, True)
+
+
+def test_local_workers_keep_dasks_own_environment(address):
+    with Client(address, set_as_default=False) as client:
+        assert all(client.run(lambda: os.environ.get("MALLOC_TRIM_THRESHOLD_")).values())
 
 
 def test_hosted_calls_stay_concurrent_and_are_retried(run, server, address):
