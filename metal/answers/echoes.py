@@ -14,6 +14,7 @@ Phrase = tuple[str, ...]
 _TOKEN = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+|\S")
 _LONGEST_PHRASE = 5
 _SAME_ITEM = 0.6
+_MARGIN = 3
 
 
 def without_echoes(first: str, second: str, before: Mapping[str, str], after: Mapping[str, str]) -> str:
@@ -24,6 +25,8 @@ def without_echoes(first: str, second: str, before: Mapping[str, str], after: Ma
     """
     if first == second or before == after:
         return second
+    if any(_is_same_span(first, second, text, after.get(path, text)) for path, text in before.items()):
+        return first
     replaced = _replacements(tuple(before.items()), tuple(after.items()))
     if not replaced:
         return second
@@ -33,10 +36,26 @@ def without_echoes(first: str, second: str, before: Mapping[str, str], after: Ma
         if edits and start < edits[-1].end:
             continue
         for old in replaced.get(new, ()):
-            if old in in_first and (old == new or new not in in_first) and second[start:end] not in first:
+            if old in in_first and (second[start:end] not in first if old == new else new not in in_first):
                 edits.append(Edit(start, end, in_first[old]))
                 break
     return apply_edits(second, edits)
+
+
+def _is_same_span(first: str, second: str, text: str, edited: str) -> bool:
+    """Whether both are copied from one place in the input, which the edit has changed."""
+    first, second = first.strip(), second.strip()
+    start = text.find(first)
+    if not (first and second) or start < 0 or second in text or first in edited:
+        return False
+    left, right = text[:start][-_MARGIN:], text[start + len(first) :][:_MARGIN]
+    return bool(left or right) and left + second + right in edited and _is_like(first, second)
+
+
+def _is_like(first: str, second: str) -> bool:
+    from difflib import SequenceMatcher
+
+    return SequenceMatcher(None, first, second).ratio() >= _SAME_ITEM
 
 
 def _phrases(text: str) -> Iterator[tuple[Phrase, int, int]]:

@@ -54,3 +54,11 @@ def test_an_item_that_took_the_place_of_another_is_no_edit_of_it():
     before = {"passages.1": "The mill is in Oslo."}
     after = {"passages.1": "The mill is in Rome.", "passages.2": "The mill is in Oslo."}
     assert without_echoes("Oslo", "Rome", before, after) == "Rome"
+
+
+@pytest.mark.parametrize(
+    ("value", "copied"), [("Gluten-free", "Gluten-fre"), ("红星科技", "红科技"), ("红星科技", "红星 科技")]
+)
+def test_a_value_copied_with_a_lost_letter_or_a_new_space_is_an_echo(value, copied):
+    inputs = ({"text": f"Find '{value}' now"}, {"text": f"Find '{copied}' now"})
+    assert without_echoes(value, copied, *inputs) == value
