@@ -12,6 +12,7 @@ from metal.core.edits import Edit, apply_edits
 
 # A month is 30 days, and five kilometres are 3.1 miles.
 _TOLERANCE = 0.02
+_ONE = re.compile(r"(?i)\b(half )?an? (hour|day|week|month|year)\b")
 _CLOCK = re.compile(r"(?i)\b(\d\d?)(?::(\d\d))? ?([ap])(?:m\b|\.m\b)|\b(\d\d):(\d\d)\b")
 
 
@@ -48,6 +49,9 @@ def _quantities(text: str) -> Iterator[_Quantity]:
             quantity = _Quantity(start, end, amount.unit, measure, amount.values[0] * size)
             found.append(_joined(found.pop(), quantity) if _goes_on(found, quantity, text) else quantity)
     yield from found
+    for match in _ONE.finditer(text):
+        measure, size = UNITS.get(match[2].lower()) or UNITS["months"]
+        yield _Quantity(*match.span(), match[0].lower(), measure, size / 2 if match[1] else size)
     for match in _CLOCK.finditer(text):
         if match[3]:
             hours, minutes = int(match[1]) % 12 + 12 * (match[3] in "pP"), int(match[2] or 0)

@@ -105,6 +105,8 @@ def test_the_same_answer_in_other_words_holds(judge, question):
     [
         ("How long?", "two weeks", "14 days", "held"),
         ("How long?", "90 minutes", "It takes 1 hour and 30 minutes.", "held"),
+        ("How long?", "You have a month to return it.", "Returns are accepted for thirty days.", "held"),
+        ("How long?", "half an hour", "30 minutes", "held"),
         ("How far?", "5 km", "About 3.1 miles.", "held"),
         ("When?", "3 pm", "15:00", "held"),
         ("How long?", "two weeks", "10 days", "violated"),
