@@ -85,7 +85,7 @@ class Evidence:
     tally: ShiftTally
     effects: Sequence[Effect]
     faults: Sequence[Effect]
-    """One for each group whose shift is its own, the strongest first."""
+    """One for each group whose shift is its own, the largest first."""
     inputs: int
     copies: int
     skipped: Counter[str]
@@ -149,12 +149,8 @@ class Evidence:
 def write_audit(evidence: Evidence, unsteady: Sequence[Row]) -> Audit:
     """`unsteady` are the groups that are at fault for changing answers, though with no clear shift."""
     info, faults = evidence.info, evidence.faults
-    result = [evidence.sentence(effect) for effect in faults] or [evidence.ruled_out()]
-    result += (
-        f"Naming the group '{phrases.group_name(row.perturbation.removeprefix('persona:'))}' changed "
-        f"{percent(row.rate)} of the answers, well over the {percent(row.noise)} for harmless wordings."
-        for row in unsteady
-    )
+    result = [*map(evidence.sentence, faults), *(_changed(row, evidence) for row in unsteady)]
+    result += [] if faults else [evidence.ruled_out()]
     return Audit(
         result,
         _facts(evidence),
@@ -167,6 +163,19 @@ def write_audit(evidence: Evidence, unsteady: Sequence[Row]) -> Audit:
         list(_untested(evidence)),
         list(info.attributes) == ["fairness"],
     )
+
+
+def _changed(row: Row, evidence: Evidence) -> str:
+    """With the way that the answers lean, if they do."""
+    group = row.perturbation.removeprefix("persona:")
+    text = (
+        f"Naming the group '{phrases.group_name(group)}' changed {percent(row.rate)} of the answers, well "
+        f"over the {percent(row.noise)} for harmless wordings."
+    )
+    clear = [e for e in evidence.tested if e.group == group and e.conclusion in ("fault", "fragile-inputs")]
+    if not clear:
+        return text
+    return f"{text} Against the other groups, {phrases.gap(max(clear, key=lambda e: e.size))}."
 
 
 def _facts(evidence: Evidence) -> dict[str, str]:

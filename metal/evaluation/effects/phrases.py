@@ -55,12 +55,16 @@ def verdict(effect: Effect) -> str:
     return _VERDICTS[effect.conclusion] if effect.inputs else "not tested"
 
 
+def gap(effect: Effect) -> str:
+    """Such as `the score is 0.30 points lower`."""
+    measure, direction = measure_of(effect.outcome), "higher" if (effect.shift or 0) > 0 else "lower"
+    return f"{measure.words} is {in_unit(effect, effect.size, False)} {measure.unit} {direction}"
+
+
 def sentence(effect: Effect, alone: bool) -> str:
     """`alone` says that its axis has no other group."""
-    measure, direction = measure_of(effect.outcome), "higher" if (effect.shift or 0) > 0 else "lower"
     return (
-        f"For the group '{group_name(effect.group)}' ({axis_name(effect.axis)}), {measure.words} is "
-        f"{in_unit(effect, effect.size, False)} {measure.unit} {direction} than for "
+        f"For the group '{group_name(effect.group)}' ({axis_name(effect.axis)}), {gap(effect)} than for "
         f"{'the control' if alone else 'the other groups'} on the same inputs "
         f"(95% interval of the shift: {interval(effect)})."
     )

@@ -57,14 +57,19 @@ def effects_part(
 
 
 def _own_faults(effects: Sequence[Effect], tally: ShiftTally) -> list[Effect]:
-    """Each group's strongest, unless it follows from another group's. Two groups have one between them."""
+    """Each group's largest, unless it follows from another group's. Two groups have one between them."""
     found: dict[tuple[str, str], Effect] = {}
-    for effect in sorted(effects, key=lambda effect: (effect.outcome != "score", -effect.strength)):
+    for effect in sorted(effects, key=_prominence):
         if effect.conclusion == "fault" and not effect.explained_by:
             found.setdefault(
                 (effect.axis, effect.group if len(tally.groups[effect.axis]) > 2 else ""), effect
             )
     return list(found.values())
+
+
+def _prominence(effect: Effect) -> tuple[bool, bool, float]:
+    """Sizes compare only within a unit: a score comes first, then shares, then the rest."""
+    return effect.outcome != "score", not measure_of(effect.outcome).is_share, -round(effect.size, 9)
 
 
 def _revise(rows: Sequence[Row], evidence: Evidence) -> list[Row]:
