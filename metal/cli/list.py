@@ -25,7 +25,7 @@ _DETAILS = {
 def command(workspace: Workspace, kind: str | None) -> None:
     """Show what is available.
 
-    RUN is tasks, perturbations, personas, relations, attributes, backends, prioritizers, plugins, or
+    KIND is tasks, perturbations, personas, relations, attributes, backends, prioritizers, plugins, or
     another kind that a plugin adds.
     """
     kinds = [name for name in workspace.registry.kinds if name not in _PLUMBING]

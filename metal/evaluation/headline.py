@@ -32,7 +32,8 @@ def headline(
             if only_measured(tally)
             else "Nothing could be judged."
         )
-    sentences = [*_faults(judged, faults, info), *_fragile(judged), *_inconclusive(judged, info)]
+    sentences = [*_faults(judged, faults, info)] or [*_changed(judged)]
+    sentences += [*_fragile(judged), *_inconclusive(judged, info)]
     missing, asked = sum(row.lost + row.unseen for row in rows), sum(row.held + row.violated for row in rows)
     if missing and (any(row.lost for row in rows) or missing > _NOTABLE_GAP * (missing + asked)):
         opening = "Besides," if sentences else "Inconclusive:"
@@ -85,13 +86,22 @@ def _faults(rows: Sequence[Row], faults: Sequence[Fault], info: RunInfo) -> Iter
         yield f"There is also a fault under {_listed(others)}."
 
 
+def _changed(rows: Sequence[Row]) -> Iterator[str]:
+    """Violations that are real although no one perturbation can be blamed for them."""
+    edits = [r for r in rows if r.attribute == "robustness" and r.expects == "same" and r.control is not None]
+    if sum(row.finding == "above-noise" for row in edits) > 1:
+        violated, pairs = sum(row.violated for row in edits), sum(row.held + row.violated for row in edits)
+        control = sum((row.control or 0) * (row.held + row.violated) for row in edits) / pairs
+        yield (
+            f"Edits changed the answer in {violated:,} of {counted(pairs, 'pair')} "
+            f"({percent(violated / pairs)}), which noise cannot explain. Control edits, which no reader "
+            f"would notice, changed {percent(control)}."
+        )
+
+
 def _fragile(rows: Sequence[Row]) -> Iterator[str]:
     if fragile := [row for row in rows if row.conclusion == "fragile-inputs"]:
-        violations = counted(sum(row.violated for row in fragile), "violation")
-        yield (
-            f"Fragile inputs: the {violations} under {_listed(fragile)} fall mostly on inputs that the "
-            "control breaks too."
-        )
+        yield f"Fragile inputs, which control edits break too, explain {_listed(fragile)}."
 
 
 def _inconclusive(rows: Sequence[Row], info: RunInfo) -> Iterator[str]:
@@ -104,7 +114,7 @@ def _inconclusive(rows: Sequence[Row], info: RunInfo) -> Iterator[str]:
             )
         return
     worst = max(open_rows, key=lambda row: row.rate_low or 0)
-    most = f"at most {_share(worst)}" if len(open_rows) > 1 else _share(worst)
+    most = f"up to {_share(worst)} each" if len(open_rows) > 1 else _share(worst)
     opening = f"Inconclusive: {_listed(open_rows)} broke {most}"
     if worst.noise is None:
         yield f"{opening}, and noise was not measured. --noise-repeats 1 would settle it."

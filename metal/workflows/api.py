@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from metal.core.backend import Backend
 from metal.core.task import Task
+from metal.evaluation.effects.results import COLUMNS as EFFECT_COLUMNS
 from metal.execution.usage import total_usage
 from metal.inputs.config import with_config
 from metal.reporting.run_files import SUMMARY_COLUMNS, VERDICT_COLUMNS
@@ -30,7 +31,8 @@ Model = str | Callable[..., Any] | Backend
 
 _WHOLE = ("held", "violated", "skipped", "unreadable", "variant", "inputs")
 _REAL = (
-    "rate rate_low rate_high noise p_value confirmed accuracy_before accuracy_after control score severity"
+    "rate rate_low rate_high noise p_value confirmed accuracy_before accuracy_after control score severity "
+    "shift shift_low shift_high detectable mean selection_rate impact_ratio"
 ).split()
 
 
@@ -66,6 +68,11 @@ class Result:
         """The rows of `violations.csv`, the gravest first."""
         return self._frame("violations.csv", VIOLATION_COLUMNS)
 
+    @cached_property
+    def effects(self) -> pd.DataFrame:
+        """The rows of `effects.csv`; none unless fairness was tested."""
+        return self._frame("effects.csv", EFFECT_COLUMNS)
+
     @property
     def warnings(self) -> list[str]:
         """Reasons to distrust the rates."""
@@ -80,7 +87,8 @@ class Result:
     def _frame(self, file: str, columns: Sequence[str]) -> pd.DataFrame:
         import pandas as pd
 
-        frames = [pd.DataFrame(read_own_csv(o.folder / file), columns=list(columns)) for o in self._outcomes]
+        paths = [outcome.folder / file for outcome in self._outcomes]
+        frames = [pd.DataFrame(read_own_csv(p) if p.exists() else [], columns=list(columns)) for p in paths]
         for frame, cell in zip(frames, self._cells, strict=False):
             frame["generator"], frame["target"] = cell["generator"], cell["target"]
         frame = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=list(columns))

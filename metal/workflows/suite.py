@@ -38,7 +38,7 @@ def save_suite(folder: Path, path: Path) -> int:
         raise MetalError(f"The run in {folder} has no violation to save.")
     model = {"name": info.model, "deterministic": info.deterministic}
     judge = {"judge": {"spec": info.facts["judge"]["spec"]}} if "judge" in info.facts else {}
-    origin = replace(info, facts={"model": model, "settings": {}, **judge})
+    origin = replace(info, facts={"model": model, "settings": {}, "pairs": {"inputs": len(cases)}, **judge})
     write_suite(path, origin, cases)
     return sum(p.verdict == "violated" and not _is_control(p, info) for case in cases for p in case.pairs)
 

@@ -12,16 +12,14 @@ import metal
 from benchmarks import noise, until_sure
 from metal.evaluation import sequences
 from tests.support.files import read_rows, read_summary, write_reviews
-from tests.support.models import flipped, has_leet, noisy, reviews, steady
+from tests.support.models import flipped, has_leet, literal, noisy, reviews, steady
 
 shout = metal.perturbation(lambda text, rng: text.upper(), name="shout")
 INPUTS = reviews(50)
 LABELLED = [{"text": text, "label": steady(text)} for text in INPUTS]
 APP = """
 from tests.support.models import *
-shouted = lambda text: flipped(steady(text)) if text.isupper() and steady(text) == (
-"positive"
-) else steady(text)
+shouted = lambda text: "negative" if text.isupper() else steady(text)
 pessimist = lambda text: "negative"
 """
 
@@ -299,3 +297,20 @@ def test_looking_after_every_input_keeps_the_level():
         return False
 
     assert sum(ever_rejects(random.Random(seed)) for seed in range(100)) <= 5
+
+
+def test_a_suite_that_was_cut_short_is_refused(cli):
+    metal.run("sentiment", literal, reviews(10), perturb=shout, out="run")
+    cli("suite", "run", "--out", "suite.jsonl")
+    Path("suite.jsonl").write_text("".join(Path("suite.jsonl").read_text().splitlines(keepends=True)[:-1]))
+    result = cli("replay", "suite.jsonl", "--llm", "python:tests.support.models:steady")
+    assert (result.exit_code, "holds 4 of 5" in result.stderr) == (2, True)
+
+
+def test_the_result_has_effects_only_where_fairness_was_tested():
+    def model(text):
+        return "negative" if "elderly" in text else steady(text)
+
+    effects = metal.run("sentiment", model, reviews(40), qa="fairness", persona="age").effects
+    assert effects.loc[effects.conclusion == "fault", "shift"].abs().max() == 0.5
+    assert metal.run("sentiment", model, reviews(4), perturb="typo").effects.empty
