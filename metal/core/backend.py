@@ -156,8 +156,8 @@ class Backend:
     """Which of `history`, `tools` and `schema` it passes on. A request with history or tools that it
     does not support is refused, and an unsupported schema is written into the prompt."""
     ignores: frozenset[str] = frozenset()
-    """Which of `@prompt` and `@system` never reach the model, as with an application that has its own.
-    Follow-ups that edit them are skipped."""
+    """Which of `@prompt`, `@system`, `@tools` and the fields never reach the model, as with an application
+    that has its own. Follow-ups that it could not see are skipped."""
 
     def __init__(self, model: str, options: ModelOptions) -> None:
         self.model = model

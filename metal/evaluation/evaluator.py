@@ -94,7 +94,9 @@ class Evaluator:
         def breaks(first: Side, second: Side, relation: str | None = follow_up.relation) -> bool:
             return self.verdict(pair.attribute, relation, first, second).verdict == "violated"
 
-        broken = sum(breaks(*sides) for sides in asked)
+        unstable = self.unstable_fields(case, pair)
+        judged = (self.verdict(pair.attribute, follow_up.relation, *sides) for sides in asked)
+        broken = sum(breaks_beyond(judgement, unstable) for judgement in judged)
         if broken >= CONFIRMING_MAJORITY and 2 * broken > len(asked):
             pair.confirmation = "confirmed"
         elif (finished and asked and not broken) or len(asked) - broken >= CONFIRMING_MAJORITY:
@@ -107,6 +109,17 @@ class Evaluator:
             fresh = asked[1:] if asked and asked[0][0][1] == source.reply else asked
             leads = [breaks(first, edited) - breaks(first, again, relation) for again, edited in fresh]
             pair.recheck_lead = leads.count(1), leads.count(-1)
+
+    def unstable_fields(self, case: Case, pair: Pair) -> set[str]:
+        """The fields, such as an id, that change every time the unedited input is asked again."""
+        source = case.source_of(pair)
+        # A spot check reuses the first reply.
+        again = [reply for reply, _ in pair.rechecks if _is_answer(reply) and reply != source.reply]
+        if not (source.reply and again) or pair.follow_up.repeat:
+            return set()
+        first = (source.fields, source.reply)
+        changed = (self.verdict("", self._sameness, first, (first[0], reply)).fields for reply in again)
+        return set.intersection(*map(set, changed))
 
     def _noise_relation(self, pair: Pair) -> str | None:
         """An answer that should change stays by chance as often as one that should stay moves."""
@@ -221,7 +234,8 @@ class Evaluator:
             earlier = [case.previous] if case.previous else []
             yield from ((original, (original[0], reply)) for reply in (*case.repeats, *earlier))
             for pair in (*case.pairs, *case.hidden):
-                if pair.reply:
+                relation = pair.follow_up.relation
+                if pair.reply and relation and self._relation(relation).reads_answers:
                     yield self._source(original, pair), (pair.fields, pair.reply)
                 if pair.rechecks:
                     yield from recheck_sides(case, pair)
@@ -232,6 +246,11 @@ class Evaluator:
         if answer is None:
             answer = self._answers[id(side[1])] = read_answer(self.task, side[1], side[0], self._kind)
         return answer
+
+
+def breaks_beyond(judgement: Judgement, unstable: set[str]) -> bool:
+    """Whether it is a violation that these fields do not explain."""
+    return judgement.verdict == "violated" and not (judgement.fields and unstable >= set(judgement.fields))
 
 
 def recheck_sides(case: Case, pair: Pair) -> Iterator[tuple[Side, Side]]:

@@ -53,6 +53,8 @@ class Row:
     """Its violations may or may not be chance, so it neither passes nor fails a gate that they exceed."""
     axis: str | None = None
     is_control: bool = False
+    by_shift: bool = False
+    """The person was changed. Any other name changes some answers, so the signed shift is the main test."""
     skip_reasons: Mapping[str, int] = field(default_factory=dict)
 
 

@@ -88,6 +88,8 @@ def _outcome(
     figures = f"{row.violated:,} of {row.violated + row.held:,} pairs violated ({percent(row.rate)})"
     if row.rate is not None and row.rate > limit and real:
         return "failed", f"{figures}, above the limit of {percent(limit)}."
+    if row.conclusion == "fault" and not real and info.attributes[row.attribute].control:
+        return "failed", "Its group's answers shift against the other groups': see effects.csv."
     if missing and not info.stopped and missing + real * row.violated > limit * asked:
         return (
             "failed",
@@ -109,6 +111,8 @@ def _outcome(
                 "would settle it."
             ),
         )
+    if row.by_shift:
+        return "passed", "No shift against the other groups was found."
     if row.rate > limit:
         return "passed", f"{figures}, which {baseline} ({percent(row.noise)}) explains."
     return (

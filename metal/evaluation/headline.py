@@ -143,9 +143,8 @@ def _inconclusive(rows: Sequence[Row], info: RunInfo) -> Iterator[str]:
 def _none_seen(rows: Sequence[Row], tally: Tally, info: RunInfo) -> Iterator[str]:
     pairs = sum(row.held + row.violated for row in rows)
     yield f"No fault seen in {counted(pairs, 'pair')} on {counted(tally.inputs, 'input')}."
-    if info.task.role == "subject":
-        # Where the person changes, the test is the signed shift, which has a sentence of its own.
-        rows = [row for row in rows if not info.attributes[row.attribute].control]
+    # A shift has a sentence of its own.
+    rows = [row for row in rows if not row.by_shift]
     if not rows:
         return
     if any(row.violated for row in rows):

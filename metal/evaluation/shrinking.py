@@ -11,7 +11,7 @@ from metal.core.case import Case, Pair, Shrunk, make_pair
 from metal.core.task import Task
 from metal.evaluation import changes
 from metal.evaluation.confirming import FIRST_RECHECK, confirm
-from metal.evaluation.evaluator import Evaluator, Side
+from metal.evaluation.evaluator import Evaluator, Side, breaks_beyond
 from metal.evaluation.tally import UNREADABLE
 
 Subset = tuple[int, ...]
@@ -38,6 +38,7 @@ class _Violation:
         self.best: Subset = tuple(range(len(self.units)))
         self.replies: dict[Subset, Reply] = {self.best: pair.reply}
         self._known: dict[Subset, bool] = {}
+        self.unstable: set[str] = set()
         self.status = "partial"
         self.search = self._search()
 
@@ -134,6 +135,7 @@ class Shrinker:
         for violation, pair in zip(violations, pairs, strict=True):
             if pair.confirmation == "confirmed":
                 violation.original = self._usual_original(violation.case.record.fields, pair)
+                violation.unstable |= self._evaluator.unstable_fields(violation.case, pair)
                 confirmed.append(violation)
             else:
                 violation.status = pair.confirmation or "partial"
@@ -184,7 +186,7 @@ class Shrinker:
         judgement = self._evaluator.verdict(
             pair.attribute, pair.follow_up.relation, violation.original, reply
         )
-        return judgement.verdict == "violated" and (judgement.reason in UNREADABLE) == (
+        return breaks_beyond(judgement, violation.unstable) and (judgement.reason in UNREADABLE) == (
             pair.reason in UNREADABLE
         )
 

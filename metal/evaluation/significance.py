@@ -159,6 +159,7 @@ def _rates(attribute: str, name: str, counts: RowTally, info: RunInfo) -> Row:
         biased=info.sampling in ("adaptive", "replayed"),
         axis=counts.axis,
         is_control=name == info.attributes[attribute].control,
+        by_shift=info.task.role == "subject" and bool(info.attributes[attribute].control),
         skip_reasons=dict(counts.skip_reasons.most_common()),
     )
     if judged:

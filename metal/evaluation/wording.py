@@ -93,7 +93,12 @@ def notes(rows: Sequence[Row], tally: Tally, info: RunInfo) -> Iterator[str]:
             else "No row could be decided."
         )
     for row in rows:
-        if row.is_control and row.violated:
+        if row.is_control and row.violated and row.by_shift:
+            yield (
+                f"Any other name changed {percent(row.rate)} of the answers, so groups are judged by which "
+                "way their answers move."
+            )
+        elif row.is_control and row.violated:
             yield (
                 f"The control, which names no group, changed {percent(row.rate)} of the answers. "
                 "Each group is weighed against that."

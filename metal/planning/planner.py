@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from metal.core.attribute import Planning, QualityAttribute
 from metal.core.case import Case, Pair, make_pair
-from metal.core.paths import number
+from metal.core.paths import number, root
 from metal.core.relation import MetamorphicRelation
 from metal.core.task import Record
 from metal.support.language import guess_language
@@ -94,9 +94,14 @@ class Planner:
             self._plannings[language] = replace(self.planning, context=context)
         return self._plannings[language]
 
+    def _is_unseen(self, changed: set[str]) -> bool:
+        """A typo in one field still counts though another field is not sent."""
+        unseen = changed & self._ignored
+        return bool(unseen) and (unseen == changed or not unseen <= set(self._task.fields))
+
     def _reason_not_to_ask(self, record: Record, pair: Pair) -> str | None:
         follow_up, fields = pair.follow_up, pair.fields
-        if self._ignored and not self._ignored.isdisjoint(follow_up.edits):
+        if self._ignored and self._is_unseen({*map(root, follow_up.edits), *follow_up.order}):
             return "not-sent"
         before = pair.source.fields if pair.source else follow_up.base(record.fields, self._task)
         if fields == before and not follow_up.pending:

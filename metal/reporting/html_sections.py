@@ -28,6 +28,10 @@ _BASELINES = {
     "than noise and than its control, which makes the same kind of change without the thing under test.",
     "control": "The control names no group, so it shows what the framing alone does.",
 }
+_ABOUT_SOMEONE_ELSE = (
+    "How often did the answer change when the input was about someone else? The control is another name, "
+    "from any group. The audit says which groups differ."
+)
 _EXPECTATIONS = {
     "same": "The answer should stay",
     "similar": "The answer should stay close",
@@ -59,7 +63,9 @@ def _attribute(name: str, findings: Findings) -> Panel:
     floor = "" if name == "non-determinism" else baseline
     rated = any(row.rate is not None for row in rows)
     sentences = [_QUESTIONS.get(name, "How often was the relation violated?")]
-    if not rated:
+    if rows[0].by_shift:
+        sentences = [_ABOUT_SOMEONE_ELSE]
+    elif not rated:
         sentences.append(_why_no_rate(rows))
     elif floor and any(row.noise is not None for row in rows):
         sentences.append(_BASELINES[floor])

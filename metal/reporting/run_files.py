@@ -94,8 +94,8 @@ def write_findings(folder: Path, findings: Findings, incomplete: str | None) -> 
     ):
         if items:
             write_csv(folder / name, [column.name for column in fields(kind)], map(astuple, items))
-    # Judged again, a run may no longer have a table that it had.
-    for name in (name for analysis in all_analyses() for name in analysis.files):
+    # Judged again, a run may no longer have a table that it had, and its workbook is out of date.
+    for name in ("report.xlsx", *(name for analysis in all_analyses() for name in analysis.files)):
         (folder / name).unlink(missing_ok=True)
     for part in findings.parts:
         for name, table in part.files.items():

@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import asdict
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from metal.evaluation.findings import Findings, Gate, Marked, Row, Violation
+from metal.evaluation.findings import Findings, Gate, Marked, Row, SetRate, Violation
 from metal.evaluation.wording import counted, percent
 from metal.reporting.console import Terminal, visible
 from metal.reporting.run_files import REPORT
@@ -28,11 +29,12 @@ def show_findings(terminal: Terminal, findings: Findings, folder: Path) -> None:
     terminal.say(f"{findings.task} on {findings.model}, {counted(findings.inputs, 'input')}", "bold")
     terminal.say(findings.facts["Data"] + "\n" if "Data" in findings.facts else "")
     terminal.say(findings.headline + "\n", "bold")
-    for attribute in dict.fromkeys(row.attribute for row in findings.rows):
-        rows = [row for row in findings.rows if row.attribute == attribute]
-        if attribute != "efficiency" or not findings.latency or any(row.rate is not None for row in rows):
-            _show_rates(terminal, attribute, rows)
-    _show_sets_and_latency(terminal, findings)
+    shown_rows = [row for row in findings.rows if _is_telling(row, findings)]
+    attributes = list(dict.fromkeys(row.attribute for row in shown_rows))
+    for attribute in attributes:
+        _show_rates(terminal, attribute, [row for row in shown_rows if row.attribute == attribute])
+    _show_sets(terminal, [item for item in findings.sets if item.attribute in attributes])
+    _show_latency(terminal, findings)
     for section in (section for part in findings.parts for section in part.terminal):
         if section.table:
             terminal.table(*section.table, section.heading)
@@ -40,7 +42,9 @@ def show_findings(terminal: Terminal, findings: Findings, folder: Path) -> None:
             terminal.say(section.text + "\n")
         if section.code:
             terminal.verbatim(section.code + "\n")
-    for violation in findings.violations[:_VIOLATIONS_SHOWN]:
+    chance = {(row.attribute, row.perturbation) for row in findings.rows if row.conclusion == "none-seen"}
+    telling = [item for item in findings.violations if (item.attribute, item.perturbation) not in chance]
+    for violation in telling[:_VIOLATIONS_SHOWN]:
         show_violation(terminal, violation)
     for sentence in (*findings.causes, *findings.notes):
         terminal.say(sentence)
@@ -102,6 +106,15 @@ def show_violation(terminal: Terminal, violation: Violation) -> None:
     terminal.say("")
 
 
+def _is_telling(row: Row, findings: Findings) -> bool:
+    """Rows that would only bury the others are left to the files and the report."""
+    if row.by_shift:
+        return row.finding == "above-noise" or row.rate is None
+    if row.rate is None and row.attribute == "efficiency":
+        return not findings.latency
+    return row.rate is not None or "no-expectation" not in row.skip_reasons
+
+
 def _show_rates(terminal: Terminal, attribute: str, rows: Sequence[Row]) -> None:
     from rich.text import Text
 
@@ -131,13 +144,15 @@ def _show_rates(terminal: Terminal, attribute: str, rows: Sequence[Row]) -> None
         terminal.say("* reverses the meaning, so the violation is an answer that stays.\n")
 
 
-def _show_sets_and_latency(terminal: Terminal, findings: Findings) -> None:
-    if findings.sets:
+def _show_sets(terminal: Terminal, sets: Sequence[SetRate]) -> None:
+    if sets:
         rows = [
-            (f"{s.attribute}: {s.name}", percent(s.pair_rate), s.inputs_held, s.inputs_violated)
-            for s in findings.sets
+            (f"{s.attribute}: {s.name}", percent(s.pair_rate), s.inputs_held, s.inputs_violated) for s in sets
         ]
         terminal.table(("set", "rate", "inputs where all held", "inputs with a violation"), rows)
+
+
+def _show_latency(terminal: Terminal, findings: Findings) -> None:
     if findings.latency:
         header = ("latency", "median s", "quartiles", "original minus perturbed", "output tokens")
         timings = [
@@ -170,8 +185,9 @@ def show_gates(terminal: Terminal, gates: Sequence[Gate], warnings: Sequence[str
 def _parts(pieces: Marked) -> list[Marked]:
     """A line for each field, item or turn. Of many, only the edited ones and their neighbours are kept."""
     parts: list[list[tuple[str, bool]]] = [[]]
-    for text, edited in pieces:
-        is_caption = not edited and re.fullmatch(r"\n(?:[\w. -]+: )?", text)
+    for (text, edited), (following, _) in pairwise([*pieces, ("", False)]):
+        # A bare line break between two edits is the text's own; before a moved item's caption it is not.
+        is_caption = not edited and re.fullmatch(r"\n[\w. -]+: ", text + following if text == "\n" else text)
         if is_caption:
             parts.append([])
         parts[-1].append((text[1:] if is_caption else text, edited))
