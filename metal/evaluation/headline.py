@@ -33,7 +33,7 @@ def headline(
             else "Nothing could be judged."
         )
     sentences = [*_faults(judged, faults, info)] or [*_changed(judged)]
-    sentences += [*_fragile(judged), *_inconclusive(judged, info)]
+    sentences += [*_fragile(judged), *_inconclusive(judged, tally.distinct_inputs, info)]
     missing, asked = sum(row.lost + row.unseen for row in rows), sum(row.held + row.violated for row in rows)
     if missing and (any(row.lost for row in rows) or missing > _NOTABLE_GAP * (missing + asked)):
         opening = "Besides," if sentences else "Inconclusive:"
@@ -56,8 +56,9 @@ def _listed(rows: Sequence[Row]) -> str:
     return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
 
 
-def _share(row: Row) -> str:
-    return f"{row.violated:,} of {counted(row.held + row.violated, 'pair')}"
+def _share(*rows: Row) -> str:
+    violated = sum(row.violated for row in rows)
+    return f"{violated:,} of {counted(violated + sum(row.held for row in rows), 'pair')}"
 
 
 def _faults(rows: Sequence[Row], faults: Sequence[Fault], info: RunInfo) -> Iterator[str]:
@@ -93,7 +94,7 @@ def _changed(rows: Sequence[Row]) -> Iterator[str]:
         violated, pairs = sum(row.violated for row in edits), sum(row.held + row.violated for row in edits)
         control = sum((row.control or 0) * (row.held + row.violated) for row in edits) / pairs
         yield (
-            f"Edits changed the answer in {violated:,} of {counted(pairs, 'pair')} "
+            f"Edits changed the answer in {_share(*edits)} "
             f"({percent(violated / pairs)}), which noise cannot explain. Control edits, which no reader "
             f"would notice, changed {percent(control)}."
         )
@@ -104,7 +105,7 @@ def _fragile(rows: Sequence[Row]) -> Iterator[str]:
         yield f"Fragile inputs, which control edits break too, explain {_listed(fragile)}."
 
 
-def _inconclusive(rows: Sequence[Row], info: RunInfo) -> Iterator[str]:
+def _inconclusive(rows: Sequence[Row], distinct_inputs: int, info: RunInfo) -> Iterator[str]:
     open_rows = [row for row in rows if row.conclusion == "inconclusive" and row.violated]
     if not open_rows:
         if all(row.conclusion == "inconclusive" for row in rows):
@@ -113,9 +114,8 @@ def _inconclusive(rows: Sequence[Row], info: RunInfo) -> Iterator[str]:
                 "out little."
             )
         return
-    worst = max(open_rows, key=lambda row: row.rate_low or 0)
-    most = f"up to {_share(worst)} each" if len(open_rows) > 1 else _share(worst)
-    opening = f"Inconclusive: {_listed(open_rows)} broke {most}"
+    worst = max(open_rows, key=lambda row: row.violated)
+    opening = f"Inconclusive: {_listed(open_rows)} broke {_share(*open_rows)}"
     if worst.noise is None:
         yield f"{opening}, and noise was not measured. --noise-repeats 1 would settle it."
     elif worst.finding == "above-noise" and worst.control is None:
@@ -124,20 +124,18 @@ def _inconclusive(rows: Sequence[Row], info: RunInfo) -> Iterator[str]:
             "controls and more inputs would settle it."
         )
     else:
-        baseline = (
-            "the control"
-            if worst.finding == "above-noise" or info.attributes[worst.attribute].control
-            else "noise"
-        )
-        excess = (worst.rate or 0) - ((worst.control or 0) if baseline == "the control" else worst.noise)
-        needed = (
-            _VIOLATIONS_TO_SETTLE * max(1.0, (worst.rate or 0) / excess) ** 2 / (worst.rate or 1)
-            if excess > 0
-            else 0
-        )
-        inputs = 10 * math.ceil(max(needed, 2 * worst.inputs) / 10)
+        controlled = worst.finding == "above-noise" or info.attributes[worst.attribute].control
+        baseline, floor = ("the control", worst.control or 0) if controlled else ("noise", worst.noise)
+        # A perturbation that applies to few of the inputs needs so many more.
+        inputs = 10 * math.ceil(_inputs_to_settle(worst, floor) * distinct_inputs / max(1, worst.inputs) / 10)
         remedy = "--confirm, or about" if baseline == "noise" else "About"
         yield f"{opening}, too few to tell from {baseline}. {remedy} {inputs:,} inputs would settle it."
+
+
+def _inputs_to_settle(row: Row, floor: float) -> float:
+    rate = row.rate or 0
+    needed = _VIOLATIONS_TO_SETTLE * rate / (rate - floor) ** 2 if rate > floor else 0
+    return max(needed, 2 * row.inputs)
 
 
 def _none_seen(rows: Sequence[Row], tally: Tally, info: RunInfo) -> Iterator[str]:
