@@ -15,7 +15,7 @@ from metal.core.backend import reply_text
 from metal.core.case import Case, Pair, Shrunk
 from metal.core.run_info import RunInfo
 from metal.core.task import Task
-from metal.evaluation.findings import Marked, Row, Violation
+from metal.evaluation.findings import Caption, Marked, Row, Violation
 from metal.evaluation.severity import severity
 from metal.evaluation.tally import Tally
 
@@ -88,13 +88,14 @@ def marked_input(fields: Mapping[str, str], follow_up: FollowUp, task: Task, aft
     for path, caption in paths.captions(shown).items():
         source = sources.get(path, path)
         text, edits, moved = before.get(source, ""), follow_up.edits.get(source, ()), source != path
+        opening = Caption(caption) if caption.endswith(": ") else caption
         if paths.is_structured(path):
-            pieces += [(caption, False), (paths.shown_text(path, shown[path]), moved or bool(edits))]
+            pieces += [(opening, False), (paths.shown_text(path, shown[path]), moved or bool(edits))]
             continue
-        line_break = "\n" if caption.startswith("\n") else ""
-        pieces += (
-            [(line_break, False), (caption.removeprefix(line_break), True)] if moved else [(caption, False)]
-        )
+        if moved:
+            pieces += [("\n" * caption.startswith("\n"), False), (Caption(caption.lstrip("\n")), True)]
+        else:
+            pieces.append((opening, False))
         position = 0
         for start, end, replacement in edits:
             pieces += [(text[position:start], False), (replacement if after else text[start:end], True)]

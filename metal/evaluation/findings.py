@@ -14,6 +14,10 @@ Marked = Sequence[tuple[str, bool]]
 """A text in pieces; those marked True were edited."""
 
 
+class Caption(str):
+    """The piece that opens a field, item or turn. Its type tells it from a user's text that looks alike."""
+
+
 @dataclass
 class Row:
     """One attribute and perturbation: a row of `summary.csv`. What is undefined is None."""

@@ -5,8 +5,12 @@ from __future__ import annotations
 import html
 import unicodedata
 from collections.abc import Iterable
+from itertools import groupby
 
 from markupsafe import Markup
+
+from metal.core.paths import ROLES
+from metal.evaluation.findings import Caption, Marked
 
 # Emoji and several scripts are spelt with these, so they are named only where an edit made them.
 _JOINERS = "\u200c\u200d"
@@ -17,6 +21,7 @@ _BLANK_NAMES = ("VARIATION SELECTOR", "FILLER", "GRAPHEME JOINER", "BRAILLE PATT
 _LAYOUT_CLASSES = {" ": "space", "\n": "break", "\t": "tab"}
 _NAMED_CHARACTERS = 6
 _CONTEXT = 140
+_MOST_UNEDITED_TURNS = 3
 
 
 def escaped(text: str) -> Markup:
@@ -25,8 +30,41 @@ def escaped(text: str) -> Markup:
 
 
 def marked(pieces: Iterable[tuple[str, bool]], tag: str) -> Markup:
-    """A text with its edits inside `tag`. Long stretches between edits are folded away."""
-    return Markup("".join(_edited(text, tag) if edited else _folded(text) for text, edited in pieces))
+    """A text with its edits inside `tag`, and a row for each field or turn. Long stretches are folded."""
+    rows: list[list[tuple[str, bool]]] = [[]]
+    for piece in pieces:
+        if isinstance(piece[0], Caption):
+            rows.append([])
+        rows[-1].append(piece)
+    shown = [_inline(rows.pop(0), tag)]
+    for is_quiet, group in groupby(rows, _is_unedited_turn):
+        run = [_row(row, tag) for row in group]
+        if is_quiet and len(run) > _MOST_UNEDITED_TURNS:
+            run[:-2] = [_fold("".join(run[:-2]), f"{len(run) - 2} turns")]
+        shown += run
+    return Markup("".join(shown))
+
+
+def _inline(pieces: Marked, tag: str) -> str:
+    return "".join(_edited(text, tag) if edited else _folded(text) for text, edited in pieces)
+
+
+def _role(row: Marked) -> str:
+    name = row[0][0].split()[0].removesuffix(":")
+    return name if name in ROLES else "field"
+
+
+def _is_unedited_turn(row: Marked) -> bool:
+    return _role(row) != "field" and not any(edited for _, edited in row)
+
+
+def _row(row: Marked, tag: str) -> str:
+    caption, text = _inline(row[:1], tag), _inline(row[1:], tag)
+    return f'<span class="turn {_role(row)}"><span>{caption}</span><span dir="auto">{text}</span></span>'
+
+
+def _fold(markup: str, label: str) -> str:
+    return f'<button class="unfold" data-label="{label}"></button><span class="folded">{markup}</span>'
 
 
 def _unedited(text: str) -> str:
@@ -43,8 +81,8 @@ def _folded(text: str) -> str:
     first = max(text.rfind(" ", 0, _CONTEXT), _CONTEXT // 2)
     last = text.find(" ", -_CONTEXT, -_CONTEXT // 2) + 1 or -_CONTEXT
     start, middle, end = text[:first], text[first:last], text[last:]
-    button = f'<button class="unfold" data-label="{len(middle):,} unchanged characters"></button>'
-    return f'{_unedited(start)}{button}<span class="folded">{_unedited(middle)}</span>{_unedited(end)}'
+    folded = _fold(_unedited(middle), f"{len(middle):,} unchanged characters")
+    return f"{_unedited(start)}{folded}{_unedited(end)}"
 
 
 def _edited(text: str, tag: str) -> str:

@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from metal import MetalError
+from metal.evaluation.findings import Caption
 from metal.reporting.figures import chart_figure
 from metal.reporting.html_report import write_report
 from metal.reporting.html_text import escaped, marked
@@ -126,3 +127,12 @@ write_report("report.html", full_findings())
 print(sorted({{"plotly", "numpy", "pandas", "scipy"}} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+def test_a_conversation_has_a_row_for_each_turn_and_folds_the_early_ones():
+    turns = [(Caption(f"\n{role}: "), "\nuser: <b>") for role in ("user", "assistant") * 3]
+    pieces = [(text, False) for turn in turns for text in turn] + [("!", True)]
+    markup = str(marked(pieces, "ins"))
+    assert re.findall(r'class="turn (\w+)"', markup) == ["user", "assistant"] * 3
+    assert 'data-label="3 turns"' in markup
+    assert read_back(markup) == "".join(text for text, _ in pieces)
