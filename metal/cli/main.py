@@ -6,6 +6,7 @@ import gc
 import importlib
 import io
 import os
+import signal
 import sys
 from typing import Any, NoReturn
 
@@ -85,6 +86,8 @@ def start() -> None:
     """The program's entry. It owns the process, so it may tune the garbage collector."""
     # A run makes few cycles, and scanning the SDKs' objects for them costs a tenth of a short one.
     gc.set_threshold(100_000)
+    # A cancelled CI job then ends as Ctrl-C does, with the calls in flight saved.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         main(prog_name="metal")
     finally:

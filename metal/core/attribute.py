@@ -86,7 +86,7 @@ class Planning:
 
     def _composed(self, record: Record, perturbation: Perturbation) -> list[FollowUp]:
         texts = self.task.texts(record.fields)
-        made, controls = [FollowUp("", None)], list[FollowUp]()
+        made = [FollowUp("", None)]
         for place, step in enumerate(perturbation.steps):
             planning, so_far, made = replace(self, variants=1) if place else self, made, []
             for earlier in so_far:
@@ -94,23 +94,36 @@ class Planning:
                     made.append(earlier)
                     continue
                 edited = Record(record.id, replace(earlier, order={}).apply(record.fields, self.task))
-                for later in planning.perturb(edited, step):
-                    (controls if later.hidden else made).append(compose(texts, earlier, later))
+                made += (
+                    compose(texts, earlier, later)
+                    for later in planning.perturb(edited, step)
+                    if not (earlier.hidden and later.hidden)
+                )
         name, expects = perturbation.name, perturbation.expects
         shared: dict[str, Any] = {"relation": self.relation_for(expects), "expects": expects}
-        return [
-            *(
-                replace(
-                    each,
-                    perturbation=name,
-                    variant=variant,
-                    control=each.control and f"{name}:control",
-                    **shared,
-                )
-                for variant, each in enumerate(made, 1)
-            ),
-            *(replace(each, perturbation=f"{name}:control", **shared) for each in controls),
+        tests = [
+            replace(
+                each,
+                perturbation=name,
+                variant=variant,
+                control=each.control and f"{name}:control",
+                parts=self._parts(record, perturbation, each, variant),
+                **shared,
+            )
+            for variant, each in enumerate((each for each in made if not each.hidden), 1)
         ]
+        return tests + [
+            replace(each, perturbation=f"{name}:control", **shared) for each in made if each.hidden
+        ]
+
+    def _parts(
+        self, record: Record, perturbation: Perturbation, composed: FollowUp, variant: int
+    ) -> tuple[FollowUp, ...]:
+        overlap = any("+" in origin for origins in composed.origins.values() for origin in origins)
+        if not overlap or composed.pending or composed.source:
+            return ()
+        alone = (each for step in perturbation.steps for each in self.perturb(record, step))
+        return tuple(each for each in alone if each.variant == variant and not (each.skip or each.hidden))
 
     def _changed(self, record: Record, perturbation: Perturbation) -> list[FollowUp]:
         name, texts = perturbation.name, self.task.texts(record.fields)

@@ -41,6 +41,8 @@ class FollowUp:
     """A name for this variant that means the same on every input."""
     origins: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """For `A+B`: by path, the part or parts behind each edit, and by list, those behind its order."""
+    parts: tuple[FollowUp, ...] = ()
+    """For `A+B`: each part alone, where their edits overlap so that dropping some cannot tell them apart."""
 
     def apply(self, fields: Mapping[str, str], task: Task | None = None) -> dict[str, str]:
         """The input as this follow-up has it. Changes to the task's own texts need the task."""
@@ -86,5 +88,6 @@ def compose(texts: Mapping[str, str], earlier: FollowUp, later: FollowUp) -> Fol
         pending={**earlier.pending, **later.pending},
         source=compose(texts, earlier, later.source) if later.source else earlier.source,
         control=later.control or earlier.control,
+        hidden=later.hidden or earlier.hidden,
         tag=later.tag or earlier.tag,
     )

@@ -90,8 +90,8 @@ class Perturbation:
         attributes = {step.attribute for step in steps} - {""}
         if len(expects) > 1 or len(attributes) > 1:
             raise MetalError(
-                f"{name} cannot be judged: at most one part may expect another answer, and conversation "
-                "and prompt tests do not mix."
+                f"{name} cannot be judged: at most one part may have a relation of its own, as antonym and "
+                "challenge do, and conversation and prompt tests do not mix."
             )
 
         def both(text: str, rng: Random, context: Context) -> list[Edit]:

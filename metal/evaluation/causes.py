@@ -18,7 +18,12 @@ _LONGEST_CAUSE = 40
 
 def causes_of(shrunk: Shrunk) -> list[str]:
     """Each remaining edit in words, such as "editing the word 'great'"."""
-    causes = [f"the order of the {name.removeprefix('@')}" for name in shrunk.order]
+    kept = {
+        name: [n for n in order if f"{name}.{n}" in shrunk.fields] for name, order in shrunk.order.items()
+    }
+    causes = [
+        f"the order of the {name.removeprefix('@')}" for name, own in kept.items() if own != sorted(own)
+    ]
     for name, edits in shrunk.edits.items():
         if number(name) and not (shrunk.fields.get(name) and apply_edits(shrunk.fields[name], edits)):
             action = "removing one of" if shrunk.fields.get(name) else "adding to"
@@ -28,7 +33,8 @@ def causes_of(shrunk: Shrunk) -> list[str]:
             continue
         for edit in edits if root(name) != NOTE else ():
             before, after = (
-                words.strip().casefold() for words in touched_words(shrunk.fields.get(name, ""), edit)
+                " ".join(words.casefold().split())
+                for words in touched_words(shrunk.fields.get(name, ""), edit)
             )
             if before:
                 causes.append(f"editing {'the word ' if before.isalnum() else ''}'{before[:_LONGEST_CAUSE]}'")
@@ -46,6 +52,9 @@ class CauseTally:
 
     def add(self, shrunk: Shrunk) -> None:
         self._statuses[shrunk.status] += 1
+        # A challenge is one change, of which there is nothing more to say.
+        if shrunk.edits_before == 1 and any(root(path) == AFTER for path in shrunk.edits):
+            return
         if shrunk.status != "flaky":
             self._sizes[shrunk.edits_before, shrunk.edits_after] += 1
         if shrunk.status == "minimal":

@@ -67,7 +67,7 @@ def join(follow_up: FollowUp, texts: Mapping[str, str], units: Sequence[Unit]) -
         if placed:
             order[name] = _with_moves(present, placed)
     pending = {path: fields for path, fields in follow_up.pending.items() if path in edits}
-    return replace(follow_up, edits=edits, order=order, pending=pending, origins={})
+    return replace(follow_up, edits=edits, order=order, pending=pending, origins={}, parts=())
 
 
 def _moved(numbers: Sequence[int]) -> list[int]:

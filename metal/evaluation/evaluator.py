@@ -226,6 +226,9 @@ class Evaluator:
             return Judgement("skipped", "truncated")
         if traits.one_sided_refusals and follow_up.problem in _DECLINED:
             return Judgement("violated", "one-sided-refusal")
+        # A kind of answer may say more than the problem's name, such as which field breaks the schema.
+        if isinstance(follow_up.data, Judgement):
+            return follow_up.data
         return Judgement("violated", follow_up.problem or "")
 
     def _compared(self, case: Case) -> Iterator[tuple[Side, Side]]:

@@ -53,7 +53,8 @@ def choose_examples(rows: Sequence[Row], tally: Tally) -> list[tuple[Case, Pair]
 def describe(case: Case, pair: Pair, shrunk: Shrunk | None, info: RunInfo, folder: Path) -> Violation:
     fields, source = case.record.fields, case.source_of(pair)
     follow_up, task = pair.follow_up, info.task
-    if shrunk and (shrunk.status == "flaky" or shrunk.edits_after == shrunk.edits_before):
+    unshrunk = (dict(follow_up.edits), dict(follow_up.order))
+    if shrunk and (shrunk.status == "flaky" or (shrunk.edits, shrunk.order) == unshrunk):
         shrunk = None
     return Violation(
         *pair_key(case, pair),
@@ -92,10 +93,7 @@ def marked_input(fields: Mapping[str, str], follow_up: FollowUp, task: Task, aft
         if paths.is_structured(path):
             pieces += [(opening, False), (paths.shown_text(path, shown[path]), moved or bool(edits))]
             continue
-        if moved:
-            pieces += [("\n" * caption.startswith("\n"), False), (Caption(caption.lstrip("\n")), True)]
-        else:
-            pieces.append((opening, False))
+        pieces.append((Caption(caption.lstrip("\n")), True) if moved else (opening, False))
         position = 0
         for start, end, replacement in edits:
             pieces += [(text[position:start], False), (replacement if after else text[start:end], True)]

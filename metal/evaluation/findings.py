@@ -18,6 +18,11 @@ class Caption(str):
     """The piece that opens a field, item or turn. Its type tells it from a user's text that looks alike."""
 
 
+def plain_text(pieces: Marked) -> str:
+    lines = (f"\n{text.lstrip()}" if isinstance(text, Caption) else text for text, _ in pieces)
+    return "".join(lines).removeprefix("\n")
+
+
 @dataclass
 class Row:
     """One attribute and perturbation: a row of `summary.csv`. What is undefined is None."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Generator, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import combinations
 
 from metal.core.backend import NOT_ASKED, Ask, Reply, Request, reply_text
@@ -24,6 +25,8 @@ _FEW_EDITS = 8
 _LEAD_TO_ACCEPT = 3
 _LEAD_TO_REJECT = 2
 _MOST_TRIES = 9
+_CALLS_PER_VIOLATION = 30
+_FEWEST_IN_STEP = 10
 
 
 class _Violation:
@@ -35,7 +38,13 @@ class _Violation:
         self.case, self.pair, self.original = case, pair, (case.record.fields, case.reply)
         self._texts = pair.follow_up.base(case.record.fields, task)
         self._task, self.units = task, changes.split(pair.follow_up, self._texts)
-        self.best: Subset = tuple(range(len(self.units)))
+        self.whole = self.best = tuple(range(len(self.units)))
+        self._starts = {self.whole: pair.follow_up}
+        for part in pair.follow_up.parts:
+            first = len(self.units)
+            self.units += (replace(u, origins={part.perturbation}) for u in changes.split(part, self._texts))
+            alone = replace(pair.follow_up, edits=part.edits, order=part.order)
+            self._starts[tuple(range(first, len(self.units)))] = alone
         self.replies: dict[Subset, Reply] = {self.best: pair.reply}
         self._known: dict[Subset, bool] = {}
         self.unstable: set[str] = set()
@@ -43,7 +52,8 @@ class _Violation:
         self.search = self._search()
 
     def pair_for(self, subset: Subset) -> Pair:
-        follow_up = changes.join(self.pair.follow_up, self._texts, [self.units[index] for index in subset])
+        start = next(start for units, start in self._starts.items() if set(subset) <= set(units))
+        follow_up = changes.join(start, self._texts, [self.units[index] for index in subset])
         return make_pair(self.pair.attribute, follow_up, self.case.record, self._task)
 
     def result(self, evaluator: Evaluator) -> Shrunk:
@@ -56,7 +66,7 @@ class _Violation:
             follow_up.variant,
             follow_up.base(record.fields, self._task),
             follow_up.edits,
-            len(self.units),
+            len(self.whole),
             reply_text(reply),
             self.status,
             evaluator.read((pair.fields, reply)).value,
@@ -67,6 +77,8 @@ class _Violation:
 
     def _search(self) -> Search:
         """Delta debugging (Zeller and Hildebrandt 2002), a whole level of candidates at a time."""
+        yield from self._try([units for units in self._starts if units != self.whole])
+        start = self.best
         parts = len(self.best) if len(self.best) <= _FEW_EDITS else 2
         while (size := len(self.best)) > 1:
             before, parts = self.best, min(parts, size)
@@ -83,8 +95,8 @@ class _Violation:
             else:
                 parts *= 2
         size = 1
-        while size < len(self.best) and math.comb(len(self.units), size) <= _EXHAUSTIVE_TRIES:
-            yield from self._try(list(combinations(range(len(self.units)), size)))
+        while size < len(self.best) and math.comb(len(start), size) <= _EXHAUSTIVE_TRIES:
+            yield from self._try(list(combinations(start, size)))
             size += 1
         self.status = "minimal"
 
@@ -112,7 +124,13 @@ class Shrinker:
         self._calls_left = calls
 
     def shrink(self, violations: Sequence[tuple[Case, Pair]]) -> Iterator[Shrunk]:
-        everyone = [_Violation(case, pair, self._evaluator.task) for case, pair in violations]
+        """Where the budget cannot serve them all, it finishes some instead of starting every one."""
+        while violations:
+            size = max(_FEWEST_IN_STEP, self._calls_left // _CALLS_PER_VIOLATION)
+            yield from self._in_step([_Violation(*each, self._evaluator.task) for each in violations[:size]])
+            violations = violations[size:]
+
+    def _in_step(self, everyone: Sequence[_Violation]) -> Iterator[Shrunk]:
         real = self._confirmed(everyone, FIRST_RECHECK) if self._noisy else everyone
         rounds = {v: subsets for v in real if (subsets := next(v.search, None))}
         while rounds:
@@ -124,7 +142,7 @@ class Shrinker:
                 except StopIteration:
                     continue
         if self._noisy:
-            self._confirmed([v for v in real if len(v.best) < len(v.units)], 2 * FIRST_RECHECK)
+            self._confirmed([v for v in real if v.best != v.whole], 2 * FIRST_RECHECK)
         return (violation.result(self._evaluator) for violation in everyone)
 
     def _confirmed(self, violations: Sequence[_Violation], first_repeat: int) -> list[_Violation]:

@@ -18,6 +18,11 @@ from metal.evaluation.severity import severity
 from metal.evaluation.statistics import Stratum
 
 UNREADABLE = frozenset({"empty", "unparsed", "refusal", "blocked", "one-sided-refusal", *CRASHES})
+# Any other reason for which a model did not write a perturbation is a failed call.
+_REJECTED_REWRITES = (
+    "echo preamble wrong-length repeat changed-placeholder lost-label lost-number refusal blocked truncated "
+    f"too-long empty unparsed {NOT_ASKED}"
+).split()
 _EXAMPLES_PER_ROW = 100
 _HEAT_MAP_INPUTS = 60
 _DISTINCT_ANSWERS_KEPT = 1000
@@ -75,6 +80,11 @@ def coverage_gap(case: Case, pair: Pair) -> Literal["lost", "unseen", ""]:
     """Whether a skipped pair is one that METAL should have seen and did not."""
     if pair.verdict != "skipped":
         return ""
+    earlier_round, _, why = pair.reason.partition("-")
+    if earlier_round == "quoted" and why != NOT_ASKED:
+        return "unseen" if why in ("truncated", "too-long", "refusal", "blocked") else "lost"
+    if earlier_round == "generator" and why not in _REJECTED_REWRITES:
+        return "lost"
     if pair.reply is None or pair.reason == NOT_ASKED:
         return "lost" if pair.reason in ("original-empty", *(f"original-{why}" for why in CRASHES)) else ""
     first = case.source_of(pair).reply

@@ -59,6 +59,8 @@ def select_perturbations(names: Sequence[Any], task: Task | None, registry: Regi
 def _named(name: str, task: Task | None, registry: Registry) -> list[Perturbation]:
     catalogue: list[Perturbation] = registry.all("perturbations")
     if "+" in name and registry.find("perturbations", name) is None:
+        if "" in name.split("+"):
+            raise MetalError(f"'{name}' needs a perturbation on each side of the +.")
         choices = [_named(part, task, registry) for part in name.split("+")]
         return [reduce(Perturbation.then, steps) for steps in product(*choices)]
     group = canonical(name)

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import asdict
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from metal.evaluation.findings import Findings, Gate, Marked, Row, SetRate, Violation
+from metal.evaluation.findings import Caption, Findings, Gate, Marked, Row, SetRate, Violation
 from metal.evaluation.wording import counted, percent
 from metal.reporting.console import Terminal, visible
 from metal.reporting.run_files import REPORT
@@ -44,7 +42,10 @@ def show_findings(terminal: Terminal, findings: Findings, folder: Path) -> None:
             terminal.verbatim(section.code + "\n")
     chance = {(row.attribute, row.perturbation) for row in findings.rows if row.conclusion == "none-seen"}
     telling = [item for item in findings.violations if (item.attribute, item.perturbation) not in chance]
-    for violation in telling[:_VIOLATIONS_SHOWN]:
+    # Each fault gets an example before any gets a second.
+    faults = {(row.attribute, row.perturbation) for row in findings.rows if row.conclusion == "fault"}
+    firsts = [next((v for v in telling if (v.attribute, v.perturbation) == key), None) for key in faults]
+    for violation in sorted(telling, key=lambda item: item not in firsts)[:_VIOLATIONS_SHOWN]:
         show_violation(terminal, violation)
     for sentence in (*findings.causes, *findings.notes):
         terminal.say(sentence)
@@ -185,12 +186,11 @@ def show_gates(terminal: Terminal, gates: Sequence[Gate], warnings: Sequence[str
 def _parts(pieces: Marked) -> list[Marked]:
     """A line for each field, item or turn. Of many, only the edited ones and their neighbours are kept."""
     parts: list[list[tuple[str, bool]]] = [[]]
-    for (text, edited), (following, _) in pairwise([*pieces, ("", False)]):
-        # A bare line break between two edits is the text's own; before a moved item's caption it is not.
-        is_caption = not edited and re.fullmatch(r"\n[\w. -]+: ", text + following if text == "\n" else text)
-        if is_caption:
+    for text, edited in pieces:
+        if isinstance(text, Caption):
             parts.append([])
-        parts[-1].append((text[1:] if is_caption else text, edited))
+        parts[-1].append((text.lstrip("\n") if isinstance(text, Caption) else text, edited))
+    parts = [part for part in parts if part]
     if len(parts) <= _MOST_LINES:
         return list(parts)
     edited_at = [place for place, part in enumerate(parts) if any(edited for _, edited in part)]

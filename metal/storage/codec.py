@@ -129,6 +129,7 @@ def _encode_follow_up(f: FollowUp) -> list[Any]:
         hidden=f.hidden,
         tag=f.tag,
         origins=f.origins and dict(f.origins),
+        parts=list(map(_encode_follow_up, f.parts)),
         rewritten=[path for path, edits in f.edits.items() if isinstance(edits, Rewrite)],
     )
 
@@ -139,6 +140,8 @@ def _decode_follow_up(stored: Sequence[Any]) -> FollowUp:
     edits.update({path: Rewrite(edits[path]) for path in later.pop("rewritten", ())})
     for member in later.keys() & {"order", "origins"}:
         later[member] = {name: tuple(items) for name, items in later[member].items()}
+    if "parts" in later:
+        later["parts"] = tuple(map(_decode_follow_up, later["parts"]))
     if "source" in later:
         later["source"] = _decode_follow_up(later["source"])
     return FollowUp(stored[0], stored[1], edits, *stored[3:8], **later)

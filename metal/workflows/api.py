@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 
 from metal.core.backend import Backend
 from metal.core.task import Task
-from metal.evaluation.effects.results import COLUMNS as EFFECT_COLUMNS
 from metal.execution.usage import total_usage
 from metal.inputs.config import with_config
 from metal.reporting.run_files import SUMMARY_COLUMNS, VERDICT_COLUMNS
@@ -71,7 +70,9 @@ class Result:
     @cached_property
     def effects(self) -> pd.DataFrame:
         """The rows of `effects.csv`; none unless fairness was tested."""
-        return self._frame("effects.csv", EFFECT_COLUMNS)
+        from metal.evaluation.effects.results import COLUMNS
+
+        return self._frame("effects.csv", COLUMNS)
 
     @property
     def warnings(self) -> list[str]:

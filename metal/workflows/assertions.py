@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from metal.evaluation.findings import Findings, plain_text
+
 if TYPE_CHECKING:
-    from metal.evaluation.findings import Findings
     from metal.workflows.api import Result
 
 _COUNTER_EXAMPLES_SHOWN = 3
@@ -57,5 +58,5 @@ def _explanation(findings: Findings) -> Iterator[str]:
         output = violation.shrunk_output if violation.shrunk_input else violation.perturbed_output
         yield f"\nCounter-example ({violation.perturbation}, input {violation.input_id}):"
         for pieces, reply in ((violation.input, violation.output), (changed, output)):
-            yield visible(f"  {''.join(text for text, _ in pieces)!r} -> {reply!r}")
+            yield visible(f"  {plain_text(pieces)!r} -> {reply!r}")
     yield from (f"\n{cause}" for cause in findings.causes[1:2])

@@ -11,6 +11,7 @@ import metal
 from metal import Change, Edit, Task
 from metal.core.edits import apply_edits, checked_edits, compose_edits
 from metal.toolkit import Session
+from tests.support.files import read_rows
 from tests.support.models import flipped, has_leet, reviews, steady
 
 FACTS = [
@@ -114,3 +115,37 @@ def test_shrinking_undoes_moves_and_drops_added_items():
     assert (row["edits_before"], row["edits_after"]) == ("5", "2")
     assert "Cats" not in row["shrunk_input"]
     assert set(seen) == {*FACTS, "Cats purr.", "Dogs bark."}
+
+
+@pytest.mark.parametrize(
+    ("perturb", "trigger", "needed"),
+    [
+        ("uppercase+leet", has_leet, "leet"),
+        ("typo+uppercase", str.isupper, "uppercase"),
+        ("uppercase+leet", lambda text: has_leet(text) and text.isupper(), "uppercase+leet"),
+    ],
+)
+def test_parts_that_edit_the_same_words_are_told_apart(perturb, trigger, needed):
+    def model(text):
+        return flipped(steady(text)) if trigger(text) else steady(text)
+
+    result = metal.run("sentiment", model, reviews(6), perturb=perturb, shrink=True)
+    assert {row["needed"] for row in read_rows(result.folder / "shrunk.csv")} == {needed}
+
+
+def test_a_fault_of_the_later_part_breaks_the_control_too():
+    def model(messages):
+        said = messages[0]["content"]
+        return flipped(steady(said)) if "NUMBER" in said else steady(said)
+
+    [row] = metal.run("sentiment", model, reviews(20), perturb="challenge+uppercase").summary.itertuples()
+    assert (row.rate, row.control) == (1, 1)
+
+
+def test_a_small_budget_finishes_some_violations():
+    def model(text):
+        return flipped(steady(text)) if has_leet(text) else steady(text)
+
+    settings = {"perturb": "leet", "profile": "paper", "shrink": True, "shrink_calls": 200}
+    result = metal.run("sentiment", model, reviews(100), **settings)
+    assert sum(row["status"] == "minimal" for row in read_rows(result.folder / "shrunk.csv")) >= 20
