@@ -12,7 +12,7 @@ from typing import IO, Any, NamedTuple
 
 from metal.inputs import limits
 from metal.inputs.grid import Table, Wanted, make_table
-from metal.inputs.headers import TEXT_NAMES, count_known, find_header, is_blank, name_key
+from metal.inputs.headers import count_known, find_header, is_blank, name_key
 from metal.inputs.values import cell_text, table_of_rows
 from metal.support.errors import MetalError, suggest
 from metal.support.formulas import unguard_columns
@@ -82,7 +82,6 @@ def _likely_sheets(book: Any, name: str, wanted: Wanted) -> list[tuple[Any, int]
         if not named:
             raise MetalError(f"{name} has no sheet '{wanted.sheet}'. {suggest(wanted.sheet, titles)}")
         sheets = [book[wanted.sheet if wanted.sheet in named else named[0]]]
-    texts = {*map(name_key, (*TEXT_NAMES, *wanted.columns, *wanted.synonyms))} - {""}
     found = []
     for sheet in sheets:
         head = list(islice(_sheet_rows(sheet), _SAMPLED_ROWS))
@@ -92,20 +91,21 @@ def _likely_sheets(book: Any, name: str, wanted: Wanted) -> list[tuple[Any, int]
                 _Sheet(
                     sheet,
                     index,
-                    count_known(head[index], texts) > 0,
+                    count_known(head[index], wanted.texts) > 0,
                     count_known(head[index], wanted.known),
                     size,
                 )
             )
     if not found:
         raise MetalError(f"{name}, sheet '{wanted.sheet}' is empty." if wanted.sheet else f"{name} is empty.")
-    found = [each for each in found if each.has_text] or found
+    likely = [each for each in found if each.has_text] or found
     # An example beside the data has a small part of its rows, and often a fuller header.
-    least = max(each.size for each in found) / 5
-    found.sort(
-        key=lambda each: (each.size > least, each.names, each.size, each.sheet is book.active), reverse=True
+    most = max(each.size for each in likely)
+    likely.sort(
+        key=lambda each: (each.size > most / 5, each.names, each.size, each.sheet is book.active),
+        reverse=True,
     )
-    return [(each.sheet, each.header) for each in found]
+    return [(each.sheet, each.header) for each in (*likely, *(e for e in found if e.size > most * 5))]
 
 
 def _sheet_rows(sheet: Any) -> Iterator[list[str]]:

@@ -33,14 +33,9 @@ _EXTRA_NAMES = {
     SYSTEM: ("system", "system_prompt"),
     ID: ID_NAMES,
     LABEL: (
-        *LABEL_NAMES,
-        "labels",
-        "gold_label",
-        "true_label",
-        "answerKey",
-        "expected_output",
-        "ground_truth",
-        "reference",
+        # Beside one of these, `answer` is what an application once replied.
+        *("label", "gold_label", "true_label", "expected_output", "ground_truth"),
+        *(*LABEL_NAMES, "labels", "answerKey", "reference"),
     ),
 }
 _OPTION_STEMS = ("option", "choice", "answer", "response", "candidate", "ans", "ending", "op", "")

@@ -59,6 +59,8 @@ def read_undeclared(text: str, name: str, wanted: Wanted, plain: bool) -> Table:
         name, ["text"], [[line.rstrip()] for _, line in lines], [n for n, _ in lines], "line", name
     )
     table.layout = "one input a line"
+    if all("\t" in line.strip() for _, line in lines):
+        table.warnings.append(f"Every line of {name} has a tab. If it is a table, put a header above it.")
     return table
 
 
@@ -133,6 +135,9 @@ def _read(text: str, name: str, layout: _Layout, most: int | None) -> Table:
         tabs = 0 if len(layout.header) == 1 else -1
         split = (each.rstrip("\r\n").split("\t", tabs) for each in source)
         header, rows, lines = _below_header(enumerate(split), layout, most)
+    is_tabless = len(header) == 1 and layout.separator == "\t"  # so nothing shows what is a row
+    if is_tabless and (joined := [line for row, line in zip(rows, lines, strict=True) if "\n" in row[0]]):
+        notes["quotes around several lines, read as one text; a .txt file has one input a line"] = joined
     if short := _make_rectangular(header, rows, lines, name, layout.separator):
         notes["too few cells, the last taken as empty; a text with a line break needs quotes"] = short
     if "'" in text:

@@ -12,7 +12,7 @@ from functools import cached_property
 from itertools import chain
 
 from metal.inputs import limits
-from metal.inputs.headers import known_keys, name_key
+from metal.inputs.headers import TEXT_NAMES, known_keys, name_key
 from metal.support.errors import MetalError
 
 
@@ -31,6 +31,11 @@ class Wanted:
     def known(self) -> frozenset[str]:
         """The keys of the names that tell a header from other rows."""
         return known_keys([*self.columns, *self.synonyms])
+
+    @cached_property
+    def texts(self) -> frozenset[str]:
+        """The keys of the names under which an input's text is looked for."""
+        return frozenset(map(name_key, (*TEXT_NAMES, *self.columns, *self.synonyms))) - {""}
 
     def growing(self, read: Callable[[Wanted], Table]) -> Iterator[Table]:
         """The first `rows` rows, then twice as many, and so on up to the whole table."""

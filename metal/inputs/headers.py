@@ -39,7 +39,7 @@ def name_key(name: str) -> str:
 
 
 def known_keys(expected: Collection[str]) -> frozenset[str]:
-    return frozenset(map(name_key, (*ID_NAMES, *LABEL_NAMES, *TEXT_NAMES, *expected))) - {""}
+    return frozenset(map(name_key, (*ID_NAMES, *LABEL_NAMES, *TEXT_NAMES, "messages", *expected))) - {""}
 
 
 def count_known(row: Sequence[str], known: Collection[str]) -> int:
@@ -66,6 +66,8 @@ def find_header(rows: Sequence[Sequence[str]], known: Collection[str]) -> int | 
     best = max(possible, key=lambda index: (names[index], len(rows[index]) >= usual, _is_text(rows[index])))
     if names[best]:
         return best
+    if usual == 2 == len(rows[0]) and widths[0] and not rows[0][0]:  # pandas gives its index no name
+        return 0
     return next((index for index in possible if widths[index] * 2 > usual), possible[0])
 
 

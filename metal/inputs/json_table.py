@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
@@ -37,7 +37,7 @@ def read_json(text: str, name: str, wanted: Wanted, in_lines: bool) -> Table:
     if start:
         values, unit = enumerate((value for _, value in values), 1), "item"
     elif len(head) == 1 and isinstance(only := head[0][1], dict):
-        if _is_a_row(only, wanted.known, in_lines):
+        if _is_a_row(only, wanted, in_lines):
             return table_of_items(head, name, unit)
         return _table_of_object(only, name, wanted)
     elif len(head) == 1 and isinstance(only := head[0][1], list):
@@ -90,22 +90,22 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return fields
 
 
-def _is_a_row(data: dict[str, Any], known: Collection[str], in_lines: bool) -> bool:
+def _is_a_row(data: dict[str, Any], wanted: Wanted, in_lines: bool) -> bool:
     """Whether a lone object is one input, and not a wrapper around the inputs."""
     # An API's wrapper may have an "id" or a "message" of its own.
     texts = {key: value for key, value in data.items() if isinstance(value, str) and key not in _WRAPPER_KEYS}
-    if count_known(list(texts), known) or any(map(is_conversation, data.values())):
+    if count_known(list(texts), wanted.known) or any(map(is_conversation, data.values())):
         return True
     if in_lines and texts:
         return True
-    if _lists_within(data, dict):
-        return False
+    if lists := _lists_within(data, dict):
+        return in_lines and _has_text(data, wanted, depth=1) and not _with_texts(lists, wanted)
     keys = [key.rpartition(".")[2].removesuffix("s") for key in _lists_within(data, str)]
-    if count_known(keys, {*known, "data", "item"}):
+    if count_known(keys, {*wanted.known, "data", "item"}):
         return False
     if in_lines:
         return not all(isinstance(value, list | dict) for value in data.values())
-    return any(" " in text for text in texts.values())
+    return any(" " in text for key, text in texts.items() if not key.isdecimal())
 
 
 def _table_of_object(data: dict[str, Any], name: str, wanted: Wanted) -> Table:
@@ -127,16 +127,32 @@ def _table_of_object(data: dict[str, Any], name: str, wanted: Wanted) -> Table:
         lists = _lists_within(data, dict, depth=1)
     else:
         lists = _lists_within(data, dict) or _lists_within(data, str)
+    lists = _with_texts(lists, wanted) or lists
     if len(lists) > 1:
         raise MetalError(
             f"{name} holds several lists ({', '.join(lists)}). Keep only the one with the inputs."
         )
     if lists:
         return table_of_items(enumerate(lists.popitem()[1], 1), name, "item", most)
+    if data and all(map(str.isdecimal, data)) and not any(isinstance(value, dict) for value in values):
+        return table_of_items(enumerate(values, 1), name, "item", most)  # a pandas Series
     if _is_list_of(values, dict) and len(values) > 1 and values[0].keys() & values[1].keys():
         keyed = ({"id": key, **value} for key, value in data.items())
         return table_of_items(enumerate(keyed, 1), name, "item", most)
     return table_of_items([(1, data)], name, "item")
+
+
+def _with_texts(lists: dict[str, list[Any]], wanted: Wanted) -> dict[str, list[Any]]:
+    """Those of a wrapper's lists that hold inputs, and not its links or the names of its columns."""
+    return {path: items for path, items in lists.items() if _has_text(items[0], wanted, depth=2)}
+
+
+def _has_text(value: object, wanted: Wanted, depth: int) -> bool:
+    if not depth or not isinstance(value, dict):
+        return False
+    return count_known(list(value), wanted.texts) > 0 or any(
+        _has_text(inner, wanted, depth - 1) for inner in value.values()
+    )
 
 
 def _lists_within(data: dict[str, Any], kind: type, depth: int = 2) -> dict[str, list[Any]]:

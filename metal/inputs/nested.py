@@ -12,7 +12,7 @@ from typing import Any
 from metal.inputs import limits
 from metal.inputs.values import cell_text
 
-_OPENING = re.compile(r"""\s*(\[\s*(["'{\]]|[-\d.]+\s*(,|\]\s*$))|\{\s*["'])""")
+_OPENING = re.compile(r"""\s*(\[\s*(["'{\]]|\[\s*["']|[-\d.]+\s*(,|\]\s*$))|\{\s*["'])""")
 _STRING = r"""'(?:\\.|[^'\\\n])*+'|"(?:\\.|[^"\\\n])*+\""""
 _ITEM_KEYS = ("text", "content", "page_content", "pageContent", "passage", "passage_text", "body", "chunk")
 
@@ -42,9 +42,9 @@ def parse_cell(cell: str) -> Any:
 
 
 def _python_literal(text: str) -> Any:
-    # NumPy prints no commas, and Python would join such items into one.
-    if re.fullmatch(rf"\[(?:\s*(?:{_STRING}))+\s*\]", text):
-        text = f"[{', '.join(re.findall(_STRING, text))}]"
+    # NumPy prints no commas between items, and an inner list as array([...], dtype=object).
+    tokens = rf"""({_STRING}|\}})(\s+(?=["'{{]))?|\barray(?=\()|,\s*dtype=\w+"""
+    text = re.sub(tokens, lambda match: (match[1] or "") + ("," if match[2] else ""), text)
     with warnings.catch_warnings(action="ignore"):  # of unknown escapes
         return ast.literal_eval(text)
 

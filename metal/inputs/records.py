@@ -161,14 +161,14 @@ def _facts(reading: _Reading, task: Task, limit: int | None) -> dict[str, Any]:
     source = table.layout or f"column{'s' if len(names) > 1 else ''} {', '.join(dict.fromkeys(names))}"
     if used.get(LABEL) and LABEL not in task.fields:
         source += f", labels from '{used[LABEL][0]}'"
-    skipped = sum(map(len, table.skipped.values()))
-    counts = f"{_rows(len(reading.records))} used, {skipped:,} skipped"
+    skipped = {position for positions in table.skipped.values() for position in positions}
+    counts = f"{_rows(len(reading.records))} used, {len(skipped):,} skipped"
     if len(reading.records) == limit:
         counts += f", up to --limit {limit}"
     warnings = [*table.warnings, *_skips(table)]
-    warnings += [
-        f"{table.name}: {_rows(len(at))} with {note} {table.places(at)}." for note, at in table.notes.items()
-    ]
+    for note, positions in table.notes.items():
+        if at := [position for position in positions if position not in skipped]:
+            warnings.append(f"{table.name}: {_rows(len(at))} with {note} {table.places(at)}.")
     if context := columns.unused_context():
         warnings.append(
             f"{table.name} has '{context}', which the task '{task.name}' does not send to the model. "
@@ -182,7 +182,7 @@ def _facts(reading: _Reading, task: Task, limit: int | None) -> dict[str, Any]:
         "summary": f"{table.name}, {source}: {counts}",
         "columns": used,
         "used": len(reading.records),
-        "skipped": skipped,
+        "skipped": len(skipped),
         "warnings": warnings,
     }
 

@@ -18,16 +18,10 @@ from metal.inputs.values import cell_text, is_conversation
 from metal.support.errors import MetalError
 
 _SPREADSHEET_ERRORS = {
-    "#N/A",
-    "#REF!",
-    "#VALUE!",
-    "#NAME?",
-    "#DIV/0!",
-    "#NUM!",
-    "#NULL!",
-    "#ERROR!",
-    "#SPILL!",
+    *("#N/A", "#NV", "#N/D", "#N/B"),  # as Excel spells it in its common languages
+    *("#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#ERROR!", "#SPILL!"),
 }
+_MAYBE_MISSING = {"NA", "N/A", "NULL", "null", "NaN", "nan", "None", "\\N"}
 
 
 class RowReader:
@@ -42,6 +36,8 @@ class RowReader:
             for name in CONTEXT_NAMES
             if name not in task.fields and (index := table.find(name)) is not None
         }
+        # DeepEval's CSV files join a list's items with "|".
+        self._piped = [table.find("retrieval_context") if table.find("actual_output") is not None else None]
         self._reference: str | None = None
 
     def read(self, index: int) -> tuple[dict[str, str], str | None]:
@@ -84,6 +80,8 @@ class RowReader:
                 turns.insert(0, Message("system", system))
             return paths.conversation_fields(role, turns)
         if role in task.fields:
+            if cell in _MAYBE_MISSING and role in task.perturbed_fields:
+                self._table.note(f"a word such as NA or NULL in '{role}', which is tested as a text", index)
             return {role: self._text(role, cell, index) if cell.startswith(("[", "{")) else cell}
         if not cell:
             return {}
@@ -95,6 +93,8 @@ class RowReader:
 
     def _items(self, role: str, cells: Sequence[str]) -> list[str]:
         items = read_items(parse_cell(cells[0])) if len(cells) == 1 else list(cells)
+        if items == cells and self._columns.of.get(role) == self._piped:
+            items = cells[0].split("|")
         filled = [item for item in items if item.strip()]
         return read_options(items) if filled and role == self._task.options else filled
 

@@ -8,6 +8,7 @@ import tracemalloc
 from itertools import count
 from pathlib import Path
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
@@ -51,6 +52,7 @@ def workbook(**sheets):
 
 
 CHAT = [[{"role": "user", "content": text}] for text in "ab"]
+REPLY = {"role": "assistant", "content": "pos", "tags": np.array(["x", "y"], dtype=object)}
 GIVE_A_AND_B = {
     "empty.csv": (
         "id,text\n1,a\n2, \n3,\n4,b\n",
@@ -74,6 +76,17 @@ GIVE_A_AND_B = {
     "chat.jsonl": (lines(*({"input": turns} for turns in CHAT)), None),
     "messages.json": (json.dumps([{"messages": turns} for turns in CHAT]), None),
     "bare-chat.jsonl": (lines(*CHAT), None),
+    "chat-by-pandas.csv": (pd.DataFrame({"messages": CHAT}).to_csv(), None),
+    "chat-by-numpy.csv": (
+        pd.DataFrame({"messages": [np.array([*turns, REPLY]) for turns in CHAT]}).to_csv(),
+        None,
+    ),
+    "series.json": (pd.Series(["a", "b"]).to_json(), None),
+    "hub.json": (
+        json.dumps({"features": [{"name": "text"}], "rows": [{"row": {"text": text}} for text in "ab"]}),
+        None,
+    ),
+    "german.csv": ("id;text\n1;a\n2;#NV\n3;b\n", "(line 3)"),
     "headed.txt": ("text\na\nb\n", None),
     "excel.txt": ("Nr\tReview\r\n1\ta\r\n2\tb\r\n".encode("utf-16"), None),
     "example.xlsx": (
@@ -92,6 +105,49 @@ def test_what_is_skipped_or_mended_is_counted_and_placed(name, limit):
     assert len({record.id for record in records}) == 2
     if not limit:
         assert warning in " ".join(facts["warnings"]) if warning else not facts["warnings"]
+
+
+DOUBTFUL = {
+    "example.xlsx": (
+        workbook(Example=[["text"], ["a"]], Data=[["Opinion"], *[["b"]] * 50]),
+        "though 'Data' could be meant",
+    ),
+    "merged.tsv": ('text\n"It opens\nand closes"\n', "quotes around several lines"),
+    "headless.txt": ("Great shop, really\tpos\nNever again\tneg\n", "Every line of headless.txt has a tab"),
+    "database.csv": ("id,text\n1,a\n2,NULL\n", "NA or NULL in 'text', which is tested as a text (line 3)"),
+}
+
+
+@pytest.mark.parametrize("name", DOUBTFUL)
+def test_a_file_that_could_be_read_in_two_ways_gets_a_warning(name):
+    content, warning = DOUBTFUL[name]
+    [given] = load(name, content)[1]["warnings"]
+    assert warning in given
+
+
+def test_a_skipped_footer_is_not_also_said_to_be_mended():
+    [warning] = load("a.csv", "id,text\n1,a\nExported in May\n")[1]["warnings"]
+    assert warning.startswith("Skipped 1 row")
+
+
+def test_the_index_of_pandas_does_not_hide_the_header():
+    with pytest.raises(MetalError, match="it has '', 'opinion'"):
+        load("a.csv", pd.DataFrame({"opinion": ["a", "b"]}).to_csv())
+
+
+def test_a_lone_row_is_no_wrapper_around_its_list_of_objects():
+    [record], _ = load("a.jsonl", lines({"message": "a", "tags": [{"name": "x"}, {"name": "y"}]}))
+    assert record.text == "a"
+
+
+def test_exports_of_rag_evaluations():
+    rag = Task("rag", "{passages} {question}", ("question", "passages"), "text", lists=("passages",))
+    [record], _ = load("deepeval.csv", "input,actual_output,retrieval_context\nq,x,a|b\n", rag)
+    assert record.fields == {"question": "q", "passages.1": "a", "passages.2": "b"}
+    [record], _ = load("ragas.csv", "question,contexts,answer,ground_truth\nq,a|b,given,right\n", rag)
+    assert (record.fields["passages.1"], record.label) == ("a|b", "right")
+    with pytest.raises(MetalError, match="a list within its list"):
+        load("hotpot.jsonl", lines({"question": "q", "passages": [["Title", ["a", "b"]]]}), rag)
 
 
 def test_the_summary_names_file_sheet_column_and_rows():
