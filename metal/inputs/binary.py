@@ -44,13 +44,13 @@ def read_parquet(stream: IO[bytes], name: str, wanted: Wanted) -> Table:
 
 
 def read_workbook(stream: IO[bytes], name: str, wanted: Wanted) -> Table:
-    import openpyxl
+    from metal.inputs.shared_strings import open_workbook
 
     with _reading(name, "an .xlsx workbook"), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # openpyxl warns of styles and extensions that it drops
         with zipfile.ZipFile(stream) as archive:
             _check_unpacked_size(sum(member.file_size for member in archive.infolist()), name)
-        book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
+        book = open_workbook(stream)
         (sheet, index), *rivals = _likely_sheets(book, name, wanted)
         numbered = islice(enumerate(_sheet_rows(sheet), 1), index, None)
         filled_rows = ((number, row) for number, row in numbered if not is_blank(row))

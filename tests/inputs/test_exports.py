@@ -15,6 +15,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks.large_files import excel_workbook
 from metal import MetalError, Task
 from metal.core.settings import Settings
 from metal.inputs import limits, table
@@ -340,3 +341,16 @@ def test_too_many_rows_are_refused_before_the_file_is_decoded(monkeypatch):
     monkeypatch.delattr(table, "decode")
     with pytest.raises(MetalError, match="more rows than the limit"):
         load("a.csv", "text\n" + "a\n" * 200)
+
+
+def test_with_a_limit_the_texts_of_an_excel_workbook_are_not_loaded():
+    texts = [f"{n} " + "word " * 400 for n in range(5000)]
+    Path("a.xlsx").write_bytes(excel_workbook(texts))
+    load("a.xlsx", limit=1)  # the imports are not counted
+    tracemalloc.start()
+    records, _ = load("a.xlsx", limit=5)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert [record.text for record in records] == texts[:5]
+    assert peak < Path("a.xlsx").stat().st_size / 4
+    assert [record.text for record in load("a.xlsx")[0]] == texts
