@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from statistics import median
 
 from metal.core.run_info import RunInfo
 from metal.evaluation.findings import Fault, Part, Row
@@ -89,14 +90,12 @@ def _faults(rows: Sequence[Row], faults: Sequence[Fault], info: RunInfo) -> Iter
 
 def _changed(rows: Sequence[Row]) -> Iterator[str]:
     """Violations that are real although no one perturbation can be blamed for them."""
-    edits = [r for r in rows if r.attribute == "robustness" and r.expects == "same" and r.control is not None]
-    if sum(row.finding == "above-noise" for row in edits) > 1:
-        violated, pairs = sum(row.violated for row in edits), sum(row.held + row.violated for row in edits)
-        control = sum((row.control or 0) * (row.held + row.violated) for row in edits) / pairs
+    edits = [row for row in rows if row.attribute == "robustness"]
+    controls = [row.control for row in edits if row.control is not None]
+    if controls and sum(row.finding == "above-noise" for row in edits) > 1:
         yield (
-            f"Edits changed the answer in {_share(*edits)} "
-            f"({percent(violated / pairs)}), which noise cannot explain. Control edits, which no reader "
-            f"would notice, changed {percent(control)}."
+            f"Edits broke {_share(*edits)}, which noise cannot explain. Control edits, which no reader would "
+            f"notice, changed {percent(median(controls))} of the answers."
         )
 
 
@@ -129,7 +128,8 @@ def _inconclusive(rows: Sequence[Row], distinct_inputs: int, info: RunInfo) -> I
         # A perturbation that applies to few of the inputs needs so many more.
         inputs = 10 * math.ceil(_inputs_to_settle(worst, floor) * distinct_inputs / max(1, worst.inputs) / 10)
         remedy = "--confirm, or about" if baseline == "noise" else "About"
-        yield f"{opening}, too few to tell from {baseline}. {remedy} {inputs:,} inputs would settle it."
+        each = " each" if len(open_rows) > 1 else ""
+        yield f"{opening}, too few to tell{each} from {baseline}. {remedy} {inputs:,} inputs would settle it."
 
 
 def _inputs_to_settle(row: Row, floor: float) -> float:
