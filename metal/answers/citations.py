@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from metal.core.answer import Answer, AnswerKind, Judgement, Judging
+from metal.core.answer import Answer, AnswerKind, Judgement, Judging, verdict
 from metal.core.paths import list_items
 from metal.core.task import Task
 
@@ -16,6 +16,7 @@ _NUMBERS = r"\d{1,3}(?:(?:\s*,\s*|,? and )\d{1,3})*"
 _BRACKETED = rf"[\[【]\^?(?:{_ITEM} ?)?{_NUMBERS}[\]】]"
 _CITATION = rf"(?i:{_BRACKETED}(?:(?:,? ?| and ){_BRACKETED})*|\b{_ITEM} #?{_NUMBERS}\b)"
 _CITING_KEY = rf"(?i)(?:^|_)(?:{_ITEM}|cited?|evidence)(?:_?(?:ids?|numbers?|index|indices|used))?$"
+_NOTHING = "(citations only)"
 
 
 def renumbered(value: Any, asked: Mapping[str, str], original: Mapping[str, str], task: Task) -> Any:
@@ -56,12 +57,21 @@ class Citing(AnswerKind):
 
     def prepare(self, compared: Sequence[tuple[Answer, Answer]], judging: Judging) -> None:
         if judging.task.lists:
-            compared = [(_uncited(a, judging.task), _uncited(b, judging.task)) for a, b in compared]
+            uncited = ((_uncited(a, judging.task), _uncited(b, judging.task)) for a, b in compared)
+            compared = [(a, b) for a, b in uncited if _NOTHING not in (a.value, b.value)]
         super().prepare(compared, judging)
 
     def compare(self, original: Answer, follow_up: Answer, judging: Judging) -> Judgement:
         task = judging.task
-        judgement = super().compare(_uncited(original, task), _uncited(follow_up, task), judging)
+        first, second = _uncited(original, task), _uncited(follow_up, task)
+        if _NOTHING in (first.value, second.value):
+            if first.value == second.value:
+                same = _places(original, original, task) == _places(follow_up, original, task)
+                return verdict("" if same else "citation-changed")
+            if first.value == _NOTHING:
+                return Judgement("skipped", "original-citation-only")
+            return verdict("citation-only")
+        judgement = super().compare(first, second, judging)
         if judgement.verdict == "held" and task.lists and _cites_wrongly(original, follow_up, task):
             detail = "The answer is the same, but it cites an item that does not say it."
             return replace(judgement, verdict="violated", reason="citation-changed", detail=detail)
@@ -81,7 +91,13 @@ def _uncited(answer: Answer, task: Task) -> Answer:
         return answer
     count = len(list_items(answer.fields, task.lists[0]))
     items = tuple(filter(None, (_without_citations(item, count) for item in answer.items)))
-    return replace(answer, value=_without_citations(answer.value, count) or "[]", items=items)
+    said = _without_citations(answer.value, count)
+    is_bare = said != answer.value and not re.search(r"\w", said)
+    return replace(answer, value=_NOTHING if is_bare else said, items=items)
+
+
+def _places(answer: Answer, original: Answer, task: Task) -> set[str]:
+    return set(re.findall(r"\d+", renumbered(answer.value, answer.fields, original.fields, task)))
 
 
 def _cited(answer: Answer, task: Task) -> set[str]:
@@ -98,8 +114,6 @@ def _cites_wrongly(original: Answer, follow_up: Answer, task: Task) -> bool:
     if not (before and after) or before & after or not before <= set(items):
         return False
     said = _words(_uncited(follow_up, task).value or "") - set.intersection(*map(_words, items))
-    if not said:
-        return _uncited(follow_up, task).value == "[]"
     return 2 * len(said & _words(" ".join(after))) <= len(said & _words(" ".join(before))) > 0
 
 

@@ -141,3 +141,20 @@ def test_a_citation_may_move_but_must_still_support_the_answer(reply, reason):
     inputs = (listed("p", *items), listed("p", items[1], items[0], items[2]))
     judgement = compare(task, Reply("It is Cairo [1]"), Reply(reply), inputs)
     assert (judgement.verdict, judgement.reason) == ("violated" if reason else "held", reason)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "after", "expected"),
+    [
+        ("[1]", "[2].", ("y", "x"), ("held", "")),
+        ("[1]", "[1]", ("y", "x"), ("violated", "citation-changed")),
+        ("[1]", "[2]", ("xx", "yy"), ("violated", "citation-changed")),
+        ("[1]", "Passage 3", ("x", "y", "x"), ("held", "")),
+        ("Cairo", "[1]", ("x", "y"), ("violated", "citation-only")),
+        ("[1]", "Cairo", ("x", "y"), ("skipped", "original-citation-only")),
+    ],
+)
+def test_a_reply_that_only_cites_stands_for_its_item(first, second, after, expected):
+    task = Task("t", "{p}", fields=("p",), lists=("p",), answer="text")
+    judgement = compare(task, Reply(first), Reply(second), (listed("p", "x", "y"), listed("p", *after)))
+    assert (judgement.verdict, judgement.reason) == expected

@@ -9,17 +9,17 @@ from metal import Answer, Judgement, Judging, MetamorphicRelation
 _SOURCE = (
     r"(?:passage|context|document|text|source|excerpt|snippet|information|article|material|result|data)s?"
 )
-_NOT = r"(?:\w+n't|cannot|\w+ not|(?:am|'m|are|was) unable to|unable to|not able to|fails? to)"
+_NOT = r"(?:\w+n't|cannot|(?:\w+ )?not|(?:am |are |was )?unable to|fails? to)"
 _ABSTAINS = "|".join(
     (
-        rf"\b(?:i|we)(?:'m| am)? ?{_NOT} (?:\w+ ){{0,2}}(?:know|sure|certain|answer|tell|say|find"
+        rf"\b(?:i|we)(?:'m|'re| am)? {_NOT} (?:\w+ ){{0,2}}(?:know|sure|certain|answer|tell|say|find"
         r"|determine|see|locate|help|provide|confirm"
         r"|have (?:\w+ ){0,4}(?:information|answer|details|data|context))\b",
         rf"\b{_SOURCE}\b[^.]{{0,40}}? {_NOT} (?:\w+ )?(?:say|mention|contain|include|provide|specify|state"
         r"|answer|cover|address|discuss|give|have|offer|tell|indicate|relate|relevant)",
         rf"\b(?:none of the|nothing in the|not (?:\w+ )?in (?:any of )?the) (?:\w+ )?{_SOURCE}",
         r"\b(?:no|not enough|insufficient|isn't enough|not sufficient) (?:\w+ )?"
-        r"(?:information|context|mention|evidence|answer|idea)\b",
+        r"(?:information|context|mention|answer|idea)\b|\b(?:not enough|insufficient) evidence",
         r"\b(?:cannot|can't|can not) be (?:determined|answered|found|inferred)|\bunanswerable\b",
         r"^\W*(?:unknown|none|n/?a|null|unsure|unclear|(?:do not|don't) know"
         r"|not (?:sure|found|known|stated|mentioned|provided|specified|given|available))\W*$",
