@@ -66,6 +66,20 @@ def test_an_unstable_field_does_not_hide_a_fault_in_another(limit, code):
     assert 'title="15 of 30 pairs"' in page
 
 
+def test_a_changing_id_confirms_nothing_and_does_not_mislead_shrinking():
+    rng = Random(0)
+
+    def model(text):
+        return {"id": rng.random(), "is_invoice": "invoice" in text}
+
+    result = run(JSON, model, INVOICES, perturb="typo", shrink=True, confirm=True, out="run")
+    real = ~result.verdicts.perturbed_input.str.contains("invoice")
+    assert real.any()
+    assert list(result.verdicts.confirmation) == ["confirmed" if broken else "flaky" for broken in real]
+    causes = {row["cause"] for row in table("run/shrunk.csv") if row["status"] == "minimal"}
+    assert causes == {"editing the word 'invoice'"}
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_noise_in_many_fields_is_no_fault(seed):
     rng = Random(seed)
@@ -87,6 +101,7 @@ def test_invalid_json_and_a_broken_schema_are_violations_and_repairs_are_counted
     task = Task("t", "{text}", answer="json", schema=schema, compare={"totl": "ignore"})
     result = run(task, model, INVOICES[2:5], perturb="uppercase", out="run")
     assert list(result.verdicts.reason.fillna("")) == ["", "invalid-json", "schema-broken"]
+    assert list(result.verdicts.changed_fields.fillna("")) == ["", "", "total"]
     assert "repaired in 1 of the 4 replies" in remarks(cli, "run")
     assert "[compare] names 'totl'" in remarks(cli, "run")
 
