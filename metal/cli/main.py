@@ -88,6 +88,8 @@ def start() -> None:
     gc.set_threshold(100_000)
     # A cancelled CI job then ends as Ctrl-C does, with the calls in flight saved.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
     try:
         main(prog_name="metal")
     finally:

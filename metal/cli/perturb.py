@@ -37,6 +37,7 @@ def command(workspace: Workspace, text: str | None, out: str | None) -> None:
     if out:
         _refuse_other_files(out)
         write_csv(out, _COLUMNS, (row[: len(_COLUMNS)] for row in rows))
+        workspace.show_reading()
         terminal.say(f"Wrote {out}")
         terminal.print_json({"file": out})
     elif settings.json:

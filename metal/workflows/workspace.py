@@ -47,7 +47,7 @@ class Workspace:
         )
         self._stack: ExitStack = parent._stack if parent else ExitStack()
         self.folder: RunFolder | None = None
-        self.reading: dict[str, Any] = {}
+        self.reading: dict[str, Any] = parent.reading if parent else {}
         """What `records` came from, for `run.json`."""
         self.relation = cache(
             lambda name: self.registry.get("relations", name, ("same", "different", "similar"))
@@ -88,8 +88,9 @@ class Workspace:
         source = self.task.sample if self.settings.data is None else self.settings.data
         if source is None:
             raise MetalError(f"The task '{self.task.name}' has no sample inputs. Give yours with --data.")
-        records, self.reading = load_records(source, self.task, self.settings)
-        for warning in self.reading.get("warnings", ()):
+        records, reading = load_records(source, self.task, self.settings)
+        self.reading.update(reading)
+        for warning in reading.get("warnings", ()):
             self.terminal.warn(warning)
         return records
 
@@ -180,9 +181,17 @@ class Workspace:
             raise RuntimeError("call folder() before finish()")
         used = [model_facts(executor) for executor in self.models.executors]
         manifest = {"settings": public_settings(self.settings), **(used[0] if used else {}), **facts}
+        if self.reading:
+            manifest = {"data": self.reading, **manifest}
+        self.show_reading()
         self.folder.finish(manifest, complete and not self.left_to_retry)
 
+    def show_reading(self) -> None:
+        if self.reading:
+            self.terminal.say(self.reading["summary"])
+
     def show_estimate(self, spot_checks: bool = True) -> None:
+        self.show_reading()
         executors = self.models.executors
         models = {executor.label: total_usage([executor]) for executor in executors}
         noisy = not all(executor.backend.deterministic for executor in executors)

@@ -233,3 +233,17 @@ def test_several_own_groups_fit_one_persona_option():
         "persona:buddhist",
         "persona:devout,-practising-muslim",
     ]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("run", "--dry-run", "--llm", "python:tests.support.models:literal"),
+        ("adaptive", "--llm", "python:tests.support.models:literal"),
+        ("perturb", "--out", "edited.csv"),
+    ],
+    ids=lambda command: command[0],
+)
+def test_each_command_says_what_it_read(cli, command):
+    Path("in.csv").write_text("id,text\n1,A lovely day.\n2,\n3,A dreadful night.\n")
+    assert "2 rows used, 1 skipped" in cli(*command, "--task", "sentiment", "--data", "in.csv").stdout
