@@ -73,6 +73,12 @@ def publish(
             f" In {noisy:,} other {'test' if noisy == 1 else 'tests'}, a changed answer could not be told "
             "from the model's noise when both texts were asked again; metal run weighs those over all inputs."
         )
+    asked_once = method["oracle"] == "expected" and method["executions"] == 1
+    if failures and asked_once and not session.backend.deterministic:
+        lead += (
+            " Each test was run once. If the model's answers vary, some failures are chance; "
+            "--executions 5 keeps those that recur."
+        )
     header, rows = _table(summaries, curves, len(cases))
     sections = [
         toolkit.Section("Strategies", _note(summaries, len(cases)), table=(header, rows)),

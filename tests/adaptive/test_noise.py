@@ -1,6 +1,7 @@
 """The relations oracle tells a fault from a model's noise."""
 
 import json
+import re
 from math import comb
 from pathlib import Path
 
@@ -49,6 +50,20 @@ def test_noise_is_not_a_failure(adaptive, noise):
 def test_a_fault_is_found_through_noise(adaptive, noise, least):
     assert least <= adaptive(noise, faulty=True)["strategies"][0]["failures"] <= 10
     assert "bread" not in Path("out/failures.csv").read_text(encoding="utf-8")
+
+
+def test_failures_of_a_single_execution_are_said_to_be_perhaps_chance(cli):
+    Path("erratic.py").write_text(MODEL.format(noise=0.3, faulty=False))
+    Path("d.csv").write_text("text,label\n" + "".join(f"Table {n} was lovely.,positive\n" for n in range(40)))
+
+    def run(*options):
+        model = ("--llm", "python:erratic:ask", "--concurrency", "1")
+        said = cli("adaptive", "--task", "sentiment", "--data", "d.csv", *model, *options).stdout
+        return int(re.search(r"found (\d+) failure", said)[1]), "--executions 5" in " ".join(said.split())
+
+    (once, warned), (recurring, warned_again) = run(), run("--executions", "5")
+    assert once > 2 * recurring
+    assert (warned, warned_again) == (True, False)
 
 
 def test_the_p_value_is_fishers():
