@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import IO, Any
 from xml.etree.ElementTree import iterparse
 
@@ -14,7 +15,8 @@ class _Strings:
     """The table, parsed only as far as the cells that were read refer to it."""
 
     def __init__(self, xml: IO[bytes]) -> None:
-        self._nodes = (node for _, node in iterparse(xml) if node.tag == f"{{{SHEET_MAIN_NS}}}si")
+        tag = f"{{{SHEET_MAIN_NS}}}si"
+        self._nodes: Iterator[Any] = (node for _, node in iterparse(xml) if node.tag == tag)
         self._texts: list[str] = []
 
     def __getitem__(self, index: int) -> str:
@@ -26,10 +28,9 @@ class _Strings:
 
 
 class _Reader(ExcelReader):
-    def read_strings(self) -> None:
+    def read_strings(self: Any) -> None:
         if part := self.package.find(SHARED_STRINGS):
-            strings: Any = _Strings(self.archive.open(part.PartName[1:]))
-            self.shared_strings = strings
+            self.shared_strings = _Strings(self.archive.open(part.PartName[1:]))
 
 
 def open_workbook(stream: IO[bytes]) -> Any:
