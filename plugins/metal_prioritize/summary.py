@@ -92,9 +92,10 @@ def class_prior_warning(outcome: Outcome) -> str | None:
     shares = pool.original.mean(axis=0)
     favourite = pool.classes[int(shares.argmax())]
     example = shlex.quote(f"{favourite}={shares.max():.2f}")
+    times = f"{factor:.1f}" if factor < 10 else f"{factor:,.0f}"
     return (
         f"The model gives '{favourite}' {shares.max():.0%} on average. auto takes that for bias and shifts "
-        f"the odds between classes up to {factor:,.{int(factor < 10)}f}-fold, only because it assumes that they are equally "
+        f"the odds between classes up to {times}-fold, only because it assumes that they are equally "
         "common. If they are not, it can rank worse than --method margin. Give the shares that you expect, "
         f"as in --class-prior {example}, or confirm with --class-prior uniform."
     )
