@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test test-llamacpp test-install lint bench
+.PHONY: demo test test-llamacpp test-oldest test-install lint bench
 
 demo: .venv/.local
 	$(BIN)/metal run --task sentiment
@@ -13,6 +13,10 @@ test: .venv/.dev
 test-llamacpp: .venv/.dev
 	scripts/setup_llamacpp.sh
 	METAL_REQUIRE_LLAMACPP=1 $(BIN)/pytest -m llamacpp
+
+test-oldest:
+	scripts/setup_oldest.sh
+	.tools/oldest/bin/pytest tests/local
 
 test-install: .venv/.dev
 	$(BIN)/pytest -m install
@@ -26,6 +30,7 @@ lint: .venv/.dev
 bench: .venv/.dev
 	$(BIN)/python -m benchmarks.hosted
 	$(BIN)/python -m benchmarks.local_models
+	$(BIN)/python -m benchmarks.gpu
 	$(BIN)/python -m benchmarks.perturbation_speed
 	$(BIN)/python -m benchmarks.scale
 

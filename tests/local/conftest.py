@@ -121,6 +121,8 @@ def tiny(tmp_path_factory):
         model = kind.from_config(config)
         if model_type == "t5":  # Else a random T5 only ever repeats its first token.
             model.shared.weight.data *= 0.15
+        if model_type == "gpt2":  # It writes only words, however a release draws the weights.
+            model.transformer.wte.weight.data[:4] = 0
         model.generation_config.update(**generation)
         folder = tmp_path_factory.mktemp(name)
         model.save_pretrained(folder)

@@ -25,7 +25,15 @@ from tests.local.test_engines import CHOICES, prompts
 def test_only_full_precision_is_called_deterministic(params, gpu, deterministic, backend, monkeypatch):
     monkeypatch.setattr("metal.backends.hf._has_nvidia_gpu", lambda: gpu)
     monkeypatch.setattr("shutil.which", lambda _: None)
+    monkeypatch.setattr("metal.backends.hf._AMD_DRIVER", Path("kfd"))
     assert backend("t5", **params).deterministic is deterministic
+
+
+def test_an_amd_card_is_expected_to_be_noisy_too(backend, monkeypatch):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setattr("metal.backends.hf._AMD_DRIVER", Path("kfd"))
+    Path("kfd").touch()
+    assert not backend("t5").deterministic
 
 
 def shapes_read(model):
@@ -87,3 +95,25 @@ def test_a_run_measures_the_noise_where_there_is_some(dtype, noisy, tiny, cli):
     assert json.loads(Path("out/run.json").read_text())["model"]["deterministic"] is not noisy
     first = json.loads(Path("out/replies.jsonl").read_text(encoding="utf-8").splitlines()[-1])
     assert bool(first["repeats"]) is noisy
+
+
+def test_a_timed_request_does_not_take_a_batched_reply_from_the_cache(tiny, cli):
+    Path("t.toml").write_text('prompt = "{text}"\nlabels = ["good", "bad"]\n')
+    Path("d.csv").write_text("text\nthe soup was cold and nobody came\na fine film with long scenes\n")
+    flags = [
+        "--llm",
+        f"hf:{tiny('llama')}",
+        "--param",
+        "dtype=bfloat16",
+        "--task",
+        "t.toml",
+        "--data",
+        "d.csv",
+    ]
+    cached = []
+    for qa in ("robustness", "efficiency", "efficiency"):
+        out = Path(f"out{len(cached)}")
+        result = cli("run", *flags, "--perturb", "typo", "--no-controls", "--qa", qa, "--out", out)
+        assert result.exit_code == 0, result.output
+        cached.append(json.loads((out / "run.json").read_text())["counts"]["cached"])
+    assert cached[0] == cached[1] == 0 < cached[2]

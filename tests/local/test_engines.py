@@ -7,6 +7,7 @@ import torch
 import transformers
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from packaging.version import Version
 
 from metal import ModelOptions, Request
 from metal.backends.hf import TransformersBackend
@@ -125,6 +126,8 @@ def test_finished_sequences_leave_the_batch(name, backend, ask):
 
 @pytest.mark.parametrize(("name", "engine"), [(name, "plain") for name in BATCHED_BY_LIMIT])
 def test_a_long_prompt_does_not_change_a_short_one_beside_it(name, engine, backend, ask):
+    if name == "doge" and Version(transformers.__version__) < Version("5.27"):
+        pytest.skip("transformers' own Doge saw later tokens unless its batch was padded")
     model = backend(name, engine=engine)
     requests = [Request(prompt, max_tokens=8) for prompt in prompts()]
     together = ask(model, requests)

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from metal.backends.hf.classifier import Classifier
     from metal.backends.hf.runner import Runner
 
+_AMD_DRIVER = Path("/dev/kfd")
+
 
 class TransformersBackend(BatchBackend):
     """A causal model, an encoder-decoder model or a classifier, from the Hugging Face Hub or a folder."""
@@ -95,8 +97,9 @@ def _may_use_half_precision(settings: HfSettings) -> bool:
         return settings.dtype != "float32"
     if settings.device != "auto":
         return settings.device.startswith("cuda")
-    # Windows and WSL have no /proc/driver, but they have the driver's tool.
-    return _has_nvidia_gpu() or (_cuda_is_visible() and shutil.which("nvidia-smi") is not None)
+    # Windows and WSL have only the driver's tool, and PyTorch calls AMD's cards CUDA too.
+    has_driver = shutil.which("nvidia-smi") is not None or _AMD_DRIVER.exists()
+    return _has_nvidia_gpu() or (_cuda_is_visible() and has_driver)
 
 
 def _has_nvidia_gpu() -> bool:
