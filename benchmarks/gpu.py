@@ -47,11 +47,11 @@ class Scale:
 
 
 FULL = Scale(2048, 16, 32000, 60, 100, 64, 3e-4, 1000, 200, (64, 256, 1024), 8192)
-SMALL = Scale(256, 4, 2000, 0, 300, 8, 1e-3, 40, 12, (16, 64), 1024)
+SMALL = Scale(256, 4, 2000, 0, 100, 8, 1e-3, 40, 12, (16, 64), 1024)
 
 
 class Language:
-    """Most words of a text are of its label's kind. A reply counts on from the text's last word."""
+    """Most words of a text are of its label's kind. A reply counts on from the word after its mark."""
 
     def __init__(self, seed):
         self.rng = random.Random(seed)
@@ -68,22 +68,26 @@ class Language:
     def example(self):
         words, kind = self.text()
         if self.rng.random() < 0.5:
-            return spelt(words), f"label: {LABELS[kind]} </s>"
+            return prompt(words, labelled=True), f"{LABELS[kind]} </s>"
         # Counting ends before a multiple of 40, so that replies have many lengths.
         counted = range(words[-1] + 1, (words[-1] + 1) // 40 * 40 + 40)
-        return spelt(words), f"reply: {spelt(counted)} </s>"
+        return prompt(words, labelled=False), f"{spelt(counted)} </s>"
 
-    def prompts(self, inputs, mark):
+    def prompts(self, inputs, labelled):
         """Each input with variants that differ in one word, as a run's follow-ups do."""
         prompts = []
         for _ in range(inputs):
             words, _ = self.text()
-            prompts.append(f"{spelt(words)} {mark}")
+            prompts.append(prompt(words, labelled))
             for _ in range(VARIANTS - 1):
                 variant = words.copy()
                 variant[self.rng.randrange(INSTRUCTION_WORDS, len(words))] = self.rng.randrange(KNOWN_WORDS)
-                prompts.append(f"{spelt(variant)} {mark}")
+                prompts.append(prompt(variant, labelled))
         return prompts
+
+
+def prompt(words, labelled):
+    return f"{spelt(words)} label:" if labelled else f"{spelt(words)} reply: {spelt(words[-1:])}"
 
 
 def spelt(words):
@@ -126,15 +130,17 @@ def train(model, tokenizer, scale):
         batch = tokenizer([" ".join(example) for example in examples], padding=True, return_tensors="pt")
         targets = batch["input_ids"].masked_fill(batch["attention_mask"] == 0, -100)
         for row, (text, _) in zip(targets, examples, strict=True):
-            row[: len(text.split()) + 1] = -100
+            row[: len(text.split())] = -100
+        targets = targets[:, 1:].to(model.device)
+        wanted = targets >= 0
         steps += 1
         optimizer.param_groups[0]["lr"] = scale.learning_rate * min(1, steps / 20)
         with torch.autocast(model.device.type, torch.bfloat16, enabled=half):
-            logits = model(batch["input_ids"].to(model.device)).logits[:, :-1]
-        targets = targets[:, 1:].to(model.device)
-        losses = torch.nn.functional.cross_entropy(logits.float().transpose(1, 2), targets, reduction="none")
+            states = model.model(batch["input_ids"].to(model.device)).last_hidden_state[:, :-1]
+            logits = model.lm_head(states[wanted])
+        losses = torch.nn.functional.cross_entropy(logits.float(), targets[wanted], reduction="none")
         # Each example counts once, or the long replies would drown the labels.
-        (losses.sum(1) / (targets >= 0).sum(1)).mean().backward()
+        (losses @ (wanted / wanted.sum(1, keepdim=True))[wanted] / len(examples)).backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.step()
         optimizer.zero_grad()
@@ -251,8 +257,8 @@ def main():
         )
         print(f"{weights / 1e6:,.0f} million weights, trained for {steps} steps\n")
         rows = [
-            measure(backend, plain, language.prompts(scale.label_inputs, "label:"), True, scale, rate),
-            measure(backend, plain, language.prompts(scale.text_inputs, "reply:"), False, scale, rate),
+            measure(backend, plain, language.prompts(inputs, labelled), labelled, scale, rate)
+            for inputs, labelled in ((scale.label_inputs, True), (scale.text_inputs, False))
         ]
     header = ["answer", "prompts", "tokens out", "distinct answers", "METAL, s", "plain, s (batch)"]
     print_table([*header, "speed-up (aim)", "share of matrix rate (aim)", "same as plain"], rows)
