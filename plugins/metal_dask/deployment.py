@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import itertools
 import sys
 import threading
@@ -84,10 +85,11 @@ class Deployment:
 
     def result(self, future: Any) -> Any:
         """What a task returned, or a CallError if its worker died."""
+        # dask fetches several results in one go, and a time limit on its own `result` cancels them all.
+        fetched = asyncio.run_coroutine_threadsafe(_fetch(future), self._client.loop.asyncio_loop)
         while True:
             try:
-                # It can still block: the worker may die after finishing, and take the result with it.
-                returned = future.result(_POLL_SECONDS)
+                returned = fetched.result(_POLL_SECONDS)
             except TimeoutError:
                 self._list_workers()
             except KilledWorker:
@@ -147,6 +149,10 @@ class Deployment:
             with suppress(Exception):
                 self._client.unregister_worker_plugin(self._name)
                 self._client.set_metadata([BEGUN, self._name], None)
+
+
+async def _fetch(future: Any) -> Any:
+    return await future
 
 
 def _lost_scheduler() -> CallError:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Literal, TypeVar
 
-from distributed import Worker, WorkerPlugin, get_client, get_worker, secede
+from distributed import Worker, WorkerPlugin, get_worker, secede
 
 from metal import Backend, BatchBackend, CallError, MetalError, Reply, Request
 
@@ -110,13 +110,21 @@ class ModelPlugin(WorkerPlugin):
 def call_once(plugin: ModelPlugin, ticket: int, method: Callable[..., Any], argument: Any) -> Any:
     """dask runs a dead worker's tasks again. The run must do that itself, within its budgets."""
     plugin.load()
-    client, mark = get_client(), [BEGUN, plugin.name, str(ticket)]
-    if client.get_metadata(mark, False):
+    worker: Any = get_worker()
+    claim = _claim(worker.scheduler, [BEGUN, plugin.name, str(ticket)])
+    if not asyncio.run_coroutine_threadsafe(claim, worker.loop.asyncio_loop).result():
         # A request that had its worker to itself is the likely cause, and each try costs a worker.
         action: Literal["skip", "retry"] = "skip" if method is ModelPlugin.ask_alone else "retry"
         return CallError("worker-lost", "A worker died while answering this request", action)
-    client.set_metadata(mark, True)
     return method(plugin, argument)
+
+
+async def _claim(scheduler: Any, mark: list[str]) -> bool:
+    """Whether no worker has begun this task before."""
+    if await scheduler.get_metadata(keys=mark, default=False):
+        return False
+    await scheduler.set_metadata(keys=mark, value=True)
+    return True
 
 
 def call(plugin_name: str, method: Callable[..., Any], *arguments: Any) -> tuple[Any, Any] | Exception:
