@@ -59,13 +59,13 @@ def time_limit(seconds: float, threads: DaemonThreads) -> Iterator[Callable[[Cal
     if threading.current_thread() is not threading.main_thread() or not hasattr(signal, "setitimer"):
         yield partial(_call_in_thread, seconds, threads)
         return
-    alarm, started = _Alarm(seconds), time.monotonic()
+    alarm, started = _Alarm(seconds, signal.getsignal(signal.SIGALRM)), time.monotonic()
     # The caller may have an alarm of its own, as pytest-timeout does.
     left, interval = signal.setitimer(signal.ITIMER_REAL, 0)
-    ours = [signal.SIGALRM]
-    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-        ours.append(signal.SIGINT)
-    before = {number: signal.signal(number, alarm.interrupt) for number in ours}
+    endings = [
+        n for n in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(n) is signal.default_int_handler
+    ]
+    before = {number: signal.signal(number, alarm.interrupt) for number in (signal.SIGALRM, *endings)}
     try:
         yield alarm.call
     finally:
@@ -87,13 +87,14 @@ def _call_in_thread(seconds: float, threads: DaemonThreads, call: Callable[[], A
 class _Alarm:
     """A function may catch its interruption. It is then interrupted again, and its result is dropped."""
 
-    def __init__(self, seconds: float) -> None:
-        self._seconds = min(seconds, 1e8)
+    def __init__(self, seconds: float, earlier_handler: Any) -> None:
+        self._seconds, self._earlier_handler = min(seconds, 1e8), earlier_handler
+        self._deadline = 0.0
         self._running = False
         self._raised: type[BaseException] | None = None
 
     def call(self, call: Callable[[], Any]) -> Any:
-        self._raised = None
+        self._raised, self._deadline = None, time.monotonic() + self._seconds
         try:
             self._running = True
             signal.setitimer(signal.ITIMER_REAL, self._seconds, _ALARM_REPEATS_AFTER)
@@ -105,11 +106,14 @@ class _Alarm:
                 raise self._raised
 
     def interrupt(self, number: int, frame: object) -> None:
-        if number == signal.SIGINT:
+        if number != signal.SIGALRM:
             self._raised = KeyboardInterrupt
             if self._running:
                 signal.setitimer(signal.ITIMER_REAL, _ALARM_REPEATS_AFTER, _ALARM_REPEATS_AFTER)
             raise KeyboardInterrupt
-        if self._running:
+        if not self._raised and time.monotonic() < self._deadline and callable(self._earlier_handler):
+            # The function has set an alarm of its own.
+            self._earlier_handler(number, frame)
+        elif self._running:
             self._raised = self._raised or Overdue
             raise self._raised

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import signal
 import sqlite3
 import subprocess
@@ -9,7 +10,7 @@ import sys
 import threading
 import time
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -110,6 +111,35 @@ def test_a_short_outage_leaves_no_trace(cli, server, arguments, fault):
     server.respond = lambda prompt, body: fault if 10 <= len(server.requests) < 15 else steady(prompt)
     assert cli(*arguments("--concurrency", 1, "--retries", 0, "--fail-above", 0)).exit_code == 0
     assert reasons() == {"": 20}
+
+
+@pytest.mark.parametrize("flags", [("--perturb", "challenge"), ("--perturb-with", "openai:writer")])
+def test_a_call_that_fails_in_an_earlier_round_counts_against_the_gate(cli, server, flags):
+    def respond(prompt, body):
+        text = json.dumps(body["messages"])
+        if " 3 " in text and (body["model"] == "writer" or "challenge" in flags):
+            return FORBIDDEN
+        return (
+            re.search(r"The \w+ number.*?\.", text)[0] + " Yes."
+            if body["model"] == "writer"
+            else steady(text)
+        )
+
+    server.respond = respond
+    model = (
+        "--task",
+        "sentiment",
+        "--llm",
+        "openai:m",
+        "--base-url",
+        server.url,
+        "--data",
+        write_reviews(10),
+    )
+    perturb = () if "challenge" in flags else ("--perturb", "typo")
+    for limit, code in (0.2, 0), (0.05, 1):
+        result = cli("run", *model, *flags, *perturb, "--fail-above", limit)
+        assert (result.exit_code, "1 input (id 4)" in result.output) == (code, True)
 
 
 def test_an_input_that_is_always_rate_limited_leaves_the_rest_done(cli, server, arguments):
@@ -227,12 +257,31 @@ def test_a_function_that_always_hangs_stops_the_run():
     assert list(map(signal.getsignal, (signal.SIGALRM, signal.SIGINT))) == handlers
 
 
-@pytest.mark.parametrize(("function", "concurrency"), [("catches", 1), ("sleeps", 4)])
-def test_ctrl_c_ends_a_hung_function(arguments, hangs, function, concurrency):
+def test_a_function_keeps_its_thread_and_its_own_alarm():
+    def classify(text):
+        assert threading.current_thread() is threading.main_thread()
+        with suppress(ZeroDivisionError):
+            signal.setitimer(signal.ITIMER_REAL, 0.001)
+            time.sleep(60)
+        return steady(text)
+
+    before = signal.signal(signal.SIGALRM, lambda *_: 1 / 0)
+    try:
+        result = metal.run("sentiment", classify, write_reviews(4), perturb="typo")
+    finally:
+        signal.signal(signal.SIGALRM, before)
+    assert set(result.verdicts.verdict) == {"held"}
+
+
+@pytest.mark.parametrize(
+    ("function", "concurrency", "ending"),
+    [("catches", 1, signal.SIGINT), ("catches", 1, signal.SIGTERM), ("sleeps", 4, signal.SIGINT)],
+)
+def test_ctrl_c_ends_a_hung_function(arguments, hangs, function, concurrency, ending):
     process = start(arguments("--concurrency", concurrency, llm=f"python:hangs:{function}"))
     while process.poll() is None and not Path("stuck").exists():
         time.sleep(0.05)
-    process.send_signal(signal.SIGINT)
+    process.send_signal(ending)
     _, errors = process.communicate(timeout=60)
     assert (process.returncode, "Interrupted" in errors, "Traceback" in errors) == (3, True, False)
 

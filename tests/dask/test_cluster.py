@@ -208,7 +208,12 @@ def test_conversations_tools_and_second_rounds_reach_the_workers(cli, server, ad
         return ("positive", "negative")[len(body["messages"]) > 2]
 
     server.respond = respond
-    for task, perturb in (("tools", "shuffle-tools"), ("extraction", "typo"), ("sentiment", "challenge")):
+    Path("schema.json").write_text('{"type": "object"}')
+    Path("d.csv").write_text("text\nThe soup was warm.\nThe bread was stale.\n")
+    Path("t.toml").write_text(
+        'prompt = "Measure: {text}"\nanswer = "json"\nschema = "schema.json"\nsample = "d.csv"'
+    )
+    for task, perturb in (("tools", "shuffle-tools"), ("t.toml", "insert-char"), ("sentiment", "challenge")):
         flags = ("--task", task, "--perturb", perturb, "--limit", 3, "--noise-repeats", 0, "--no-cache")
         sent = {}
         for out, cluster in (("spread", ("--cluster", address)), ("single", ())):
@@ -228,7 +233,9 @@ def test_a_function_gets_its_conversation_and_time_limit_on_a_worker(address):
     data = ["A fine meal.", "We were stuck there.", "Good soup."]
     settings = {"perturb": "challenge", "noise_repeats": 0, "timeout": 0.5}
     result = metal.run("sentiment", chat, data, cluster=address, **settings)
-    assert list(result.verdicts.reason.fillna("").str.contains("timeout")) == [False, True, False]
+    outcomes = set(zip(result.verdicts.input_id, result.verdicts.reason.fillna(""), strict=True))
+    assert {(id, why) for id, why in outcomes if "timeout" in why} == {("2", "quoted-timeout")}
+    assert {id for id, why in outcomes if why == "label-changed"} == {"1", "3"}
 
 
 def test_a_back_end_that_exits_on_a_worker_passes_no_gate(run, address):
