@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import importlib
 import io
 import os
 import signal
 import sys
+import threading
 from typing import Any, NoReturn
 
 import click
@@ -15,6 +17,7 @@ import click
 from metal.support.errors import IncompleteError, MetalError, suggest
 from metal.support.version import __version__
 
+_SECONDS_FOR_THREADS = 5
 _BUILT_IN = ("run", "evaluate", "report", "compare", "suite", "replay", "perturb", "list", "new", "cache")
 
 
@@ -92,5 +95,18 @@ def start() -> None:
         os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
     try:
         main(prog_name="metal")
+    except SystemExit as ending:
+        watchdog = threading.Timer(_SECONDS_FOR_THREADS, _leave_hung_threads, [ending.code])
+        watchdog.daemon = True
+        watchdog.start()
+        # Exit handlers run once the threads have ended, and may take their time.
+        atexit.register(watchdog.cancel)
+        raise
     finally:
         gc.freeze()
+
+
+def _leave_hung_threads(code: object) -> None:
+    """Python waits for every thread at exit, and a function that was given up may have left one hung."""
+    sys.stdout.flush()
+    os._exit(code if isinstance(code, int) else 1)

@@ -6,17 +6,16 @@ import json
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from metal.core.run_info import RunInfo
 from metal.core.task import Task
+from metal.evaluation.commands import flags, model_flags
 from metal.inputs.task_file import task_to_data
 
 ORIGINAL, BETTER = "original-prompt.toml", "better-prompt.toml"
 
 _REPEATED_SETTINGS = (
-    "data column sheet label limit base_url param judge judge_base_url encoder threshold language profile "
-    "variants plugin"
+    "data column sheet label limit judge judge_base_url encoder threshold language profile variants"
 ).split()
 
 
@@ -50,27 +49,12 @@ def verifying_commands(info: RunInfo, folder: Path) -> str:
     spec = info.facts["model"].get("spec", info.model)
     if "<" in spec or "__main__" in spec or not (settings["data"] or info.task.sample):
         return ""
-    shared = [
-        "--llm",
-        spec,
-        *(word for name in _REPEATED_SETTINGS for word in _flag(name, settings.get(name))),
-    ]
     others = [name for name in settings["perturb"] if not name.startswith(("prompt-", "python:"))]
-    shared += [*_flag("perturb", ",".join(others)), "--qa", "robustness", "--seed", str(settings["seed"] + 1)]
+    changed = {"perturb": ",".join(others), "qa": "robustness", "seed": settings["seed"] + 1}
+    shared = [*model_flags(info), *flags({**settings, **changed}, *_REPEATED_SETTINGS, *changed)]
     folders = [f"{folder}-{name}" for name in ("original", "better")]
     runs = [
         ["metal", "run", "--task", str(folder / task), *shared, "--out", out]
         for task, out in zip((ORIGINAL, BETTER), folders, strict=True)
     ]
     return "\n".join(map(shlex.join, [*runs, ["metal", "compare", *folders]]))
-
-
-def _flag(name: str, value: Any) -> list[str]:
-    if value in (None, "") or (name, value) in (("profile", "gentle"), ("variants", 1)):
-        return []
-    if isinstance(value, Mapping):
-        value = [
-            f"{key}={item if isinstance(item, str) else json.dumps(item)}" for key, item in value.items()
-        ]
-    values = value if isinstance(value, list | tuple) else [value]
-    return [word for item in values for word in (f"--{name.replace('_', '-')}", str(item))]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import shlex
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -15,6 +14,7 @@ from metal.core.backend import reply_text
 from metal.core.case import Case, Pair, Shrunk
 from metal.core.run_info import RunInfo
 from metal.core.task import Task
+from metal.evaluation.commands import model_flags
 from metal.evaluation.findings import Caption, Marked, Row, Violation
 from metal.evaluation.severity import severity
 from metal.evaluation.tally import Tally
@@ -103,14 +103,5 @@ def marked_input(fields: Mapping[str, str], follow_up: FollowUp, task: Task, aft
 
 
 def _replay_command(case: Case, pair: Pair, info: RunInfo, folder: Path) -> str:
-    settings = info.settings
     words = ["metal", "replay", str(folder), "--only", case.record.id, "--perturb", pair.perturbation]
-    words += ["--llm", info.facts["model"].get("spec", info.model)]
-    if settings.get("base_url"):
-        words += ["--base-url", settings["base_url"]]
-    for name, value in settings.get("param", {}).items():
-        words += ["--param", f"{name}={value if isinstance(value, str) else json.dumps(value)}"]
-    words.append("--no-cache")
-    for plugin in settings.get("plugin", ()):
-        words += ["--plugin", plugin]
-    return shlex.join(words)
+    return shlex.join([*words, *model_flags(info), "--no-cache"])

@@ -29,6 +29,7 @@ def starts_like_json(text: str) -> bool:
 def read_json(text: str, name: str, wanted: Wanted, in_lines: bool) -> Table:
     """`in_lines` says that the file calls itself JSON Lines, where a lone object is likelier a row."""
     text = re.sub(r"\r\n?", "\n", text) if "\r" in text else text
+    text = re.sub(r",\s*\]\s*\Z", "]", text)  # as people type a list
     start = _open_list(text, in_lines) if wanted.cut else 0
     documents = read_documents(text, name, start)
     head = list(islice(documents, 2))

@@ -10,6 +10,8 @@ from metal.evaluation.findings import Findings, Gate
 from metal.reporting.console import visible
 from metal.support.files import atomic_write
 
+_TAGS = {"failed": "failure", "undecided": "error", "skipped": "skipped"}
+
 
 def write_junit(path: Path, findings: Findings, incomplete: str | None) -> None:
     gates = findings.gates or [
@@ -19,25 +21,24 @@ def write_junit(path: Path, findings: Findings, incomplete: str | None) -> None:
 
 
 def write_gates(path: Path, title: str, gates: Sequence[Gate], error: str | None = None) -> None:
+    if error:
+        gates = [*gates, Gate("run", "complete", None, "undecided", error)]
     outcomes = [gate.outcome for gate in gates]
     counts = {
-        "tests": str(len(gates) + bool(error)),
+        "tests": str(len(gates)),
         "failures": str(outcomes.count("failed")),
-        "skipped": str(outcomes.count("skipped")),
-        "errors": str(bool(error) + outcomes.count("undecided")),
+        "errors": str(outcomes.count("undecided")),
     }
     root = ElementTree.Element("testsuites", counts)
-    suite = ElementTree.SubElement(root, "testsuite", counts, name=_legal(title))
+    # Jenkins's schema allows `skipped` only on the suite.
+    skipped = str(outcomes.count("skipped"))
+    suite = ElementTree.SubElement(root, "testsuite", counts, name=_legal(title), skipped=skipped, time="0")
     for gate in gates:
-        case = ElementTree.SubElement(
-            suite, "testcase", classname=_legal(gate.attribute), name=_legal(gate.name)
-        )
-        if gate.outcome != "passed":
-            tag = {"failed": "failure", "undecided": "error", "skipped": "skipped"}[gate.outcome]
-            ElementTree.SubElement(case, tag, message=_legal(gate.message))
-    if error:
-        case = ElementTree.SubElement(suite, "testcase", classname="run", name="complete")
-        ElementTree.SubElement(case, "error", message=_legal(error))
+        names = {"classname": _legal(gate.attribute), "name": _legal(gate.name)}
+        case = ElementTree.SubElement(suite, "testcase", names, time="0")
+        if tag := _TAGS.get(gate.outcome):
+            # GitLab shows the text, and Jenkins the attribute.
+            ElementTree.SubElement(case, tag, message=_legal(gate.message)).text = _legal(gate.message)
     ElementTree.indent(root)
     with atomic_write(path, binary=True) as file:
         ElementTree.ElementTree(root).write(file, encoding="utf-8", xml_declaration=True)

@@ -6,7 +6,7 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from metal.reporting.figures import chart_figure
@@ -52,6 +52,8 @@ def _asset(name: str) -> Markup:
 def _environment() -> Environment:
     environment = Environment(
         loader=FileSystemLoader(_TEMPLATES),
+        # Compiling the templates would take a tenth of a cached run.
+        bytecode_cache=FileSystemBytecodeCache(pattern=f"metal-{__version__}-%s.cache"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

@@ -142,7 +142,7 @@ def _show_rates(terminal: Terminal, attribute: str, rows: Sequence[Row]) -> None
         body.append([*cells, accuracy] if labelled else cells)
     terminal.table([*header, "accuracy"] if labelled else header, body)
     if any(row.expects == "different" for row in rows):
-        terminal.say("* reverses the meaning, so the violation is an answer that stays.\n")
+        terminal.say("* must change the answer, so the violation is an answer that stays.\n")
 
 
 def _show_sets(terminal: Terminal, sets: Sequence[SetRate]) -> None:

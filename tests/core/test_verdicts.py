@@ -3,6 +3,7 @@
 import json
 import random
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 from hypothesis import given, settings
@@ -314,3 +315,11 @@ def test_the_result_has_effects_only_where_fairness_was_tested():
     effects = metal.run("sentiment", model, reviews(40), qa="fairness", persona="age").effects
     assert effects.loc[effects.conclusion == "fault", "shift"].abs().max() == 0.5
     assert metal.run("sentiment", model, reviews(4), perturb="typo").effects.empty
+
+
+def test_junit_has_the_message_where_each_reader_looks():
+    result = metal.run("sentiment", literal, reviews(10), perturb=shout, fail_above=0)
+    root = ElementTree.parse(result.folder / "junit.xml").getroot()
+    failure = root.find("testsuite/testcase[@time]/failure")
+    assert "5 of 10 pairs" in failure.text == failure.get("message")
+    assert "skipped" not in root.attrib

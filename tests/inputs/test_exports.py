@@ -20,6 +20,7 @@ from metal import MetalError, Task
 from metal.core.settings import Settings
 from metal.inputs import limits, table
 from metal.inputs.records import load_records
+from metal.toolkit import read_records
 
 SENTIMENT = Task(
     "sentiment",
@@ -354,3 +355,8 @@ def test_with_a_limit_the_texts_of_an_excel_workbook_are_not_loaded():
     assert [record.text for record in records] == texts[:5]
     assert peak < Path("a.xlsx").stat().st_size / 4
     assert [record.text for record in load("a.xlsx")[0]] == texts
+
+
+def test_a_typed_list_may_end_with_a_comma():
+    Path("typed.json").write_text('[\n  "A lovely day.",\n  "So, ]",\n]\n')
+    assert [record.text for record in read_records("typed.json", None)] == ["A lovely day.", "So, ]"]
