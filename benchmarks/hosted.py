@@ -138,7 +138,7 @@ def main():
         tempfile.TemporaryDirectory() as folder,
     ):
         bench = Bench(int(server.stdout.readline()), Path(folder), options.rounds)
-        rows = [*throughput_rows(bench, SMALL, {"metal run": 3, "metal run, fully cached": 1}, inspect)]
+        rows = [*throughput_rows(bench, SMALL, {"metal run": 2.5, "metal run, fully cached": 0.7}, inspect)]
         if "large" not in options.skip:
             rows += throughput_rows(bench, LARGE, {"metal run": 2, "metal run, fully cached": 1})
         print_table(["Requests", "Client", "Seconds", "Range", "Times the bare client", "Target"], rows)

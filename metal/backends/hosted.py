@@ -8,6 +8,7 @@ import os
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from metal.backends.chat_format import with_plain_tool_names, with_schema_in_prompt
@@ -42,7 +43,7 @@ class HttpBackend(Backend):
     """Where the key comes from, for messages."""
     _transport: Transport | None = None
 
-    @property
+    @cached_property
     def shown_url(self) -> str:
         return public_url(self.url)
 
@@ -338,5 +339,9 @@ def collector_paused() -> Iterator[None]:
     try:
         yield
     finally:
+        if not gc.get_freeze_count():
+            # This moves them to the oldest generation, which spares the first collection too.
+            gc.freeze()
+            gc.unfreeze()
         if enabled:
             gc.enable()
