@@ -17,7 +17,7 @@ from metal.backends.prices import Tariff, Tokens, call_cost, list_price
 from metal.core.backend import Backend, CallError, ModelOptions, Reply, Request
 from metal.core.messages import ToolCall
 from metal.support.errors import MetalError
-from metal.support.secrets import header_fingerprints, hide_known, public_url, redact
+from metal.support.secrets import fingerprints, hide_known, public_url, redact
 
 if TYPE_CHECKING:
     from metal.backends.faults import Fault
@@ -162,7 +162,7 @@ class HostedBackend(HttpBackend):
             "base_url": self.shown_url,
             "params": parameters,
             "reasoning_headroom": REASONING_HEADROOM if self.reasons(parameters) else 0,
-            **header_fingerprints(self.options.headers),
+            **fingerprints(header=self.options.headers),
         }
 
     def details(self) -> Mapping[str, Any]:

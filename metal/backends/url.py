@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any
+from urllib.parse import parse_qsl
 
 from metal.backends.application import (
     OWN_NAMES,
@@ -20,7 +21,7 @@ from metal.backends.hosted import ErrorResponse, HttpBackend, collector_paused
 from metal.core.backend import CallError, ModelOptions, Reply, Request
 from metal.core.task import Task
 from metal.support.errors import MetalError, suggest
-from metal.support.secrets import header_fingerprints, public_url
+from metal.support.secrets import fingerprints, public_url
 from metal.support.version import __version__
 
 if TYPE_CHECKING:
@@ -39,6 +40,11 @@ class UrlBackend(Application, HttpBackend):
     def __init__(self, model: str, options: ModelOptions) -> None:
         super().__init__(public_url(model), options)
         self.url = model
+        query = dict(parse_qsl(model.partition("?")[2]))
+        self._fingerprints = fingerprints(header=options.headers, query=query)
+        if digests := self._fingerprints.get("query_digests"):
+            # A query's values are hidden, and two variants still need two names.
+            self.model += "#" + "".join(digest[:4] for digest in digests.values())
         self._fixed = dict(options.params)
         self._template, self._path = self._fixed.pop("body", None), self._fixed.pop("reply", None)
         if not isinstance(self._template, dict | list | None):
@@ -54,8 +60,8 @@ class UrlBackend(Application, HttpBackend):
         self._has_answered = False
 
     def identity(self) -> Mapping[str, Any]:
-        headers = header_fingerprints(self.options.headers)
-        return {"backend": self.name, "model": self.model, "params": dict(self.options.params), **headers}
+        params = dict(self.options.params)
+        return {"backend": self.name, "model": self.model, "params": params, **self._fingerprints}
 
     def names_taken(self, task: Task) -> Collection[str]:
         return {*task.fields, "tools"} if self._template is None else self._placeholders

@@ -24,7 +24,7 @@ _PLACEHOLDERS = frozenset(
     }
 )
 _SECRET_VARIABLE = re.compile(r"(?:API_?KEY|_KEY|_TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
-_CREDENTIAL_HEADER = r"(?i)auth|key|token|secret|password|cookie|signature|credential|jwt"
+_CREDENTIAL_NAME = r"(?i)auth|key|token|secret|password|cookie|signature|credential|jwt|^sig$|^code$"
 _PUBLIC_QUERY = frozenset({"api-version", "api_version", "deployment", "model", "version"})
 _URL = r"\b[a-z][a-z0-9+.-]{0,20}://"
 _USERINFO = re.compile(rf"({_URL})[^\s/?#]{{1,2000}}@", re.IGNORECASE)
@@ -110,16 +110,19 @@ def public_url(url: str) -> str:
     return scheme + separator + rest.partition("#")[0] + ("?" + "&".join(shown) if shown else "")
 
 
-def header_fingerprints(headers: Mapping[str, str]) -> dict[str, dict[str, str]]:
+def fingerprints(**groups: Mapping[str, str]) -> dict[str, dict[str, str]]:
     """For a model's identity. A header may choose what answers, but a renewed key must keep the cache."""
     import hashlib
 
     digests = {
-        name.lower(): hashlib.sha256(value.encode()).hexdigest()[:12]
-        for name, value in headers.items()
-        if not re.search(_CREDENTIAL_HEADER, name)
+        f"{group}_digests": {
+            name.lower(): hashlib.sha256(value.encode()).hexdigest()[:12]
+            for name, value in values.items()
+            if not re.search(_CREDENTIAL_NAME, name)
+        }
+        for group, values in groups.items()
     }
-    return {"header_digests": digests} if digests else {}
+    return {group: found for group, found in digests.items() if found}
 
 
 def _is_secret(value: str) -> bool:

@@ -170,6 +170,14 @@ def test_a_renewed_token_keeps_the_cache_and_another_header_does_not(run, server
     assert len(server.requests) == 2 * sent
 
 
+def test_two_variants_in_a_query_share_no_replies(cli, server):
+    targets = [word for variant in "ab" for word in ("--llm", f"{server.root}/ask?variant={variant}")]
+    result = cli("run", "--task", "sentiment", "--limit", 2, *targets, "--out", "out")
+    assert result.exit_code == 0, result.output
+    assert server.paths.count("/ask?variant=a") == server.paths.count("/ask?variant=b") > 0
+    assert len(list(Path("out").rglob("summary.csv"))) >= 2
+
+
 def test_headers_go_to_one_server_only(cli, server):
     with Server() as other:
         targets = ("--llm", f"{server.root}/ask", "--llm", f"{other.root}/ask")
