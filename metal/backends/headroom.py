@@ -32,5 +32,5 @@ class Headroom:
         return bool(self._untried[request])
 
     def worked(self, request: Request, sent: int) -> None:
-        if self._untried and self._untried.pop(request, None):
+        if self._untried and self._untried.pop(request, []):
             self.learnt = sent
