@@ -61,19 +61,23 @@ def conversation_field(request: Request) -> str | None:
 
 
 def offered_values(request: Request, taken: Collection[str]) -> dict[str, Any]:
-    """All that an application may ask for by name. Nothing that it takes comes twice."""
+    """All that an application may ask for by name, with turns only if taken. Nothing comes twice."""
     if "schema" not in taken:
         request = with_schema_in_prompt(request)
-    apart = bool(request.system) and "system" in taken
-    messages = chat_messages(request.messages[apart:])
+    values, conversation = request.values, conversation_field(request) or "messages"
+    # Turns are costly to build, and most applications take a text alone.
+    messages = history = None
+    if "messages" in taken or "history" in taken or conversation in taken:
+        apart = bool(request.system) and "system" in taken
+        messages, history = chat_messages(request.messages[apart:]), chat_messages(request.history)
     return {
         "prompt": request.prompt,
         "messages": messages,
-        conversation_field(request) or "messages": messages,
-        "history": chat_messages(request.history),
+        conversation: messages,
+        "history": history,
         "tools": chat_tools(request.tools),
         "schema": request.schema and json.loads(request.schema),
-        **request.values,
+        **values,
         "system": request.system,
     }
 

@@ -41,6 +41,7 @@ class FunctionBackend(Application, BatchBackend):
         self.given_as_object = function is not None
         self._function = function
         self._parameters: Mapping[str, inspect.Parameter] = {}
+        self._known_bindings: dict[tuple[str | None, ...], dict[str, str]] = {}
         self._threads: DaemonThreads | None = None
 
     def identity(self) -> Mapping[str, Any]:
@@ -147,7 +148,10 @@ class FunctionBackend(Application, BatchBackend):
     def _bound(self, request: Request) -> Callable[[], Any]:
         function = self._function
         assert function is not None
-        bindings = self._bindings(request.values, conversation_field(request))
+        fields, conversation = request.values, conversation_field(request)
+        if (shape := (*fields, conversation)) not in self._known_bindings:
+            self._known_bindings[shape] = self._bindings(fields, conversation)
+        bindings = self._known_bindings[shape]
         if loses_turns(request, bindings.values()):
             raise MetalError(
                 f"{self.model} cannot take a conversation. Give it a parameter named messages, "

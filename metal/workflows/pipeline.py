@@ -36,6 +36,7 @@ _SETTLING_PASSES = 3
 _RECHECKS_PER_PASS = 4
 _RECHECKED_PER_ROW = 20
 _CALLS_FAILED = "Some calls were rate-limited on every attempt."
+_JUDGE_FAILED = "judge-failed"
 _INPUTS_NAMED = 10
 _INPUTS_STORED = 1000
 
@@ -73,6 +74,9 @@ def execute(
         tally or Tally(info),
     )
     spot_check = models and SpotCheck(evaluator, models.target.ask_if_affordable, info.attributes)
+    # A stored run is judged again, so what its judge failed on no longer holds.
+    info.failures = {why: message for why, message in info.failures.items() if why != _JUDGE_FAILED}
+    info.facts.get("failed_inputs", {}).pop(_JUDGE_FAILED, None)
     failed_inputs: dict[str, list[str]] = defaultdict(list)
     with case_writer(folder.path, info) as write:
         for cases in plan:
@@ -85,7 +89,7 @@ def execute(
                 spot_check.check(cases)
             for case in cases:
                 write(case, tally.add(case))
-                for reason in _failures_of(case, models) if models else ():
+                for reason in _failures_of(case, models):
                     failed_inputs[reason].append(case.record.id)
         if models:
             _keep_complete_run(models, folder, info)
@@ -99,11 +103,12 @@ def execute(
         )
         write_shrunk(folder.path, _shrink(shrinker, read_cases(folder.path / CASES, info), info))
         _record_facts(info, models, settings)
-    if models:
-        _name_failed_inputs(info, failed_inputs)
     info.facts["judge"] = dict(workspace.judge.facts())
     for ledger in (judge.ledger for judge in workspace.models.judges):
         info.stopped = info.stopped or ledger.stopped or (_CALLS_FAILED if ledger.left_to_retry else None)
+        if ledger.first_failures:
+            info.failures = {**info.failures, _JUDGE_FAILED: " ".join(ledger.first_failures.values())}
+    _name_failed_inputs(info, failed_inputs)
     workspace.terminal.progress.pause()
     return conclude(workspace, folder, info, tally, measured)
 
@@ -178,22 +183,23 @@ def _shrink(shrinker: Shrinker, cases: Iterable[Case], info: RunInfo) -> Iterato
         yield from shrinker.shrink(batch)
 
 
-def _failures_of(case: Case, models: Models) -> set[str]:
-    """The reasons for which calls about this input failed, in any round and to either model."""
-    known = {reason for executor in models.executors for reason in executor.ledger.first_failures}
+def _failures_of(case: Case, models: Models | None) -> set[str]:
+    """The reasons for which calls about this input failed, in any round and to any model."""
+    judging = {pair.reason for pair in case.pairs if pair.reason == _JUDGE_FAILED}
+    known = {why for each in (models.executors if models else ()) for why in each.ledger.first_failures}
     if not known:
-        return known
+        return judging
     pairs = [side for pair in (*case.pairs, *case.hidden) for side in (pair, pair.source) if side]
     replies = (case.reply, *case.repeats, *(pair.reply for pair in pairs))
     skips = ((pair.follow_up.skip or "").removeprefix("quoted-").removeprefix("generator-") for pair in pairs)
-    return known & {*(reply.error for reply in replies if reply), *skips}
+    return judging | (known & {*(reply.error for reply in replies if reply), *skips})
 
 
 def _name_failed_inputs(info: RunInfo, failed: Mapping[str, Sequence[str]]) -> None:
     """In a run that was stopped, the inputs are not to blame."""
     if info.stopped or not failed:
         return
-    info.facts["failed_inputs"] = {
+    info.facts["failed_inputs"] = info.facts.get("failed_inputs", {}) | {
         reason: {"count": len(ids), "ids": ids[:_INPUTS_STORED]} for reason, ids in failed.items()
     }
     messages = dict(info.failures)

@@ -228,6 +228,9 @@ def catches(text):
             pass
     return "neutral"
 
+async def delegates(text):
+    return await asyncio.to_thread(sleeps, text)
+
 async def awaits(text):
     await asyncio.sleep(120 if stuck(text) else 0)
     return steady(text)
@@ -275,7 +278,7 @@ def test_a_function_keeps_its_thread_and_its_own_alarm():
 
 @pytest.mark.parametrize(
     ("function", "concurrency", "ending"),
-    [("catches", 1, signal.SIGINT), ("catches", 1, signal.SIGTERM), ("sleeps", 4, signal.SIGINT)],
+    [("catches", 1, signal.SIGINT), ("catches", 1, signal.SIGTERM), ("delegates", 4, signal.SIGINT)],
 )
 def test_ctrl_c_ends_a_hung_function(arguments, hangs, function, concurrency, ending):
     process = start(arguments("--concurrency", concurrency, llm=f"python:hangs:{function}"))
