@@ -97,7 +97,7 @@ def test_classes_are_matched_to_labels(classes, given, choices, expected):
             ("LABEL_0", "LABEL_1"),
             (),
             SENTIMENT,
-            r"LABEL_0, LABEL_1.*positive, negative, neutral.*--param labels=",
+            r"LABEL_0, LABEL_1.*positive, negative, neutral.*--param labels=LABEL,LABEL$",
         ),
         (("no", "yes"), (), ("Toxic", "Non-toxic"), "'no' is not one of those"),
         (("non", "toxic"), (), ("Toxic", "Non-toxic", "Nonsense"), "'non' is not one of those"),
@@ -125,6 +125,7 @@ def test_classes_with_one_label_share_it(classifier, ask):
     [
         ({"problem_type": "multi_label_classification"}, {}, about("soup"), "gives scores"),
         ({}, {"temperature": 1}, about("soup"), "takes no temperature"),
+        ({}, {}, Request("Which?", choices=("A", "B"), lists=("options",)), "tools or lists"),
         ({}, {}, about("the", "soup", "came"), "this input has more: a, b, c"),
         (
             {},

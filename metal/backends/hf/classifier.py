@@ -19,6 +19,7 @@ from metal.support.errors import MetalError
 from metal.support.text import well_formed
 
 _ABBREVIATION_LENGTH = 3
+_ONLY_TEXTS = "A classifier reads one text or a pair. It cannot take turns, tools or lists."
 
 
 class Classifier:
@@ -60,6 +61,8 @@ class Classifier:
     def _answer(self, requests: Mapping[int, Request]) -> Outcomes:
         jobs = []
         for index, request in requests.items():
+            if request.history or request.continuation or request.tools or request.lists:
+                raise MetalError(_ONLY_TEXTS)
             if request.choices not in self._labels:
                 self._labels[request.choices] = label_of_each_class(
                     self._classes, self._given, request.choices
@@ -72,8 +75,6 @@ class Classifier:
             yield index, outcome if isinstance(outcome, CallError) else self._reply(requests[index], outcome)
 
     def _job(self, index: int, request: Request) -> Job:
-        if request.history or request.continuation or request.tools or request.lists:
-            raise MetalError("A classifier reads one text or a pair. It cannot take turns, tools or lists.")
         texts = (
             [well_formed(text) for _, text in request.fields if text] if request.fields else [request.prompt]
         )
@@ -141,11 +142,12 @@ def label_of_each_class(classes: Sequence[str], given: Sequence[str], choices: S
     names = given or classes
     matches = [_matching(name, choices) for name in names]
     if unmatched := [name for name, found in zip(names, matches, strict=True) if len(found) != 1]:
-        example = ",".join(choices[min(index, len(choices) - 1)] for index in range(len(classes)))
+        # No real labels here: pasted in the wrong order, they would invert every answer unseen.
+        example = ",".join(["LABEL"] * len(classes))
         raise MetalError(
             f"The classifier's classes are {shown}, and the task's labels are {', '.join(choices)}. "
-            f"'{unmatched[0]}' is not one of those. Give the label of each class, in the classes' order, "
-            f"in the form --param labels={example}"
+            f"'{unmatched[0]}' is not one of those. Give the task's label for each class, "
+            f"in the classes' order: --param labels={example}"
         )
     labels = [found[0] for found in matches]
     if len(set(labels)) < 2:
