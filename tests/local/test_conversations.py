@@ -1,10 +1,12 @@
 """Conversations and lettered options reach a local model whole."""
 
+import json
+import shutil
 from dataclasses import replace
 
 import pytest
 
-from metal import ModelOptions, Request
+from metal import CallError, ModelOptions, Request
 from metal.backends.hf import TransformersBackend
 from metal.backends.hf.labels import spellings
 from metal.backends.hf.turns import transcript
@@ -43,6 +45,24 @@ def test_a_template_that_wants_alternating_turns_still_gets_every_word(tiny):
         "<s> user very good the soup </s> <s> assistant cold </s> "
         "<s> user nobody came a film </s> <s> assistant"
     )
+
+
+def test_a_template_for_images_gets_the_text_as_parts_wherever_it_is_kept(tiny, tmp_path):
+    folder = shutil.copytree(tiny("mistral3"), tmp_path / "model")
+    template = (
+        "{% for m in messages %}<s> {{ m.role }} {% for part in m.content if part.type == 'text' %}"
+        "{{ part.text }}{% endfor %} </s> {% endfor %}<s> assistant "
+    )
+    (folder / "chat_template.json").write_text(json.dumps({"chat_template": template}))
+    model = TransformersBackend(str(folder), ModelOptions())
+    assert seen(model, Request("a film")) == "<s> user a film </s> <s> assistant"
+
+
+def test_a_template_that_drops_the_prompt_stops_the_run(tiny):
+    model = TransformersBackend(str(tiny("llama", "<s> assistant ")), ModelOptions())
+    with pytest.raises(CallError, match="leaves out a turn") as raised:
+        seen(model, Request("a film"))
+    assert raised.value.action == "stop"
 
 
 def test_a_model_without_a_template_gets_a_transcript(backend, ask):

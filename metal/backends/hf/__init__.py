@@ -57,6 +57,7 @@ class TransformersBackend(BatchBackend):
         del settings["thinking"], settings["labels"]
         template = self._files.chat_template()
         revised = "strftime_now" in template or may_reason(template) or self._files.has_stop_strings()
+        revised = revised or bool(self._files.processor_template())
         settings |= self._settings.later_identity(revised=revised)
         if self._settings.dtype == self._settings.device == "auto":
             settings["nvidia"] = _has_nvidia_gpu()

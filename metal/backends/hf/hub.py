@@ -49,6 +49,15 @@ class ModelFiles:
 
     def chat_template(self) -> str:
         """Its source, or that of all of them; empty if there is none."""
+        return self._tokenizer_template() or self.processor_template()
+
+    def processor_template(self) -> str:
+        """A model that also takes images may keep its only template where no tokenizer looks."""
+        if self._tokenizer_template():
+            return ""
+        return str(self._json("chat_template.json").get("chat_template") or "")
+
+    def _tokenizer_template(self) -> str:
         folder = self._with_small_files()
         files = [path.read_text(encoding="utf-8", errors="replace") for path in folder.glob("*.jinja")]
         return "".join(files) or str(self._json("tokenizer_config.json").get("chat_template") or "")

@@ -91,7 +91,7 @@ def _read(files: ModelFiles, dtype: torch.dtype) -> tuple[Any, Any]:
     vocabularies = ("tokenizer.json", *tokenizer.vocab_files_names.values())
     if tokenizer.vocab_files_names and not any((folder / name).is_file() for name in vocabularies):
         raise MetalError(f"'{files.name}' has no tokenizer. Save it in the same folder as the model.")
-    if isinstance(templates := tokenizer.chat_template, dict):
+    if isinstance(templates := tokenizer.chat_template or files.processor_template(), dict):
         tokenizer.chat_template = {name: with_fixed_date(source) for name, source in templates.items()}
     elif templates:
         tokenizer.chat_template = with_fixed_date(templates)

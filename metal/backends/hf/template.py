@@ -48,6 +48,9 @@ class ChatTemplate:
         """`defuse` is applied to every text that the user gave."""
         self._tokenizer, self._defuse = tokenizer, defuse
         self._may_reason = may_reason(str(tokenizer.chat_template))
+        # A template for images may take a turn only as a list of parts, and write nothing for a string.
+        self._takes_strings = self._shows_question(in_parts=False)
+        self._in_parts = not self._takes_strings and self._shows_question(in_parts=True)
 
     def prompt(self, request: Request, *, thinking: bool) -> str:
         """The request as it stands if the template takes it so, and otherwise with its turns merged."""
@@ -66,7 +69,8 @@ class ChatTemplate:
                 problem = first_line(error)
                 continue
             said = (turn.content.strip() for turn in messages if turn.role in ("system", "user"))
-            if not is_conversation or all(self._defuse(content) in text for content in said):
+            trusted = self._takes_strings and not is_conversation
+            if trusted or all(self._defuse(content) in text for content in said):
                 return text
         message = f"The model's chat template failed: {problem}."
         raise CallError("chat-template", message, "skip" if is_conversation or request.tools else "stop")
@@ -109,6 +113,14 @@ class ChatTemplate:
         opening = before.removeprefix(asked) if found and asked and before.startswith(asked) else ""
         return opening if opening.strip() else ""
 
+    def _shows_question(self, *, in_parts: bool) -> bool:
+        turns = template_messages([_QUESTION], in_parts=in_parts)
+        try:
+            text = self._tokenizer.apply_chat_template(turns, tokenize=False, add_generation_prompt=True)
+        except Exception:
+            return False
+        return _QUESTION.content in text
+
     def _example(self, messages: Sequence[Message], tools: Sequence[Tool] = (), **options: bool) -> str:
         try:
             return self._render(messages, tools, enable_thinking=False, **options)
@@ -118,7 +130,7 @@ class ChatTemplate:
     def _render(self, messages: Sequence[Message], tools: Sequence[Tool], **options: Any) -> str:
         if tools:
             options["tools"] = self._defused(template_tools(tools))
-        turns = self._defused(template_messages(messages))
+        turns = self._defused(template_messages(messages, in_parts=self._in_parts))
         apply = self._tokenizer.apply_chat_template
         return str(apply(turns, tokenize=False, **options))
 

@@ -44,13 +44,14 @@ def alternating(messages: Sequence[Message]) -> list[Message]:
     return merged
 
 
-def template_messages(messages: Sequence[Message]) -> list[dict[str, Any]]:
+def template_messages(messages: Sequence[Message], *, in_parts: bool = False) -> list[dict[str, Any]]:
     """In OpenAI's shape, but with arguments as objects."""
     known: dict[str, dict[str, str]] = {}
     calls_made = 0
     shaped = []
     for turn in messages:
-        message: dict[str, Any] = {"role": turn.role, "content": turn.content}
+        content = [{"type": "text", "text": turn.content}] if in_parts else turn.content
+        message: dict[str, Any] = {"role": turn.role, "content": content}
         for call in turn.tool_calls:
             calls_made += 1
             # Mistral's templates take no id but one of nine letters and digits.
