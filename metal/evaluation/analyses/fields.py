@@ -117,7 +117,10 @@ class Fields(Analysis):
             for name in names:
                 if judged := tally.judged(counts, name):
                     own = counts.fields.get(name, FieldCounts())
-                    yield Cell(row, name, own.violated, judged, tally.noise(name), own)
+                    noise = tally.noise(name)
+                    # A deterministic model is not asked again.
+                    noise = 0 if noise is None and row.noise == 0 else noise
+                    yield Cell(row, name, own.violated, judged, noise, own)
 
     def _test(self, cells: Sequence[Cell]) -> list[Fault]:
         """Find what the noise of other fields hides from the test of whole answers."""
