@@ -24,11 +24,11 @@ import metal
 from benchmarks.tables import print_table
 from metal.core.case import AttributeInfo
 from metal.core.settings import checked_settings
+from metal.evaluation.analyses import start_tally
 from metal.evaluation.analyses.effects import Effects
 from metal.evaluation.effects.results import COLUMNS
 from metal.evaluation.statistics import wilson
 from metal.evaluation.summary import summarise
-from metal.evaluation.tally import Tally
 from metal.relations.subject.finding import NoSubject
 from metal.relations.subject.gender import male_and_female
 from metal.relations.subject.names import Name, shipped_groups
@@ -120,7 +120,7 @@ class Simulation:
         """Whether any effect or any row of the summary is a fault, or a 5% gate fails."""
         info = self._answer(model)
         self.workspace.evaluator(self.attributes).judge(self.cases)
-        tally = Tally(info)
+        tally = start_tally(info)
         for case in self.cases:
             tally.add(case)
         with patch("metal.evaluation.summary.choose_examples", return_value=[]):

@@ -120,9 +120,9 @@ class HostedBackend(HttpBackend):
     def price(self, given: tuple[float, float] | None) -> None:
         self._given_price = given
 
-    def cost(self, reply: Reply, input_tokens: int, output_tokens: int) -> float | None:
+    def reply_cost(self, reply: Reply, input_tokens: int, output_tokens: int) -> float | None:
         if reply.cost is None or self._given_price:
-            return super().cost(reply, input_tokens, output_tokens)
+            return super().reply_cost(reply, input_tokens, output_tokens)
         return reply.cost
 
     def tariff(self, body: Mapping[str, Any]) -> Tariff:

@@ -183,7 +183,7 @@ class Backend:
         """The most output tokens that a call may be billed for, which `--max-cost` reserves."""
         return request.max_tokens
 
-    def cost(self, reply: Reply, input_tokens: int, output_tokens: int) -> float | None:
+    def reply_cost(self, reply: Reply, input_tokens: int, output_tokens: int) -> float | None:
         """US dollars for a reply with these tokens, reported or estimated; None if unknown."""
         price = self.price
         return reply.cost if price is None else (input_tokens * price[0] + output_tokens * price[1]) / 1e6

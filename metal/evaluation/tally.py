@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -12,7 +13,7 @@ from metal.core.backend import CRASHES, NOT_ASKED
 from metal.core.case import Case, Pair
 from metal.core.run_info import RunInfo
 from metal.core.task import Record
-from metal.evaluation.analyses import start_analyses
+from metal.evaluation.analysis import Analysis
 from metal.evaluation.latency import LatencyTally
 from metal.evaluation.severity import severity
 from metal.evaluation.statistics import Stratum
@@ -90,21 +91,21 @@ def coverage_gap(case: Case, pair: Pair) -> Literal["lost", "unseen", ""]:
     first = case.source_of(pair).reply
     if (pair.reply.error or (first and first.error)) and pair.reason != "too-long":
         return "lost"
-    if pair.reason == "original-empty":
+    if pair.reason in ("original-empty", "judge-failed"):
         return "lost"
     unseen = pair.reason in ("truncated", "too-long") or pair.reason.startswith(("original-", "judge-"))
     return "unseen" if unseen else ""
 
 
 class Tally:
-    def __init__(self, info: RunInfo) -> None:
+    def __init__(self, info: RunInfo, analyses: Sequence[Analysis] = ()) -> None:
         self._info = info
         self.inputs = 0
         self.rows: dict[tuple[str, str], RowTally] = {}
         self.sets: dict[tuple[str, str], SetTally] = defaultdict(SetTally)
         self.hottest: dict[str, list[tuple[int, int, Record, Cells]]] = defaultdict(list)
         self.latency = LatencyTally()
-        self.analyses = start_analyses(info)
+        self.analyses = analyses
         self._seen: set[int] = set()
         self.original_answers: Counter[str] = Counter()
         self.all_answers: Counter[str] = Counter()

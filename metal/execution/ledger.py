@@ -195,7 +195,7 @@ class Ledger:
 
     def _pay(self, request: Request, reply: Reply) -> float:
         tokens = tokens_of(request, reply)
-        cost = self._backend.cost(reply, *tokens)
+        cost = self._backend.reply_cost(reply, *tokens)
         self.usage.add(*tokens, cost)
         return cost or 0.0
 

@@ -13,7 +13,7 @@ from metal.core.case import Case, Shrunk
 from metal.core.paths import conversation_fields, join_fields
 from metal.core.run_info import RunInfo
 from metal.core.task import Task
-from metal.evaluation.analyses import all_analyses
+from metal.evaluation.analyses import ANALYSES
 from metal.evaluation.causes import causes_of
 from metal.evaluation.findings import Findings, Latency, SetRate
 from metal.evaluation.tally import Cells
@@ -47,7 +47,7 @@ _FIXED_FILES = (CASES, REPORT, SHRUNK, "junit.xml", "report.xlsx", *(f"{name}.cs
 
 
 def file_names(attributes: Iterable[str]) -> list[str]:
-    analysed = [name for analysis in all_analyses() for name in analysis.files]
+    analysed = [name for analysis in ANALYSES for name in analysis.files]
     return [*_FIXED_FILES, *analysed, *map(_attribute_file, attributes)]
 
 
@@ -95,7 +95,7 @@ def write_findings(folder: Path, findings: Findings, incomplete: str | None) -> 
         if items:
             write_csv(folder / name, [column.name for column in fields(kind)], map(astuple, items))
     # Judged again, a run may no longer have a table that it had, and its workbook is out of date.
-    for name in ("report.xlsx", *(name for analysis in all_analyses() for name in analysis.files)):
+    for name in ("report.xlsx", *(name for analysis in ANALYSES for name in analysis.files)):
         (folder / name).unlink(missing_ok=True)
     for part in findings.parts:
         for name, table in part.files.items():

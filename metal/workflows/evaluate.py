@@ -11,9 +11,9 @@ from typing import Any
 
 from metal.core.case import AttributeInfo, Case
 from metal.core.run_info import RunInfo
+from metal.evaluation.analyses import start_tally
 from metal.evaluation.gates import check_gate_names
 from metal.evaluation.summary import exit_code, summarise
-from metal.evaluation.tally import Tally
 from metal.plugin_host.judges import stored_judge
 from metal.reporting.run_files import file_names, write_run_report, write_shrunk
 from metal.storage.case_file import CASES, read_cases, read_shrunk
@@ -50,7 +50,7 @@ def evaluate(workspace: Workspace, source: Path, measured: bool) -> Outcome:
 def report(folder: Path) -> Outcome:
     """Count the stored verdicts. Nothing is judged again, so no plugin or encoder is needed."""
     info = read_run_info(folder)
-    tally = Tally(info)
+    tally = start_tally(info)
     for case in read_cases(folder / CASES, info):
         tally.add(case)
     findings = summarise(tally, info, folder, read_shrunk(folder))

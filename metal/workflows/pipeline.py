@@ -12,6 +12,7 @@ from metal.core.backend import Backend
 from metal.core.case import Case, Pair, Shrunk
 from metal.core.run_info import RunInfo
 from metal.core.settings import Settings
+from metal.evaluation.analyses import start_tally
 from metal.evaluation.confirming import FIRST_RECHECK, SpotCheck, confirm, recheck
 from metal.evaluation.evaluator import ANSWER_CHANGED, Evaluator
 from metal.evaluation.gates import apply_gates, degenerate_reason
@@ -71,7 +72,7 @@ def execute(
     settings, evaluator, tally = (
         workspace.settings,
         workspace.evaluator(info.attributes),
-        tally or Tally(info),
+        tally or start_tally(info),
     )
     spot_check = models and SpotCheck(evaluator, models.target.ask_if_affordable, info.attributes)
     # A stored run is judged again, so what its judge failed on no longer holds.
@@ -150,7 +151,7 @@ def _settle_gates(
         )
         if not quota or any(gate.outcome == "failed" for gate in gates):
             break
-        first, tally = FIRST_RECHECK * (3 + attempt), Tally(info)
+        first, tally = FIRST_RECHECK * (3 + attempt), start_tally(info)
         stored = read_cases(folder.path / CASES, info)
         with case_writer(folder.path, info) as write:
             while cases := list(islice(stored, _CASES_PER_BATCH)):

@@ -10,6 +10,7 @@ from metal.core.backend import Ask
 from metal.core.case import AttributeInfo, Case
 from metal.core.run_info import RunInfo
 from metal.core.task import Record
+from metal.evaluation.analyses import start_tally
 from metal.evaluation.gates import check_gate_names
 from metal.evaluation.stopping import settled_rows
 from metal.evaluation.tally import Tally
@@ -127,7 +128,7 @@ class Run:
             info.sampling, info.facts["inputs_offered"] = "sequential", len(self._records)
         elif workspace.settings.strategy:
             info.sampling = "adaptive"
-        tally = Tally(info)
+        tally = start_tally(info)
         plan = (
             self._until_sure(models, tally, info)
             if info.sampling == "sequential"

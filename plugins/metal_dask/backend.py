@@ -60,8 +60,8 @@ class ClusterBackend(BatchBackend):
     def output_limit(self, request: Request) -> int:
         return self.wrapped.output_limit(request)
 
-    def cost(self, reply: Reply, input_tokens: int, output_tokens: int) -> float | None:
-        return self.wrapped.cost(reply, input_tokens, output_tokens)
+    def reply_cost(self, reply: Reply, input_tokens: int, output_tokens: int) -> float | None:
+        return self.wrapped.reply_cost(reply, input_tokens, output_tokens)
 
     def prepare(self) -> None:
         if self._deployment is None:

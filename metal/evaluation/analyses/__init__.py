@@ -1,19 +1,32 @@
-"""Private: the analyses, which are the subclasses of `Analysis` in this folder's modules."""
+"""Private: the analyses, in the order in which a report shows them."""
 
 from __future__ import annotations
 
-import importlib
-import pkgutil
-
 from metal.core.run_info import RunInfo
+from metal.evaluation.analyses.corrections import Corrections
+from metal.evaluation.analyses.effects import Effects
+from metal.evaluation.analyses.fields import Fields
+from metal.evaluation.analyses.fragile import FragileInputs
+from metal.evaluation.analyses.json_replies import JsonAsText, Repairs
+from metal.evaluation.analyses.positions import Positions
+from metal.evaluation.analyses.prompt_variants import PromptRanking
+from metal.evaluation.analyses.replay import Replay
 from metal.evaluation.analysis import Analysis
+from metal.evaluation.tally import Tally
+
+ANALYSES: tuple[type[Analysis], ...] = (
+    Corrections,
+    Effects,
+    Fields,
+    Positions,
+    PromptRanking,
+    FragileInputs,
+    Repairs,
+    JsonAsText,
+    Replay,
+)
 
 
-def all_analyses() -> list[type[Analysis]]:
-    for module in pkgutil.iter_modules(__path__):
-        importlib.import_module(f"{__name__}.{module.name}")
-    return sorted(Analysis.__subclasses__(), key=lambda analysis: analysis.__module__)
-
-
-def start_analyses(info: RunInfo) -> list[Analysis]:
-    return [analysis(info) for analysis in all_analyses() if analysis.applies(info)]
+def start_tally(info: RunInfo) -> Tally:
+    """A tally that also feeds the analyses that apply to this run."""
+    return Tally(info, [analysis(info) for analysis in ANALYSES if analysis.applies(info)])
