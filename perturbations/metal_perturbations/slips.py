@@ -37,8 +37,9 @@ def gentle_slips(text: str, rng: Random, slip: Slip, share: float = GENTLE_SHARE
                 return
 
     for start, end, word in shuffled(free_words(text), rng):
-        # A reader cannot restore a short word or a name from its other letters.
-        if len(word) < _LONG_ENOUGH or "'" in word or is_name(text, start, word):
+        # A reader cannot restore a short word, a name or an acronym from its other letters.
+        is_acronym = word.isupper() and not text.isupper() and word.lower() not in known
+        if len(word) < _LONG_ENOUGH or "'" in word or is_name(text, start, word) or is_acronym:
             fragile.append((start, end, word))
             continue
         attempt(start, end)

@@ -111,6 +111,13 @@ def test_slips_fall_beside_an_identifier(name, kept):
     assert all(f" {kept} " in changed for changed in found)
 
 
+@pytest.mark.parametrize("name", ["typo", "delete-char", "insert-char", "swap-chars"])
+def test_slips_spare_an_acronym(name):
+    found = results(name, "Who is the chair of the IPCC?")
+    assert found
+    assert all("IPCC" in text for text in found)
+
+
 def test_a_missing_space_makes_no_identifier():
     assert results("uppercase", "good.the soup came at 5 p.m.") == {"GOOD.THE SOUP CAME AT 5 P.M."}
 
