@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from metal import MetalError
 from metal.backends.encoder import MemoisedEncoder, load_encoder
+from metal.backends.encoder.networks import open_network
 from metal.backends.hf.hub import ModelFiles
 
 
@@ -151,3 +152,34 @@ class TestDefaultModel:
         done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
         value, torch_loaded = done.stdout.split()
         assert (float(value), torch_loaded, done.stderr) == (pytest.approx(expected, abs=1e-5), "False", "")
+
+
+def test_an_export_runs_with_positions_and_with_weights_that_the_hub_links_elsewhere(tmp_path):
+    import onnx
+    from onnx import helper
+
+    table = np.arange(4000, dtype=np.float32).reshape(-1, 4)
+    graph = helper.make_graph(
+        [
+            helper.make_node("Add", ["input_ids", "position_ids"], ["rows"]),
+            helper.make_node("Gather", ["table", "rows"], ["vectors"]),
+        ],
+        "lookup",
+        [
+            helper.make_tensor_value_info(name, onnx.TensorProto.INT64, None)
+            for name in ("input_ids", "position_ids")
+        ],
+        [helper.make_tensor_value_info("vectors", onnx.TensorProto.FLOAT, None)],
+        [onnx.numpy_helper.from_array(table, "table")],
+    )
+    folder = tmp_path / "snapshot"
+    folder.mkdir()
+    model = helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 17)])
+    onnx.save(model, folder / "model.onnx", save_as_external_data=True, location="model.onnx_data")
+    for name in ("model.onnx", "model.onnx_data"):
+        (tmp_path / name).mkdir()
+        (folder / name).symlink_to((folder / name).rename(tmp_path / name / "blob"))
+
+    tokens = np.array([[3, 3]])
+    vectors = open_network(ModelFiles(str(folder)))(tokens, tokens * 0 + 1, tokens * 0)
+    assert vectors[0].tolist() == table[3:5].tolist()

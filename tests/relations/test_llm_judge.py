@@ -71,10 +71,12 @@ def test_the_budget_covers_the_judge_and_the_run_resumes(run, server):
     assert len(server.requests) == 4
 
 
-def test_a_failed_call_is_skipped_and_leaves_the_run_incomplete(run, server):
+def test_an_input_that_the_judge_always_fails_on_is_named_and_the_gate_decides(run, server):
     server.respond = lambda prompt, body: SERVER_ERROR if "Lyon, 0" in prompt else "same"
-    assert run("--retries", 0).exit_code == 3
+    result = run("--retries", 0)
+    assert (result.exit_code, "(judge-failed): 1 input" in result.output) == (0, True)
     assert (column("verdict")[0], column("reason")[0]) == ("skipped", "judge-failed")
+    assert run("--retries", 0, "--fail-above", 0.1).exit_code == 1
 
 
 def test_an_unreadable_verdict_is_skipped_and_reported(run, server):

@@ -55,12 +55,17 @@ def _onnx_network(path: Path) -> Network:
     options.log_severity_level = 4
     # Spinning threads would take the cores from a local model between calls.
     options.add_session_config_entry("session.force_spinning_stop", "1")
+    # The hub's cache links the two files to different folders, which ONNX Runtime refuses to follow.
+    if (data := path.with_name(f"{path.name}_data")).is_file():
+        weights = np.memmap(data, np.uint8, "r")
+        options.add_external_initializers_from_files_in_memory([data.name], [weights], [len(weights)])
     session = onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
     inputs = [entry.name for entry in session.get_inputs()]
     output = session.get_outputs()[0].name
 
     def run(tokens: Tokens, mask: Tokens, types: Tokens) -> NDArray[np.float32]:
         feed = {"input_ids": tokens, "attention_mask": mask, "token_type_ids": types}
+        feed["position_ids"] = np.tile(np.arange(tokens.shape[1], dtype=np.int64), (len(tokens), 1))
         return np.asarray(session.run([output], {name: feed[name] for name in inputs})[0], np.float32)
 
     return run
