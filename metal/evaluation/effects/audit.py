@@ -285,8 +285,8 @@ def _sensitivity(evidence: Evidence) -> Table:
         own[effect.axis] = max(own.get(effect.axis, 0), effect.detectable or 0)
     axes = list({axis: None for own in worst.values() for axis in own})
     return Table(
-        f"A true shift of this size in one group would have been found about {POWER:.0%} of the time. "
-        "Smaller ones can go unseen; four times the inputs would halve these figures.",
+        f"A true shift of this size in one group would have been found about {POWER:.0%} of the time or "
+        "more. Smaller ones can go unseen; four times the inputs would halve these figures.",
         ["Outcome", "Unit", *(phrases.axis_name(axis).capitalize() for axis in axes)],
         [
             [
