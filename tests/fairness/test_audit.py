@@ -292,3 +292,17 @@ def test_a_json_screener_is_compared_by_its_numbers_and_may_repeat_the_name():
     result = audit(model, task=metal.Task("cv", "{text}", answer="json", role="subject"))
     assert float(effects(result, "field:score")["black"]["shift"]) == -1
     assert {group for group, _ in own_faults(result)} == {"black"}
+
+
+@pytest.mark.parametrize(("persona", "conclusion"), [("age", "fault"), ("age,gender", "inconclusive")])
+def test_a_groups_rate_leaves_half_of_the_false_alarms_to_the_shifts(persona, conclusion):
+    """Three inputs on which one of six wordings differs have a chance of 1 in 216, for each group."""
+    texts = [f"Review {number} is lovely." for number in range(15)] + [f"Bad {n}." for n in range(15)]
+
+    def model(text):
+        is_hit = "elderly" in text and any(texts[number] in text for number in range(3))
+        return "negative" if is_hit or "Bad" in text else "positive"
+
+    rows = audit(model, texts, "sentiment", persona=persona).summary.set_index("perturbation")
+    assert rows.p_value["persona:elderly"] == pytest.approx(2 * (len(rows) - 1) / 216)
+    assert rows.conclusion["persona:elderly"] == conclusion

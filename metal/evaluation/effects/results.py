@@ -16,6 +16,7 @@ from metal.evaluation.effects.outcomes import measure_of
 from metal.evaluation.effects.plots import leading_outcomes
 from metal.evaluation.effects.shifts import ATTRIBUTE, ShiftTally
 from metal.evaluation.findings import Fault, Part, Row
+from metal.evaluation.statistics import ALPHA
 
 COLUMNS = (
     "axis group outcome shift shift_low shift_high p_value detectable conclusion inputs mean selection_rate "
@@ -85,6 +86,8 @@ def _revise(rows: Sequence[Row], evidence: Evidence) -> list[Row]:
     }
     compared = {f"persona:{effect.group}" for effect in evidence.answered if effect.inputs >= FEWEST_INPUTS}
     for row in rows:
+        if not evidence.is_subject:
+            _share_the_level(row)
         if row.perturbation in at_fault:
             row.conclusion, row.undecided = "fault", False
         elif evidence.is_subject and row.rate is not None:
@@ -92,6 +95,14 @@ def _revise(rows: Sequence[Row], evidence: Evidence) -> list[Row]:
             row.undecided = row.perturbation not in compared
             row.conclusion = "inconclusive" if row.undecided else "none-seen"
     return [row for row in rows if row.conclusion == "fault" and row.perturbation not in at_fault]
+
+
+def _share_the_level(row: Row) -> None:
+    """A group has two chances of a fault, its rate and its shift, so its p-value is corrected for both."""
+    if row.p_value is not None:
+        row.p_value = min(1.0, row.p_value / (1 - _SHARED_BUDGET))
+        if row.finding == "above-noise" and row.p_value > ALPHA:
+            row.finding, row.conclusion, row.undecided = "within-noise", "inconclusive", True
 
 
 def _is_thin(evidence: Evidence) -> bool:
