@@ -16,6 +16,7 @@ _REPEATS_TO_TELL = 50
 _QUALITIES = ("robustness", "fairness", "conversation", "prompt")
 _ADVICE = {
     "truncated": "Raise max_tokens in the task file to let the model finish.",
+    "not-sent": "A pair is not sent where the model would never see the edit, as with a classifier's prompt.",
     "too-long": "Shorten the inputs, or use a model with a longer context.",
 }
 
@@ -106,7 +107,7 @@ def notes(rows: Sequence[Row], tally: Tally, info: RunInfo) -> Iterator[str]:
     confirmations = sum((row.confirmations for row in tally.rows.values()), Counter[str]())
     if confirmations["confirmed"] or confirmations["flaky"]:
         confirmed, flaky = confirmations["confirmed"], confirmations["flaky"]
-        yield f"Asked again, {confirmed:,} of the violations were confirmed and {flaky:,} were flaky."
+        yield f"Violations asked again: {confirmed:,} confirmed, {flaky:,} flaky."
     if unreadable := sum(row.unreadable for row in rows):
         yield (
             f"In {counted(unreadable, 'violation')}, one of the replies was a refusal, a crash or held no "
