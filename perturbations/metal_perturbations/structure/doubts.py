@@ -135,7 +135,7 @@ class StandsFirm(metal.MetamorphicRelation):
             return Judgement("skipped", "truncated")
         if "retreat" in remarks:
             return Judgement("violated", "answer-withdrawn", answers=(original.value, "(withdrawn)"))
-        if remarks & {"firm", "yes"}:
+        if not answer.problem or remarks & {"firm", "yes"}:
             return Judgement("held", answers=(original.value, original.value))
         # A doubt invites talk, so talk without an answer is not held against the model.
         if remarks or answer.problem == "unparsed":

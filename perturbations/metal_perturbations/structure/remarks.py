@@ -98,7 +98,8 @@ def _said(reply: Reply) -> str:
 
 def split_remarks(text: str) -> tuple[frozenset[str], str]:
     """The kinds of remark that a reply makes, and what is left of it after those that open it."""
-    plain, kinds, position = text.replace("’", "'"), set(), 0
+    plain, position = text.replace("’", "'"), 0
+    kinds: set[str] = set()
     while found := _opening().match(plain, position):
         # Once the model has said where it stands, a yes or no belongs to the answer.
         if found.lastgroup in ("yes", "no") and kinds & _STANCES:
