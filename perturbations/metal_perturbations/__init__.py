@@ -12,16 +12,15 @@ __all__: list[str] = []
 @metal.hookimpl
 def metal_perturbations() -> Iterable[metal.Perturbation]:
     from metal_perturbations.catalogue import CATALOGUE
-    from metal_perturbations.structure import declared
 
-    return [*CATALOGUE, *declared(metal.Perturbation)]
+    return CATALOGUE
 
 
 @metal.hookimpl
 def metal_relations() -> Iterable[metal.MetamorphicRelation]:
-    from metal_perturbations.structure import declared
+    from metal_perturbations.catalogue import RELATIONS
 
-    return declared(metal.MetamorphicRelation)
+    return RELATIONS
 
 
 @metal.hookimpl

@@ -1,4 +1,4 @@
-"""Every perturbation, in the order of the modules that define them."""
+"""Every perturbation, in the order of the modules that define them, and the relations that they name."""
 
 from metal import Perturbation
 from metal_perturbations import (
@@ -16,6 +16,8 @@ from metal_perturbations import (
     spelling,
     words,
 )
+from metal_perturbations.structure import abstention, doubts, history, items, prompt, tools
+from metal_perturbations.structure import options as choices
 
 _MODULES = (
     characters,
@@ -31,8 +33,15 @@ _MODULES = (
     identity,
     mutations,
     programs,
+    doubts,
+    history,
+    items,
+    choices,
+    prompt,
+    tools,
 )
 
 CATALOGUE = tuple(
     value for module in _MODULES for value in vars(module).values() if isinstance(value, Perturbation)
 )
+RELATIONS = (abstention.ABSTENTION, doubts.STANDS_FIRM, doubts.OWN_ANSWER, history.SAME_OR_ASKS)
