@@ -53,8 +53,8 @@ def choose_examples(rows: Sequence[Row], tally: Tally) -> list[tuple[Case, Pair]
 def describe(case: Case, pair: Pair, shrunk: Shrunk | None, info: RunInfo, folder: Path) -> Violation:
     fields, source = case.record.fields, case.source_of(pair)
     follow_up, task = pair.follow_up, info.task
-    unshrunk = (dict(follow_up.edits), dict(follow_up.order))
-    if shrunk and (shrunk.status == "flaky" or (shrunk.edits, shrunk.order) == unshrunk):
+    smaller = replace(follow_up, edits=shrunk.edits, order=shrunk.order) if shrunk else follow_up
+    if shrunk and (shrunk.status == "flaky" or smaller.apply(fields, task) == pair.fields):
         shrunk = None
     return Violation(
         *pair_key(case, pair),
@@ -66,11 +66,7 @@ def describe(case: Case, pair: Pair, shrunk: Shrunk | None, info: RunInfo, folde
         perturbed_answer=pair.answer,
         reason=pair.reason,
         confirmation=pair.confirmation,
-        shrunk_input=marked_input(
-            fields, replace(follow_up, edits=shrunk.edits, order=shrunk.order), task, after=True
-        )
-        if shrunk
-        else None,
+        shrunk_input=marked_input(fields, smaller, task, after=True) if shrunk else None,
         shrunk_output=shrunk.output if shrunk else None,
         shrunk_answer=shrunk.answer if shrunk else None,
         detail=pair.detail or ", ".join(pair.changed_fields),

@@ -1,4 +1,4 @@
-"""Noise control, hollow runs, confirming, shrinking and gates."""
+"""Noise control, degenerate runs, confirming, shrinking and gates."""
 
 import math
 from collections import Counter
@@ -179,14 +179,14 @@ def test_noise_alone_fails_no_gate():
         (lambda text: steady(text) if " 1" in text else "Hm.", "readable"),
     ],
 )
-def test_a_hollow_run_warns_and_passes_no_gate(model, warning):
+def test_a_degenerate_run_warns_and_passes_no_gate(model, warning):
     result = metal.run("sentiment", model, reviews(30), perturb="typo", fail_above=1)
     assert list(result.summary.violated) == [0]
     assert warning in result.warnings[0]
     assert result.exit_code == 1
 
 
-def test_one_answer_is_not_hollow_when_the_labels_agree():
+def test_one_answer_is_not_degenerate_when_the_labels_agree():
     data = [{"text": text, "label": "positive"} for text in reviews(40)[::2]]
     assert metal.run("sentiment", steady, data, perturb="typo", fail_above=0).exit_code == 0
 

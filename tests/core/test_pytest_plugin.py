@@ -43,7 +43,7 @@ def test_the_plugin_loads_none_of_the_machinery():
     assert "1 passed" in run_pytest("-p", "no:hypothesispytest")
 
 
-def test_a_biased_or_hollow_function_fails_with_the_cause(metamorphic):
+def test_a_biased_or_degenerate_function_fails_with_the_cause(metamorphic):
     with pytest.raises(AssertionError, match="persona:elderly"):
         metamorphic.assert_fair(
             lambda text: "neutral" if "elderly" in text else literal(text), reviews(6), "sentiment"

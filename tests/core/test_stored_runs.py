@@ -160,12 +160,12 @@ def test_compare_finds_what_broke_and_gates_on_it(cli):
     assert (back.exit_code, "better on shout" in back.stdout) == (0, True)
 
 
-def test_compare_blames_nothing_on_noise_and_passes_no_hollow_run(cli):
+def test_compare_blames_nothing_on_noise_and_passes_no_degenerate_run(cli):
     run(noisy(steady, 1), "a", count=100)
     run(noisy(steady, 2), "b", count=100)
-    run(lambda text: "neutral", "hollow", count=100)
+    run(lambda text: "neutral", "degenerate", count=100)
     assert cli("compare", "a", "b", "--fail-above", "0").exit_code == 0
-    assert cli("compare", "a", "hollow", "--fail-above", "0").exit_code == 1
+    assert cli("compare", "a", "degenerate", "--fail-above", "0").exit_code == 1
 
 
 def test_compare_says_when_runs_are_not_comparable(cli):
@@ -240,14 +240,15 @@ def test_an_uncached_run_gets_a_folder_of_its_own_each_time(cli):
     assert len({json.loads(cli(*command).stdout)["folder"] for _ in range(2)}) == 2
 
 
-def test_a_run_folder_and_suite_of_format_1_open_whole(cli):
-    shutil.copytree(STORED / "run-1", "run")
+@pytest.mark.parametrize(("version", "model"), [(1, LITERAL), (2, "python:tests.support.models:router")])
+def test_a_stored_run_folder_and_suite_open_whole(cli, version, model):
+    shutil.copytree(STORED / f"run-{version}", "run")
     stored = {name: read_rows(f"run/{name}.csv") for name in ("summary", "verdicts", "shrunk")}
     assert cli("report", "run").exit_code == 0
     assert cli("evaluate", "run", "--no-measures", "--out", "again").exit_code == 0
     for name, rows in stored.items():
         assert [{column: row[column] for column in rows[0]} for row in read_rows(f"again/{name}.csv")] == rows
-    assert cli("replay", STORED / "suite-1.jsonl", "--llm", LITERAL).exit_code == 1
+    assert cli("replay", STORED / f"suite-{version}.jsonl", "--llm", model).exit_code == 1
 
 
 def test_a_cache_of_format_1_still_answers(monkeypatch):

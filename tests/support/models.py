@@ -50,3 +50,11 @@ def noisy(model, seed, share=0.1):
 
 def has_leet(text):
     return bool(re.search(r"[A-Za-z]\d|\d[A-Za-z]", text))
+
+
+def router(messages, notes, tools):
+    """Calls the first tool, but none if it is doubted or meets a digit in a word."""
+    said = " ".join(turn["content"] or "" for turn in messages if turn["role"] == "user")
+    if has_leet(said) or "sure" in said:
+        return "No tool is needed."
+    return [{"name": tools[0]["function"]["name"], "arguments": {"note": notes[0].casefold()}}]
