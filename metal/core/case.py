@@ -116,8 +116,9 @@ class Case:
 
     @property
     def is_fragile(self) -> bool:
-        """A control edit changed its answer."""
-        return any(p.verdict == "violated" and p.perturbation == CONTROL_EDIT for p in self.hidden)
+        """A control edit changed its answer. If a repeat does too, it is noisy instead."""
+        broken = any(p.verdict == "violated" and p.perturbation == CONTROL_EDIT for p in self.hidden)
+        return broken and not self.noise.violated
 
     def source_of(self, pair: Pair) -> Pair:
         """The first half of a pair: the original input with its reply, unless it has a source of its own."""

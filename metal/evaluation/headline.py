@@ -127,7 +127,7 @@ def _inconclusive(rows: Sequence[Row], distinct_inputs: int, info: RunInfo) -> I
         baseline, floor = ("the control", worst.control or 0) if controlled else ("noise", worst.noise)
         # A perturbation that applies to few of the inputs needs so many more.
         inputs = 10 * math.ceil(_inputs_to_settle(worst, floor) * distinct_inputs / max(1, worst.inputs) / 10)
-        remedy = "--confirm, or about" if baseline == "noise" else "About"
+        remedy = "--confirm, or about" if baseline == "noise" and worst.confirmed is None else "About"
         each = " each" if len(open_rows) > 1 else ""
         yield f"{opening}, too few to tell{each} from {baseline}. {remedy} {inputs:,} inputs would settle it."
 

@@ -31,7 +31,8 @@ def show_findings(terminal: Terminal, findings: Findings, folder: Path) -> None:
     attributes = list(dict.fromkeys(row.attribute for row in shown_rows))
     for attribute in attributes:
         _show_rates(terminal, attribute, [row for row in shown_rows if row.attribute == attribute])
-    _show_sets(terminal, [item for item in findings.sets if item.attribute in attributes])
+    by_rate = {row.attribute for row in shown_rows if not row.by_shift}
+    _show_sets(terminal, [item for item in findings.sets if item.attribute in by_rate])
     _show_latency(terminal, findings)
     for section in (section for part in findings.parts for section in part.terminal):
         if section.table:

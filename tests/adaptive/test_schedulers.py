@@ -100,4 +100,4 @@ def test_violations_without_a_noise_floor_are_not_called_all_clear(cli, server):
     options = ("--task", "sentiment", "--data", "d.txt", "--llm", "openai:m", "--base-url", server.url)
     plan = ("--plugin", "shout.py", "--perturb", "shout", "--qa", "robustness,fairness", "--persona", "age")
     result = cli("run", *options, *plan, "--strategy", "random", "--max-calls", 50)
-    assert "Noise was not measured" in result.stdout
+    assert "Inconclusive: shout broke 2 of 2 pairs, and noise was not measured" in result.stdout

@@ -20,10 +20,10 @@ def call(*command):
     return done.stdout
 
 
-def new_environment(folder, requirement):
+def new_environment(folder, *requirements):
     call(sys.executable, "-m", "venv", folder)
     programs = folder / ("Scripts" if os.name == "nt" else "bin")
-    call(programs / "pip", "install", "--no-compile", "--constraint", ROOT / "constraints.txt", requirement)
+    call(programs / "pip", "install", "--no-compile", *requirements)
     return programs
 
 
@@ -32,7 +32,7 @@ def from_wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
     call(sys.executable, "-m", "build", "--outdir", folder, ROOT)
     [wheel] = folder.glob("*.whl")
-    return new_environment(folder / "venv", wheel)
+    return new_environment(folder / "venv", "--constraint", ROOT / "constraints.txt", wheel)
 
 
 def run_task(programs, server, task, *extra):
@@ -76,8 +76,9 @@ def test_installed_plugins_are_found_by_their_entry_points(from_wheel, server):
     assert run_task(from_wheel, server, "sentiment", "--perturb", "signature,metal-loud") == 4
 
 
-def test_it_installs_from_a_git_url(tmp_path, server):
+def test_it_installs_from_a_git_url_with_the_newest_libraries(tmp_path, server):
     programs = new_environment(tmp_path / "venv", f"git+{ROOT.as_uri()}")
     Path("empty").mkdir()
     os.chdir("empty")
     assert run_task(programs, server, "sentiment") > 10
+    assert run_task(programs, server, "qa") > 10

@@ -18,6 +18,7 @@ def row(attribute, perturbation, violated, **changes):
         "rate_high": rate * 1.3 + 0.04,
         "noise": 0.03,
         "finding": "above-noise" if violated > 10 else "within-noise",
+        "conclusion": "fault" if violated > 10 else "none-seen",
     }
     return Row(attribute, perturbation, **values | changes)
 

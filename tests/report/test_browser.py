@@ -61,10 +61,10 @@ def test_the_answer_and_warnings_come_first_and_the_charts_show_the_rates(report
     names = [name for name in robustness.locator(".ytick").all_text_contents() if name]
     assert names == ["leet", "typo", "add-spaces", "synonym", "antonym"]
     drawn = robustness.evaluate("plot => Object.fromEntries(plot.data.map(trace => [trace.name, trace.x]))")
-    assert drawn == {"Noise": [0.03] * 3, "Above noise": [0.24, 0.12, 0.4], "Within noise": [0.04]}
+    assert drawn == {"Noise": [0.03] * 3, "Fault": [0.24, 0.12, 0.4], "None seen": [0.04]}
     for text in ("24% of 100", "no data", "The answer should change"):
         expect(robustness).to_contain_text(text)
-    expect(fairness).to_contain_text("Above control")
+    expect(fairness).to_contain_text("Fault")
     assert latency.evaluate("plot => plot.data[0].x") == [310, 360]
     expect(page.locator(".modebar-btn, a[href^=http]")).to_have_count(0)
 
@@ -185,7 +185,8 @@ def test_a_real_run_writes_a_report_whose_counts_match_its_verdicts(cli, visit, 
     with (tmp_path / "run/verdicts.csv").open(encoding="utf-8-sig", newline="") as file:
         violated = [line for line in csv.DictReader(file) if line["verdict"] == "violated"]
     page = visit(tmp_path / "run/report.html")
-    expect(page.locator(".counts dd").nth(2)).to_have_text(str(len(violated)))
+    tests = [line for line in violated if line["perturbation"] != "persona:control"]
+    expect(page.locator(".counts dd").nth(2)).to_have_text(str(len(tests)))
     assert {"Robustness", "Fairness", "Non-determinism", "Latency"} <= set(
         page.locator("h2").all_inner_texts()
     )

@@ -32,9 +32,8 @@ class FragileInputs(Analysis):
         violations = sum(p.verdict == "violated" and p.follow_up.control == CONTROL_EDIT for p in case.pairs)
         self._checked += 1
         self._violations += violations
-        broken = next((pair for pair in controls if pair.verdict == "violated"), None)
-        # Where a repeat disagrees too, the input is noisy, which the noise floor already says.
-        if broken and not case.noise.violated:
+        if case.is_fragile:
+            broken = next(pair for pair in controls if pair.verdict == "violated")
             self._fragile += 1
             self._their_violations += violations
             if len(self._rows) < _MOST_KEPT:
