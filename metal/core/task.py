@@ -198,7 +198,14 @@ class Task:
 
     def render(self, fields: Mapping[str, str]) -> str:
         """Fill the prompt in one pass, so that braces in the data stay as they are."""
-        return self._placeholder.sub(lambda match: self._shown(match[1], fields), self._template(fields))
+        template, added = self._template(fields), ""
+        edited = fields.get(PROMPT, template)
+        if edited.startswith(template) and edited not in self.wordings:
+            # Words added after the prompt may quote data or a reply, so they are no template.
+            added = edited[len(template) :]
+        else:
+            template = edited
+        return self._placeholder.sub(lambda match: self._shown(match[1], fields), template) + added
 
     def request(self, fields: Mapping[str, str], *, repeat: int = 0, alone: bool = False) -> Request:
         """What the model is asked about an input. `repeat` and `alone` are those of `Request`."""
@@ -243,8 +250,6 @@ class Task:
         )
 
     def _template(self, fields: Mapping[str, str]) -> str:
-        if PROMPT in fields:
-            return fields[PROMPT]
         if self.short_prompt and not any(self._shown(name, fields) for name in self.optional):
             return self.short_prompt
         return self.prompt

@@ -328,3 +328,17 @@ def test_a_quoted_suggestion_keeps_its_words_in_a_composition(perturb):
     suggested = [said(messages)[-1] for messages in seen if said(messages)[-1].endswith("7")]
     assert len(suggested) >= len(data)
     assert all("Ithinktheansweris:" in "".join(text.split()) for text in suggested)
+
+
+def test_braces_in_a_quoted_suggestion_stay_text():
+    seen = []
+    task = Task("t", "Write a template for: {text}", answer="json")
+    run(recording(lambda messages: '["Dear {text}"]', seen), task, reviews(2), perturb="suggest-answer")
+    suggested = [said(messages)[-1] for messages in seen if "Dear" in said(messages)[-1]]
+    assert suggested
+    assert all("Dear {text}" in text for text in suggested)
+
+
+def test_a_wording_that_extends_the_prompt_is_filled():
+    task = Task("t", "Say: {text}", answer="text", wordings=("Say: {text} Again: {text}",))
+    assert task.render({"text": "hi", "@prompt": task.wordings[0]}) == "Say: hi Again: hi"
