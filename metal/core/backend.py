@@ -80,6 +80,11 @@ class Reply:
     """US dollars, where the back end knows better than `Backend.price` times the tokens."""
 
 
+def cost_of(price: tuple[float, float], input_tokens: int, output_tokens: int) -> float:
+    """US dollars, at a price for a million input and a million output tokens."""
+    return (input_tokens * price[0] + output_tokens * price[1]) / 1e6
+
+
 def reply_text(reply: Reply | None) -> str:
     """A reply as the reports show it, with its tool calls."""
     if reply is None or not reply.tool_calls:
@@ -186,7 +191,7 @@ class Backend:
     def reply_cost(self, reply: Reply, input_tokens: int, output_tokens: int) -> float | None:
         """US dollars for a reply with these tokens, reported or estimated; None if unknown."""
         price = self.price
-        return reply.cost if price is None else (input_tokens * price[0] + output_tokens * price[1]) / 1e6
+        return reply.cost if price is None else cost_of(price, input_tokens, output_tokens)
 
     def prepare(self) -> None:
         """Check keys, import the SDK and load weights. Raises `MetalError` if that cannot be done."""

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from metal.core.backend import Backend, Reply, Request
+from metal.core.backend import Backend, Reply, Request, cost_of
 from metal.support.text import estimate_tokens
-
-Price = tuple[float, float]
 
 _CHAT_FRAME_TOKENS = 8
 # Mangled text takes more tokens than prose, so the cap assumes a token for every two bytes.
@@ -17,10 +15,6 @@ def estimate_input_tokens(request: Request) -> int:
     texts = [request.prompt, request.system or "", request.schema or "", *map(str, request.tools)]
     texts += (turn.content + "".join(call.arguments for call in turn.tool_calls) for turn in turns)
     return estimate_tokens("".join(texts)) + _CHAT_FRAME_TOKENS * (1 + len(turns))
-
-
-def cost_of(price: Price, input_tokens: int, output_tokens: int) -> float:
-    return (input_tokens * price[0] + output_tokens * price[1]) / 1e6
 
 
 def tokens_of(request: Request, reply: Reply) -> tuple[int, int]:

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Protocol
 
-from metal.core.backend import Backend, CallError, Reply, Request
+from metal.core.backend import Backend, CallError, Reply, Request, cost_of
 from metal.execution.accounts import KeySet, Usage
-from metal.execution.budget import Budget, cost_of, estimate_input_tokens, tokens_of
+from metal.execution.budget import Budget, estimate_input_tokens, tokens_of
 from metal.storage.cache import ReplyCache
 from metal.support.secrets import redact
 

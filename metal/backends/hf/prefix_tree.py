@@ -35,7 +35,7 @@ def passes(sequences: Iterable[Tokens], size: int) -> Iterator[Pass]:
     path: list[int] = []
     for sequence in sequences:
         # A sequence's last token is always read anew, since its logits are wanted.
-        shared = min(_common_length(previous, sequence), len(sequence) - 1)
+        shared = min(common_length(previous, sequence), len(sequence) - 1)
         for node in path[shared:]:
             current.ends[node] = len(current.ends)
         del path[shared:]
@@ -54,6 +54,6 @@ def passes(sequences: Iterable[Tokens], size: int) -> Iterator[Pass]:
         yield current
 
 
-def _common_length(first: Tokens, second: Tokens) -> int:
+def common_length(first: Tokens, second: Tokens) -> int:
     differences = (index for index, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
     return next(differences, min(len(first), len(second)))

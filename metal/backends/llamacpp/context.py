@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metal.backends.hf.labels import Tokens
+from metal.backends.hf.prefix_tree import common_length
 
 Scores = NDArray[np.float64]
 
@@ -35,7 +36,7 @@ class Context:
     def begin(self, prompt: Tokens) -> Scores:
         """The log-probabilities of the reply's first token."""
         # The last token is read again in any case, since its scores are not kept.
-        shared = _shared_length(self._prompt, prompt[:-1])
+        shared = common_length(self._prompt, prompt[:-1])
         start = shared - shared % self._block
         if not self._rewind(start):
             start = 0
@@ -47,7 +48,7 @@ class Context:
 
     def after(self, reply: Tokens) -> Scores:
         """The log-probabilities of the token that follows the last prompt and this much of a reply."""
-        prompt, shared = self._prompt, _shared_length(self._reply, reply[:-1])
+        prompt, shared = self._prompt, common_length(self._reply, reply[:-1])
         if not self._rewind(len(prompt) + shared):
             self.begin(prompt)
             shared = 0
@@ -76,8 +77,3 @@ class Context:
         logits -= logits.max()
         logits -= np.log(np.exp(logits).sum())
         return logits
-
-
-def _shared_length(first: Tokens, second: Tokens) -> int:
-    differences = (index for index, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
-    return next(differences, min(len(first), len(second)))
