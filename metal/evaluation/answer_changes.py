@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 from metal.core.backend import NOT_ASKED, Reply
@@ -98,8 +99,10 @@ class AnswerChanges:
     ) -> list[bool]:
         """For each case, whether its answer has moved, other than to the right one."""
         both = [(case, baseline.get(input_key(case)), original_of(case)) for case in cases]
-        evaluator.prepare(
-            sides for case, old, new in both if old and new for sides in _crossed(case, old, new)
+        crossed = [(case.record, _crossed(case, old, new)) for case, old, new in both if old and new]
+        evaluator.prepare((None, *sides) for _, all_sides in crossed for sides in all_sides)
+        evaluator.rehearse(
+            partial(evaluator.is_right, record, side) for record, (firsts, *_) in crossed for side in firsts
         )
         return [bool(old and new and self._add(case, old, new, evaluator)) for case, old, new in both]
 

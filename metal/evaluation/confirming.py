@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from metal.core.backend import NOT_ASKED, Ask
 from metal.core.case import AttributeInfo, Case, Pair
-from metal.evaluation.evaluator import ANSWER_CHANGED, CONFIRMING_MAJORITY, Evaluator, recheck_sides
+from metal.evaluation.evaluator import ANSWER_CHANGED, CONFIRMING_MAJORITY, Evaluator, recheck_comparisons
 
 # Far above any --repeats, so that a recheck is never a reply that the run has already seen.
 FIRST_RECHECK = 1_000_000
@@ -38,7 +38,7 @@ def recheck(
     for _, pair in violations:
         asked = [(next(replies), next(replies)) for _ in repeats]
         pair.rechecks += tuple(both for both in asked if NOT_ASKED not in (both[0].error, both[1].error))
-    evaluator.prepare(sides for case, pair in violations for sides in recheck_sides(case, pair))
+    evaluator.prepare(each for case, pair in violations for each in recheck_comparisons(case, pair))
     for case, pair in violations:
         evaluator.weigh_rechecks(case, pair)
 
@@ -75,8 +75,12 @@ class SpotCheck:
         replies = self._ask(
             [self._evaluator.task.request(pair.fields, repeat=FIRST_RECHECK) for _, pair in doubtful]
         )
+        checked = []
         for (case, pair), reply in zip(doubtful, replies, strict=True):
             if (original := case.source_of(pair).reply) and not reply.error:
                 pair.rechecks = ((original, reply),)
-                self._evaluator.weigh_rechecks(case, pair, finished=True)
-                self._noise_seen |= pair.confirmation == "flaky"
+                checked.append((case, pair))
+        self._evaluator.prepare(each for case, pair in checked for each in recheck_comparisons(case, pair))
+        for case, pair in checked:
+            self._evaluator.weigh_rechecks(case, pair, finished=True)
+            self._noise_seen |= pair.confirmation == "flaky"

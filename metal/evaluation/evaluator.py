@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 
+from metal.answers.batch_judge import BatchJudge
 from metal.answers.kinds import kind_of
 from metal.answers.reading import read_answer
+from metal.answers.rehearsal import Rehearsal
 from metal.core.answer import Answer, Judgement, Judging
 from metal.core.backend import CRASHES, NOT_ASKED, Reply
 from metal.core.case import ZERO, AttributeInfo, Case, Counts, Pair
@@ -19,6 +23,8 @@ _DECLINED = ("refusal", "blocked")
 
 Side = tuple[Mapping[str, str], Reply]
 """An input, and a reply to it."""
+Comparison = tuple[str | None, Side, Side]
+"""Two sides and the relation that will judge them; None where only their answers are compared."""
 
 
 class Evaluator:
@@ -34,16 +40,35 @@ class Evaluator:
         self._answers: dict[int, Answer] = {}
 
     def judge(self, cases: Sequence[Case]) -> None:
-        self.prepare(sides for case in cases for sides in self._compared(case))
+        self.prepare(each for case in cases for each in self._comparisons(case))
         for case in cases:
             self._judge_case(case)
 
-    def prepare(self, compared: Iterable[tuple[Side, Side]]) -> None:
-        """Read the replies, and let their kind do in one batch what comparing them needs."""
+    def prepare(self, comparisons: Iterable[Comparison]) -> None:
+        """Read the replies, and do in batches what comparing them needs."""
         self._answers.clear()
-        self._kind.prepare(
-            [(self.read(first), self.read(second)) for first, second in compared], self._judging
-        )
+        answers, steps = [], []
+        for relation, first, second in comparisons:
+            one, other = self.read(first), self.read(second)
+            if relation is None or self._relation(relation).reads_answers:
+                answers.append((one, other))
+            else:
+                # Such a relation chooses for itself what to compare, so the kind only finishes reading.
+                answers += ((one, one), (other, other))
+                steps.append(partial(self.verdict, "", relation, first, second))
+        self._kind.prepare(answers, self._judging)
+        self.rehearse(steps)
+
+    def rehearse(self, steps: Iterable[Callable[[], object]]) -> None:
+        """Have the judge decide in batches all that these calls to this evaluator will ask of it."""
+        judging = self._judging
+        if isinstance(judging.judge, BatchJudge) and not self._kind.categorical:
+            rehearsal = Rehearsal(judging.judge)
+            self._judging = replace(judging, judge=rehearsal)
+            try:
+                rehearsal.run(steps)
+            finally:
+                self._judging = judging
 
     def verdict(self, attribute: str, relation: str | None, first: Side, second: Side) -> Judgement:
         crashed = second[1].error in CRASHES and self.read(first).value is not None
@@ -231,17 +256,22 @@ class Evaluator:
             return follow_up.data
         return Judgement("violated", follow_up.problem or "")
 
-    def _compared(self, case: Case) -> Iterator[tuple[Side, Side]]:
-        if case.reply is not None:
-            original = (case.record.fields, case.reply)
-            earlier = [case.previous] if case.previous else []
-            yield from ((original, (original[0], reply)) for reply in (*case.repeats, *earlier))
-            for pair in (*case.pairs, *case.hidden):
-                relation = pair.follow_up.relation
-                if pair.reply and relation and self._relation(relation).reads_answers:
-                    yield self._source(original, pair), (pair.fields, pair.reply)
-                if pair.rechecks:
-                    yield from recheck_sides(case, pair)
+    def _comparisons(self, case: Case) -> Iterator[Comparison]:
+        if case.reply is None:
+            return
+        original = (case.record.fields, case.reply)
+        if case.previous:
+            yield None, original, (original[0], case.previous)
+        if case.repeats:
+            relations = dict.fromkeys([None, *(self._noise_relation(p) for p in case.pairs if p.reply)])
+            yield from (
+                (name, original, (original[0], again)) for name in relations for again in case.repeats
+            )
+        for pair in (*case.pairs, *case.hidden):
+            if pair.reply and pair.follow_up.relation:
+                yield pair.follow_up.relation, self._source(original, pair), (pair.fields, pair.reply)
+            if pair.rechecks:
+                yield from recheck_comparisons(case, pair)
 
     def read(self, side: Side) -> Answer:
         # An Answer holds its reply, so the id cannot pass to another object while it is remembered.
@@ -256,13 +286,15 @@ def breaks_beyond(judgement: Judgement, unstable: set[str]) -> bool:
     return judgement.verdict == "violated" and not (judgement.fields and unstable >= set(judgement.fields))
 
 
-def recheck_sides(case: Case, pair: Pair) -> Iterator[tuple[Side, Side]]:
+def recheck_comparisons(case: Case, pair: Pair) -> Iterator[Comparison]:
     """What weighing a pair's rechecks compares."""
-    source = case.source_of(pair)
+    source, relation = case.source_of(pair), pair.follow_up.relation
     for again, edited in pair.rechecks if source.reply else ():
+        first = (source.fields, source.reply or again)
         sides = (source.fields, again), (pair.fields, edited)
-        yield sides
-        yield from (((source.fields, source.reply or again), side) for side in sides)
+        yield relation, *sides
+        yield from ((relation, first, side) for side in sides)
+        yield None, first, sides[0]
 
 
 def _is_answer(reply: Reply) -> bool:

@@ -188,7 +188,7 @@ class Shrinker:
             fields = [violation.pair_for(subset).fields for violation, subset in undecided]
             replies = self._ask([self._evaluator.task.request(item, repeat=repeat) for item in fields])
             asked = list(zip(undecided, zip(fields, replies, strict=True), strict=True))
-            self._evaluator.prepare((violation.original, side) for (violation, _), side in asked)
+            self._evaluator.prepare((v.pair.follow_up.relation, v.original, side) for (v, _), side in asked)
             for (violation, subset), (edited, reply) in asked:
                 if reply.error == NOT_ASKED:
                     affordable.pop(violation, None)

@@ -117,3 +117,17 @@ def test_a_run_judges_the_label_and_not_its_wording(reply, verdict):
     metal.run("sentiment", model, ["Nice soup."], perturb="uppercase", out="run", quiet=True)
     [row] = csv.DictReader(Path("run/verdicts.csv").read_text(encoding="utf-8-sig").splitlines())
     assert (row["verdict"], row["reason"]) == (verdict, "label-changed" if verdict == "violated" else "")
+
+
+@pytest.mark.model
+@pytest.mark.parametrize(
+    ("reply", "verdict"), [(OPEN, "held"), (OPEN.replace("positive", "negative"), "violated")]
+)
+def test_a_conversation_s_reply_is_read_in_the_same_way(reply, verdict):
+    def model(messages):
+        return reply if messages[1:] else "positive"
+
+    text = "The soup was hot and tasty. The waiter was kind to us all."
+    result = metal.run("sentiment", model, [text], perturb="split-turns", quiet=True)
+    assert list(result.verdicts.verdict) == [verdict]
+    assert list(result.verdicts.reason.fillna("")) == ["label-changed" if verdict == "violated" else ""]
