@@ -8,6 +8,9 @@ from typing import NamedTuple
 
 from metal import Answer, Judgement, Judging, MetamorphicRelation, toolkit
 
+_Judged = list[tuple[Answer, float]]
+"""Mutants' answers, each with its distance from the original's."""
+
 
 class Meanings(NamedTuple):
     answer: Answer
@@ -29,26 +32,42 @@ def ask_meanings(session: toolkit.Session, families: Sequence[Sequence[Mapping[s
     judging = Judging(task, session.encoder, kind, session.judge)
     kind.prepare([(original, mutant) for original, *mutants in answered for mutant in mutants], judging)
     relation = session.get("relations", "distance")
-    return [_meanings(family, relation, judging) for family in answered]
+    judged = [_judged(family, relation, judging) for family in answered]
+    readable = [
+        [family[0], *(answer for answer, _ in found)] for family, found in zip(answered, judged, strict=True)
+    ]
+    return list(map(_meanings, answered, judged, _votes(readable, relation, judging)))
 
 
-def _meanings(family: Sequence[Answer], relation: MetamorphicRelation, judging: Judging) -> Meanings:
+def _judged(family: Sequence[Answer], relation: MetamorphicRelation, judging: Judging) -> _Judged:
+    original, *mutants = family
+    readable = [answer for answer in mutants if None not in (original.value, answer.value)]
+    judgements = ((answer, relation.judge(original, answer, judging)) for answer in readable)
+    return [(answer, _distance(found, judging)) for answer, found in judgements if found.verdict != "skipped"]
+
+
+def _votes(families: list[list[Answer]], relation: MetamorphicRelation, judging: Judging) -> list[list[int]]:
+    """Each round, a family's first answer takes those that agree with it. All families share the round."""
+    assert judging.kind is not None
+    votes: list[list[int]] = [[] for _ in families]
+    while any(families):
+        judging.kind.prepare([(family[0], other) for family in families for other in family[1:]], judging)
+        for counts, family in zip(votes, families, strict=True):
+            rest = [
+                other for other in family[1:] if relation.judge(family[0], other, judging).verdict != "held"
+            ]
+            if family:
+                # The original itself has no vote.
+                counts.append(len(family) - len(rest) - (not counts))
+            family[:] = rest
+    return votes
+
+
+def _meanings(family: Sequence[Answer], judged: _Judged, votes: list[int]) -> Meanings:
     original, *mutants = family
     if original.value is None:
         return Meanings(original)
-    distances = []
-    leaders, votes = [original], [0]
-    for answer in (answer for answer in mutants if answer.value is not None):
-        judgement = relation.judge(original, answer, judging)
-        if judgement.verdict == "skipped":
-            continue
-        distances.append(_distance(judgement, judging))
-        same = (relation.judge(leader, answer, judging).verdict == "held" for leader in leaders)
-        meaning = next((index for index, held in enumerate(same) if held), len(leaders))
-        if meaning == len(leaders):
-            leaders.append(answer)
-            votes.append(0)
-        votes[meaning] += 1
+    distances = [distance for _, distance in judged]
     # A model that declines a mutant of what it has answered disagrees with itself. A failed call does not.
     if declined := sum(answer.value is None and answer.reply.error is None for answer in mutants):
         distances += [1.0] * declined

@@ -52,30 +52,31 @@ def ask_generator(session: toolkit.Session, options: Options) -> Dataset:
         encoder=session.encoder,
         seed=seed,
     )
-    faults = {
-        row: wrong
-        for row, record in enumerate(records)
-        if record.label and (wrong := _is_wrong(session, meanings[row].answer, record.label)) is not None
-    }
+    faults = _faults(
+        session,
+        {row: (meanings[row].answer, record.label) for row, record in enumerate(records) if record.label},
+    )
     shown = [each.answer.value or "" for each in meanings]
     return Dataset(pool, session.task, "meanings", records, shown, faults, rejected)
 
 
-def _is_wrong(session: toolkit.Session, answer: Answer, reference: str) -> bool | None:
-    """None if the reference is no answer to this task, such as a word where a score is due."""
+def _faults(session: toolkit.Session, labelled: dict[int, tuple[Answer, str]]) -> dict[int, bool]:
+    """Whether each answer is wrong, but where its reference is no answer, such as a word for a score."""
     task, kind = session.task, session.get("answers", session.task.answer)
     if task.answer == "text":
-        return not matches_reference(answer.value or "", reference)
-    expected = kind.reference(reference, task, answer.fields)
-    if expected is None or expected.value is None:
-        return None
+        return {
+            row: not matches_reference(answer.value or "", text) for row, (answer, text) in labelled.items()
+        }
+    pairs = {
+        row: (replace(expected, fields=answer.fields), answer)
+        for row, (answer, text) in labelled.items()
+        if (expected := kind.reference(text, task, answer.fields)) and expected.value is not None
+    }
     judging = Judging(task, session.encoder, kind, session.judge)
-    verdict = (
-        session.get("relations", "distance")
-        .judge(replace(expected, fields=answer.fields), answer, judging)
-        .verdict
-    )
-    return None if verdict == "skipped" else bool(verdict == "violated")
+    relation = session.get("relations", "distance")
+    kind.prepare(list(pairs.values()), judging)
+    verdicts = {row: relation.judge(*pair, judging).verdict for row, pair in pairs.items()}
+    return {row: verdict == "violated" for row, verdict in verdicts.items() if verdict != "skipped"}
 
 
 def matches_reference(answer: str, reference: str) -> bool:

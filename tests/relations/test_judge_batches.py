@@ -2,11 +2,14 @@
 
 import json
 import zlib
+from pathlib import Path
 
 import pytest
 
 import metal
+import metal_mucs
 from metal.answers.llm_judge import LlmJudge
+from metal.toolkit import Session
 
 SURE = "Yes, I'm sure."
 
@@ -65,3 +68,26 @@ def test_compare_weighs_answers_against_their_references_together(batches, cli):
     assert cli("compare", "old", "new", "--judge", f"python:{__name__}:strict").exit_code == 0
     assert len(batches) <= 2
     assert sum("In street" in prompt for batch in batches for prompt in batch) == 60
+
+
+def test_mucs_sorts_all_inputs_answers_into_meanings_together(batches):
+    towns = ["Paris", "Lyon", "Nice", "Lyon", "Paris", "Metz"]
+    families = [[{"question": f"Where is site {n}{'?' * k}"} for k in range(6)] for n in range(30)]
+
+    def locate(question):
+        return f"{towns[question.count('?')]}, plot {question.strip('?').split()[-1]}"
+
+    with Session(task="qa", llm=locate, judge=strict, quiet=True) as session:
+        found = metal_mucs.ask_meanings(session, families)
+    assert {meanings.votes for meanings in found} == {(1, 2, 1, 1)}
+    assert len(batches) <= 4
+
+
+def test_prioritize_weighs_answers_against_their_references_together(batches, cli):
+    rows = "".join(f"The council met on day {n}. It voted.,A vote in street {n}.\n" for n in range(30))
+    Path("news.csv").write_text(f"text,label\n{rows}")
+    models = ("--llm", f"python:{__name__}:wavering", "--judge", f"python:{__name__}:strict")
+    result = cli("prioritize", "--task", "summarization", "--data", "news.csv", *models)
+    assert result.exit_code == 0, result.output
+    with_references = [batch for batch in batches if any("A vote in street" in prompt for prompt in batch)]
+    assert list(map(len, with_references)) == [30]
