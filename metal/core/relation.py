@@ -14,7 +14,10 @@ class MetamorphicRelation:
     collective = False
     """An input's follow-ups form a set, which holds only if each of them does."""
     reads_answers = True
-    """If not, `judge` also gets answers that could not be read, and looks at their replies."""
+    """If not, `judge` also gets answers that could not be read, and looks at their replies.
+
+    It may then be called several times for one pair, so that the judge's work can be batched.
+    """
 
     def judge(self, original: Answer, follow_up: Answer, judging: Judging) -> Judgement:
         """Judge two readable answers. Failed calls and unreadable replies never get here."""
