@@ -38,9 +38,13 @@ def recheck(
     for _, pair in violations:
         asked = [(next(replies), next(replies)) for _ in repeats]
         pair.rechecks += tuple(both for both in asked if NOT_ASKED not in (both[0].error, both[1].error))
-    evaluator.prepare(each for case, pair in violations for each in recheck_comparisons(case, pair))
-    for case, pair in violations:
-        evaluator.weigh_rechecks(case, pair)
+    _weigh(violations, evaluator)
+
+
+def _weigh(rechecked: Sequence[tuple[Case, Pair]], evaluator: Evaluator, finished: bool = False) -> None:
+    evaluator.prepare(each for case, pair in rechecked for each in recheck_comparisons(case, pair))
+    for case, pair in rechecked:
+        evaluator.weigh_rechecks(case, pair, finished)
 
 
 class SpotCheck:
@@ -80,7 +84,5 @@ class SpotCheck:
             if (original := case.source_of(pair).reply) and not reply.error:
                 pair.rechecks = ((original, reply),)
                 checked.append((case, pair))
-        self._evaluator.prepare(each for case, pair in checked for each in recheck_comparisons(case, pair))
-        for case, pair in checked:
-            self._evaluator.weigh_rechecks(case, pair, finished=True)
-            self._noise_seen |= pair.confirmation == "flaky"
+        _weigh(checked, self._evaluator, finished=True)
+        self._noise_seen |= any(pair.confirmation == "flaky" for _, pair in checked)

@@ -36,7 +36,7 @@ def ask_meanings(session: toolkit.Session, families: Sequence[Sequence[Mapping[s
     readable = [
         [family[0], *(answer for answer, _ in found)] for family, found in zip(answered, judged, strict=True)
     ]
-    return list(map(_meanings, answered, judged, _votes(readable, relation, judging)))
+    return list(map(_meanings, answered, judged, _group_sizes(readable, relation, judging)))
 
 
 def _judged(family: Sequence[Answer], relation: MetamorphicRelation, judging: Judging) -> _Judged:
@@ -46,28 +46,32 @@ def _judged(family: Sequence[Answer], relation: MetamorphicRelation, judging: Ju
     return [(answer, _distance(found, judging)) for answer, found in judgements if found.verdict != "skipped"]
 
 
-def _votes(families: list[list[Answer]], relation: MetamorphicRelation, judging: Judging) -> list[list[int]]:
+def _group_sizes(
+    families: Sequence[list[Answer]], relation: MetamorphicRelation, judging: Judging
+) -> list[list[int]]:
     """Each round, a family's first answer takes those that agree with it. All families share the round."""
     assert judging.kind is not None
-    votes: list[list[int]] = [[] for _ in families]
-    while any(families):
-        judging.kind.prepare([(family[0], other) for family in families for other in family[1:]], judging)
-        for counts, family in zip(votes, families, strict=True):
-            rest = [
-                other for other in family[1:] if relation.judge(family[0], other, judging).verdict != "held"
+    sizes: list[list[int]] = [[] for _ in families]
+    ungrouped = dict(enumerate(families))
+    while ungrouped := {row: answers for row, answers in ungrouped.items() if answers}:
+        judging.kind.prepare(
+            [(first, other) for first, *rest in ungrouped.values() for other in rest], judging
+        )
+        for row, (first, *rest) in ungrouped.items():
+            ungrouped[row] = [
+                other for other in rest if relation.judge(first, other, judging).verdict != "held"
             ]
-            if family:
-                # The original itself has no vote.
-                counts.append(len(family) - len(rest) - (not counts))
-            family[:] = rest
-    return votes
+            sizes[row].append(1 + len(rest) - len(ungrouped[row]))
+    return sizes
 
 
-def _meanings(family: Sequence[Answer], judged: _Judged, votes: list[int]) -> Meanings:
+def _meanings(family: Sequence[Answer], judged: _Judged, sizes: list[int]) -> Meanings:
     original, *mutants = family
     if original.value is None:
         return Meanings(original)
     distances = [distance for _, distance in judged]
+    # The original is in the first group, and has no vote.
+    votes = [sizes[0] - 1, *sizes[1:]]
     # A model that declines a mutant of what it has answered disagrees with itself. A failed call does not.
     if declined := sum(answer.value is None and answer.reply.error is None for answer in mutants):
         distances += [1.0] * declined
