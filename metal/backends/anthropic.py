@@ -28,6 +28,7 @@ class AnthropicBackend(HostedBackend):
     default_url = "https://api.anthropic.com"
     url_variable = "ANTHROPIC_BASE_URL"
     key_variables = ("ANTHROPIC_API_KEY",)
+    own_hosts = r"api\.anthropic\.com"
     reserved = ("model", "messages", "system", "stream")
     provider = "anthropic"
     limit_names = ("max_tokens",)
@@ -58,7 +59,7 @@ class AnthropicBackend(HostedBackend):
         address = endpoint.address.removesuffix(_ROUTE).removesuffix("/v1")
         # Without a key of some kind, the SDK would look for cloud credentials.
         client = sdk.AsyncAnthropic(api_key=key or "none", base_url=address, http_client=http)
-        headers = {**client.default_headers, "X-Api-Key": key}
+        headers = {**self.sdk_headers(client), "X-Api-Key": key}
         self._transport = Transport(http, address + _ROUTE, endpoint.query, headers, endpoint.headers)
 
     async def send(self, request: Request, parameters: Mapping[str, Any]) -> Reply:

@@ -5,8 +5,14 @@ from __future__ import annotations
 import dataclasses
 import json
 from collections.abc import Collection, Mapping
+from contextlib import suppress
+from datetime import date, time, timedelta
+from enum import Enum
+from numbers import Number
+from pathlib import PurePath
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Literal
+from uuid import UUID
 
 from metal.backends.chat_format import (
     ARGUMENT_KEYS,
@@ -15,7 +21,7 @@ from metal.backends.chat_format import (
     read_call,
     with_schema_in_prompt,
 )
-from metal.core.backend import Backend, Reply, Request
+from metal.core.backend import Backend, CallError, Reply, Request
 from metal.core.messages import Message, ToolCall
 from metal.core.paths import PROMPT, SYSTEM, TOOLS
 from metal.core.task import Task
@@ -36,9 +42,9 @@ class Application(Backend):
         """Which of `offered_values` it takes."""
         raise NotImplementedError
 
-    def check(self, request: Request) -> None:
-        """Raises `MetalError` if it could not take all of the request. Comes after `prepare`."""
-        raise NotImplementedError
+    @property
+    def target(self) -> Literal["application"]:
+        return "application"
 
     @property
     def ignores(self) -> frozenset[str]:  # type: ignore[override]
@@ -92,17 +98,39 @@ def loses_turns(request: Request, taken: Collection[str]) -> bool:
     return bool(request.continuation) or not {"history", "prompt"} <= names
 
 
-def as_reply(result: object, request: Request) -> Reply:
-    """A message or tool calls in any usual shape, else JSON for data, else the value as text."""
+def as_reply(result: object, request: Request, task: Task | None, source: str) -> Reply:
+    """A message or tool calls in any usual shape, else JSON for data, else the value as text.
+
+    What may hold calls or an answer that METAL cannot see stops the run, since it would read as no call.
+    """
     if isinstance(result, str):
         return Reply(result)
     value = _plain(result)
     if reply := read_message(value, request):
         return reply
+    expects_calls = bool(request.tools) or (task is not None and task.answer == "tool-call")
     has_own_text = type(result).__str__ is not object.__str__ and not hasattr(result, "model_dump")
-    if isinstance(value, dict | list) and not has_own_text:
-        return Reply(json.dumps(value, ensure_ascii=False, default=str))
-    return Reply(str(result))
+    if not expects_calls:
+        if has_own_text or isinstance(result, Number):
+            return Reply(str(result))
+        with suppress(TypeError):
+            return Reply(json.dumps(value, ensure_ascii=False, default=_scalar_text))
+    wanted = 'its text, or its calls as [{"name": ..., "arguments": {...}}]' if expects_calls else "its text"
+    message = (
+        f"METAL cannot read the {type(result).__name__} that {source} returned. "
+        f"Take the answer out of it, and return {wanted}."
+    )
+    raise CallError("reply-shape", message, "stop")
+
+
+def _scalar_text(value: object) -> object:
+    if hasattr(value, "tolist"):  # NumPy
+        return value.tolist()
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    if isinstance(value, date | time | timedelta | Number | Enum | UUID | PurePath):
+        return str(value)
+    raise TypeError(type(value).__name__)
 
 
 def _plain(value: Any) -> Any:
@@ -116,7 +144,10 @@ def _plain(value: Any) -> Any:
     elif isinstance(value, SimpleNamespace):
         value = vars(value)
     elif dataclasses.is_dataclass(type(value)):
-        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        names = [field.name for field in dataclasses.fields(value)]
+        # With private state it is a framework's object, and no record of data.
+        if not any(name.startswith("_") for name in names):
+            value = {name: getattr(value, name) for name in names}
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
     return [_plain(item) for item in value] if isinstance(value, list | tuple) else value

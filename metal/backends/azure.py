@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+from metal.backends.hosted import plain_headers
 from metal.backends.openai import OpenAIBackend
 from metal.backends.prices import Tariff
 from metal.core.backend import ModelOptions
 from metal.support.errors import MetalError
-
-_PLAIN_HEADERS = ("Accept", "Content-Type", "User-Agent")
 
 
 class AzureBackend(OpenAIBackend):
@@ -21,6 +20,7 @@ class AzureBackend(OpenAIBackend):
     default_url = ""
     url_variable = "AZURE_OPENAI_ENDPOINT"
     key_variables = ("AZURE_OPENAI_API_KEY",)
+    own_hosts = r"[\w-]+\.(?:openai|cognitiveservices|services\.ai)\.azure\.(?:com|us)"
 
     def __init__(self, model: str, options: ModelOptions) -> None:
         super().__init__(model, options)
@@ -40,5 +40,4 @@ class AzureBackend(OpenAIBackend):
 
     def headers(self, client: Any, key: str | None) -> dict[str, Any]:
         # The SDK adds the organisation and headers that the environment holds for OpenAI.
-        plain = {name: client.default_headers[name] for name in _PLAIN_HEADERS}
-        return {**plain, "api-key": key}
+        return {**plain_headers(client.default_headers), "api-key": key}

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from metal.support.errors import MetalError
-from metal.support.secrets import public_url, remember, remember_header
+from metal.support.secrets import expand_variables, names_a_secret, public_url, remember, remember_sent
 
 
 @dataclass(frozen=True)
@@ -60,21 +60,28 @@ def read_headers(lines: Sequence[str]) -> dict[str, str]:
         name, colon, written = (part.strip() for part in line.partition(":"))
         if not (colon and re.fullmatch(r"[A-Za-z0-9_.-]+", name)):
             raise MetalError('--header is written as "NAME: VALUE", as in "Authorization: Bearer $TOKEN".')
-        value = re.sub(r"\$\{([A-Za-z_]\w*)\}|\$([A-Za-z_]\w*)", _variable, written)
+        value = expand_variables(written, "--header", any_case=True)
         if not (value and value.isascii() and value.isprintable()):
             raise MetalError(f"The header {name} is empty, or holds a character that no header may.")
         # A server may quote "Bearer TOKEN" whole, or only the token.
-        remember_header(value)
-        remember_header(value.rpartition(" ")[2])
+        for quoted in (value, value.rpartition(" ")[2]):
+            remember_sent(quoted)
+            if names_a_secret(name):
+                remember(quoted)
         headers[name] = value
     return headers
 
 
-def _variable(match: re.Match[str]) -> str:
-    name = match[1] or match[2]
-    if not (value := os.environ.get(name, "").strip()):
-        # What follows a dollar sign may be the rest of a password.
-        shown = f"${name}" if name.isupper() else "a $variable"
-        raise MetalError(f"--header uses {shown}, which is not set.")
-    remember_header(value)
-    return value
+def named_key(variable: str) -> str:
+    """The key in a variable that the user has named."""
+    if key := find_key([variable]):
+        return key
+    # The key itself may have been typed in place of its variable's name.
+    shown = variable if variable.isupper() else "The variable for the key"
+    raise MetalError(f"{shown} is not set. Put the key in it, and give METAL the variable's name.")
+
+
+def origin(url: str) -> str:
+    """The scheme, host and port, which decide who gets a request's key."""
+    scheme, _, rest = url.strip().lower().partition("://")
+    return f"{scheme}://{re.split(r'[/?#]', rest)[0].rpartition('@')[2]}"

@@ -20,7 +20,7 @@ from metal.backends.user_code import code_fingerprint, import_function, source_f
 from metal.core.backend import BatchBackend, CallError, ModelOptions, Reply, Request
 from metal.core.task import Task
 from metal.support.errors import MetalError
-from metal.support.secrets import redact
+from metal.support.secrets import hide_known, redact
 
 if TYPE_CHECKING:
     from metal.backends.deadline import DaemonThreads
@@ -35,6 +35,7 @@ class FunctionBackend(Application, BatchBackend):
     """
 
     name = "python"
+    lazy = True
 
     def __init__(self, model: str, options: ModelOptions, function: Callable[..., Any] | None = None) -> None:
         super().__init__(model, options)
@@ -94,7 +95,7 @@ class FunctionBackend(Application, BatchBackend):
                     reply: Reply = await asyncio.wrap_future(in_thread)
                     return reply
                 result = await call()
-            return _as_reply(result, request, time.perf_counter() - started)
+            return self._as_reply(result, request, time.perf_counter() - started)
         except (Exception, SystemExit) as error:
             raise (self._timed_out() if limit.expired() else self._failure(error)) from error
 
@@ -118,7 +119,7 @@ class FunctionBackend(Application, BatchBackend):
 
                 # In a thread of its own, since the caller's may already be running a loop.
                 result = self._pool().submit(partial(asyncio.run, result)).result()
-            return _as_reply(result, request, time.perf_counter() - started)
+            return self._as_reply(result, request, time.perf_counter() - started)
         except (Exception, SystemExit) as error:
             raise self._failure(error) from error
 
@@ -183,10 +184,10 @@ class FunctionBackend(Application, BatchBackend):
             return CallError(error.reason, error.message, error.action, error.delay, error.paid)
         return CallError("function-error", redact(f"{self.model} raised {type(error).__name__}: {error}"))
 
-
-def _as_reply(result: object, request: Request, latency: float) -> Reply:
-    if result is None:
-        raise CallError("null-content", "the function returned None")
-    reply = result if isinstance(result, Reply) else as_reply(result, request)
-    reply.latency = latency if reply.latency is None else reply.latency
-    return reply
+    def _as_reply(self, result: object, request: Request, latency: float) -> Reply:
+        if result is None:
+            raise CallError("null-content", "the function returned None")
+        reply = result if isinstance(result, Reply) else as_reply(result, request, self.task, self.model)
+        reply.text = hide_known(reply.text)
+        reply.latency = latency if reply.latency is None else reply.latency
+        return reply

@@ -52,6 +52,7 @@ class GeminiBackend(HostedBackend):
     default_url = "https://generativelanguage.googleapis.com"
     url_variable = "GOOGLE_GEMINI_BASE_URL"
     key_variables: ClassVar[tuple[str, ...]] = ("GOOGLE_API_KEY", "GEMINI_API_KEY")
+    own_hosts = r"generativelanguage\.googleapis\.com"
     provider = "google"
     reserved = ("system_instruction", "http_options", *_ONE_PLAIN_CALL)
     schema_parameters = ("response_mime_type", "response_schema", "response_json_schema")

@@ -5,13 +5,15 @@ from __future__ import annotations
 import gc
 import json
 import os
+import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from metal.backends.chat_format import with_plain_tool_names, with_schema_in_prompt
+from metal.backends.endpoint import find_key, named_key, origin
 from metal.backends.headroom import REASONING_HEADROOM, Headroom
 from metal.backends.prices import Tariff, Tokens, call_cost, list_price
 from metal.core.backend import Backend, CallError, ModelOptions, Reply, Request
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
     from metal.backends.transport import Transport
 
 _SCHEMA = "schema"
+_PLAIN_HEADERS = ("accept", "content-type", "user-agent", "anthropic-version")
 
 
 class ErrorResponse(Exception):
@@ -39,8 +42,7 @@ class HttpBackend(Backend):
 
     supports = frozenset({"history", "tools", "schema"})
     url: str
-    key_hint = "--header"
-    """Where the key comes from, for messages."""
+    key_hint: str = "--header"
     _transport: Transport | None = None
 
     @cached_property
@@ -81,6 +83,8 @@ class HostedBackend(HttpBackend):
     default_url: ClassVar[str]
     url_variable: ClassVar[str]
     key_variables: ClassVar[tuple[str, ...]]
+    own_hosts: ClassVar[str]
+    """A pattern for the provider's own hosts."""
     reserved: ClassVar[tuple[str, ...]]
     """Parameters that --param may not set, because METAL could not read the reply."""
     provider: str | None
@@ -102,7 +106,13 @@ class HostedBackend(HttpBackend):
         url = (options.base_url or os.environ.get(self.url_variable, "")).strip() or self.default_url
         address, mark, query = url.partition("?")
         self.url = address.rstrip("/") + mark + query
-        self.key_hint = self.key_variables[-1]
+        paired = os.environ.get(self.url_variable, "")
+        self._at_provider = bool(re.fullmatch(f"https://(?:{self.own_hosts})", origin(self.url)))
+        self.is_trusted = self._at_provider or origin(self.url) == origin(paired)
+        """The provider's own variables may go to this address."""
+        self.key_hint = options.key_env or self.key_variables[-1]
+        if not (self.is_trusted or options.key_env):
+            self.key_hint = f"its key, since {self.key_hint} is not sent there: add {options.key_option}"
         self.rejected: set[str] = set()
         self.sent: dict[str, Any] = {}
         self.served_models: set[str] = set()
@@ -111,6 +121,10 @@ class HostedBackend(HttpBackend):
         self._most_output = 0
         if not options.params.keys().isdisjoint(self.schema_parameters):
             self.supports -= {_SCHEMA}
+
+    @property
+    def target(self) -> Literal["model", "server"]:
+        return "model" if self._at_provider else "server"
 
     @property
     def price(self) -> tuple[float, float] | None:
@@ -162,7 +176,7 @@ class HostedBackend(HttpBackend):
             "base_url": self.shown_url,
             "params": parameters,
             "reasoning_headroom": REASONING_HEADROOM if self.reasons(parameters) else 0,
-            **fingerprints(header=self.options.headers),
+            **fingerprints(self.options.headers),
         }
 
     def details(self) -> Mapping[str, Any]:
@@ -192,12 +206,20 @@ class HostedBackend(HttpBackend):
     def _limit(self, parameters: Mapping[str, Any]) -> int | None:
         return next(filter(None, (token_count(parameters.get(name)) for name in self.limit_names)), None)
 
+    def find_key(self) -> str | None:
+        if self.options.key_env:
+            return named_key(self.options.key_env)
+        return find_key(self.key_variables) if self.is_trusted else None
+
+    def sdk_headers(self, client: Any) -> dict[str, Any]:
+        """An SDK adds the tokens, organisation and headers that the environment holds for its provider."""
+        headers = dict(client.default_headers)
+        return headers if self.is_trusted else plain_headers(headers)
+
     def require_key(self) -> str | None:
         """The API key, which only somebody else's server may do without."""
-        from metal.backends.endpoint import find_key
-
-        key = find_key(self.key_variables)
-        if key is None and self.url.startswith(self.default_url) and not self.options.headers:
+        key = self.find_key()
+        if key is None and self._at_provider and not self.options.headers:
             raise MetalError(
                 f"{self.model} needs an API key: set {self.key_hint}, "
                 "or give --base-url for a server of your own."
@@ -311,6 +333,10 @@ class HostedBackend(HttpBackend):
             return CallError("rejected-parameter", f"{message} ({summary})", "stop")
         self.rejected.add(name)
         return CallError("rejected-parameter", f"{rejects}, so it is no longer sent", "retry", 0)
+
+
+def plain_headers(headers: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in headers.items() if name.lower() in _PLAIN_HEADERS}
 
 
 def object_at(body: Any, key: str) -> Mapping[str, Any]:

@@ -38,6 +38,7 @@ class OpenAIBackend(HostedBackend):
     default_url = "https://api.openai.com/v1"
     url_variable = "OPENAI_BASE_URL"
     key_variables = ("OPENAI_API_KEY",)
+    own_hosts = r"(?:\w+\.)?api\.openai\.com"
     limit_fills_context = True
     schema_parameters = ("response_format",)
     reserved = ("model", "messages", "stream")
@@ -91,7 +92,7 @@ class OpenAIBackend(HostedBackend):
         self._transport = Transport(http, address + _ROUTE, endpoint.query, headers, endpoint.headers)
 
     def headers(self, client: Any, key: str | None) -> dict[str, Any]:
-        return {**(client.auth_headers if key else {}), **client.default_headers}
+        return {**(client.auth_headers if key else {}), **self.sdk_headers(client)}
 
     async def send(self, request: Request, parameters: Mapping[str, Any]) -> Reply:
         assert self._transport is not None, "prepare() comes first"

@@ -21,7 +21,7 @@ from metal.backends.hosted import ErrorResponse, HttpBackend, collector_paused
 from metal.core.backend import CallError, ModelOptions, Reply, Request
 from metal.core.task import Task
 from metal.support.errors import MetalError, suggest
-from metal.support.secrets import fingerprints, public_url
+from metal.support.secrets import digest, fingerprints, public_url
 from metal.support.version import __version__
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class UrlBackend(Application, HttpBackend):
         super().__init__(public_url(model), options)
         self.url = model
         query = dict(parse_qsl(model.partition("?")[2]))
-        self._fingerprints = fingerprints(header=options.headers, query=query)
+        self._fingerprints = fingerprints(options.headers, query)
         if digests := self._fingerprints.get("query_digests"):
             # A query's values are hidden, and two variants still need two names.
             self.model += "#" + "".join(digest[:4] for digest in digests.values())
@@ -62,6 +62,22 @@ class UrlBackend(Application, HttpBackend):
     def identity(self) -> Mapping[str, Any]:
         params = dict(self.options.params)
         return {"backend": self.name, "model": self.model, "params": params, **self._fingerprints}
+
+    def credentials_digest(self) -> str:
+        from metal.backends.endpoint import Endpoint
+
+        endpoint = Endpoint.parse(self.url, self._headers())
+        sent = sorted((name.lower(), value) for name, value in {**endpoint.query, **endpoint.headers}.items())
+        in_identity = {name for digests in self._fingerprints.values() for name in digests}
+        secrets = [item for item in sent if item[0] not in in_identity]
+        return digest(repr(secrets)) if secrets else ""
+
+    def _headers(self) -> Mapping[str, str]:
+        from metal.backends.endpoint import named_key
+
+        if variable := self.options.key_env:
+            return {"Authorization": f"Bearer {named_key(variable)}", **self.options.headers}
+        return self.options.headers
 
     def names_taken(self, task: Task) -> Collection[str]:
         return {*task.fields, "tools"} if self._template is None else self._placeholders
@@ -100,7 +116,7 @@ class UrlBackend(Application, HttpBackend):
         except jmespath.exceptions.JMESPathError as error:
             problem = str(error).splitlines()[0].rstrip(":")
             raise MetalError(f"--param reply={self._path} is not JMESPath: {problem}.") from None
-        endpoint = Endpoint.parse(self.url, self.options.headers)
+        endpoint = Endpoint.parse(self.url, self._headers())
         with collector_paused():
             # For its aiohttp client, since httpx2's own pool slows down with many calls in flight.
             from openai import DefaultAioHttpClient
@@ -168,7 +184,7 @@ class UrlBackend(Application, HttpBackend):
             [found] = found.values()
         if found is None:
             raise CallError("null-content", "The reply's answer is null")
-        return as_reply(found, request)
+        return as_reply(found, request, self.task, self.model)
 
     def _other_shape(self, problem: str, text: str) -> CallError:
         from metal.backends.faults import one_line

@@ -18,15 +18,15 @@ class VertexBackend(GeminiBackend):
     default_url = "https://aiplatform.googleapis.com"
     url_variable = "GOOGLE_VERTEX_BASE_URL"
     key_variables = ("GOOGLE_API_KEY",)
+    own_hosts = r"(?:[\w-]+-)?aiplatform\.googleapis\.com"
 
     def usual_api_version(self) -> str:
         return "v1beta1"
 
     def credentials(self) -> dict[str, Any]:
-        from metal.backends.endpoint import find_key
-
-        key, project = find_key(self.key_variables), os.environ.get("GOOGLE_CLOUD_PROJECT")
-        if key is None and project:
+        key = self.find_key()
+        project = os.environ.get("GOOGLE_CLOUD_PROJECT")
+        if key is None and project and self.is_trusted:
             location = os.environ.get("GOOGLE_CLOUD_LOCATION") or "global"
             return {"vertexai": True, "project": project, "location": location}
         if key is None and self.url == self.default_url:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 @workspace_command(
-    ("judge", "judge_base_url", "encoder", "output", "basics"),
+    ("judge", "judge_base_url", "judge_key_env", "encoder", "output", "basics"),
     "compare",
     epilog="""
     metal compare outputs/last-week outputs/today

@@ -28,7 +28,17 @@ def command(name: str | None = None, **attributes: Any) -> Decorator:
     The function gets a `Session` and then its own options. It may return an exit code.
     """
     build = workspace_command(
-        ("inputs", "model", "judge", "judge_base_url", "encoder", "seed", "output", "basics"),
+        (
+            "inputs",
+            "model",
+            "judge",
+            "judge_base_url",
+            "judge_key_env",
+            "encoder",
+            "seed",
+            "output",
+            "basics",
+        ),
         name,
         **attributes,
     )

@@ -20,9 +20,9 @@ def command(workspace: Workspace, folder: Path, xlsx: bool) -> None:
     """Show a run's findings, and write its report.html again."""
     from metal.workflows.evaluate import report
 
-    outcome = report(folder)
+    outcome = report(folder, workspace.terminal.warn)
     outcome.show(workspace)
     if xlsx:
         from metal.workflows.export import export_workbook
 
-        workspace.terminal.say(f"Workbook: {export_workbook(outcome)}")
+        workspace.terminal.say(f"Workbook: {export_workbook(outcome, workspace.terminal.warn)}")

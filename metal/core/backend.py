@@ -134,7 +134,11 @@ class ModelOptions:
     """From `--param KEY=VALUE`. None as a value means that the parameter is left out."""
     timeout: float = 120.0
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
-    """From `--header`. The values are secrets."""
+    """From `--header`. The values may be secrets."""
+    key_env: str | None = None
+    """From `--key-env`: the variable that holds the key."""
+    key_option: str = "--key-env NAME"
+    """What the user would add to set `key_env`, for messages."""
 
 
 class Backend:
@@ -164,9 +168,21 @@ class Backend:
     """Which of `@prompt`, `@system`, `@tools` and the fields never reach the model, as with an application
     that has its own. Follow-ups that it could not see are skipped."""
 
+    key_hint: str | None = None
+    """Where its key comes from, for the message when access is refused."""
+
     def __init__(self, model: str, options: ModelOptions) -> None:
         self.model = model
         self.options = options
+
+    @property
+    def target(self) -> Literal["model", "server", "application"]:
+        """What answers. A server or an application can change while its `identity` stays the same."""
+        return "server" if self.options.base_url else "model"
+
+    def credentials_digest(self) -> str:
+        """Tells apart applications that share an address. It keys the cache, and is stored nowhere."""
+        return ""
 
     def identity(self) -> Mapping[str, Any]:
         """All that shapes a reply apart from the request, as JSON values and without secrets."""
@@ -196,6 +212,9 @@ class Backend:
     def prepare(self) -> None:
         """Check keys, import the SDK and load weights. Raises `MetalError` if that cannot be done."""
 
+    def check(self, request: Request) -> None:
+        """After `prepare` and before any call: raises `MetalError` if it could not take such a request."""
+
     async def ask(self, request: Request) -> Reply:
         """Make one attempt, without retries. Raises `CallError` if it fails."""
         raise NotImplementedError
@@ -206,6 +225,9 @@ class Backend:
 
 class BatchBackend(Backend):
     """A model that is fastest when it sees many requests at once. Subclasses write `ask_batch`."""
+
+    lazy = False
+    """`ask_batch` starts on a request only when its outcome is taken, so the rest can be held back."""
 
     def ask_batch(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply | CallError]]:
         """Yield each request's index and outcome, in any order, as soon as it is ready."""

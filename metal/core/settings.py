@@ -73,10 +73,19 @@ def _rate(value: Any) -> Any:
     return float(value[:-1]) / 100 if isinstance(value, str) and value.endswith("%") else real(value)
 
 
+def _encoding(value: Any) -> str:
+    try:
+        b"text".decode(value, "replace")
+    except LookupError as error:
+        raise ValueError(value) from error
+    return str(value)
+
+
 def _prices(value: Any) -> list[Any]:
     return list(map(real, value.split(",") if isinstance(value, str) else value))
 
 
+_OF_A_MODEL = ("llm", "base_url", "key_env", "header", "param", "price")
 _TABLE = rule("KEY=VALUE", _assignments)
 Source = Annotated[Any, rule("a name or path", _source)]
 """A name or path, or from Python the object itself."""
@@ -110,6 +119,9 @@ class Settings:
         "inputs", "FILE", "Your inputs: CSV, TSV, JSON, JSONL, xlsx, Parquet, text, or - for stdin."
     )
     column: Texts = _option("inputs", "[FIELD=]NAME", "The column that holds the text, or one field.", ())
+    encoding: Annotated[str, rule("an encoding such as utf-8 or cp1254", _encoding)] | None = _option(
+        "inputs", "NAME", "The file's encoding, such as cp1254. Default: detected."
+    )
     sheet: Text | None = _option("inputs", "NAME", "The sheet of a workbook.")
     label: Texts = _option("inputs", "VALUE=LABEL,...", "What the data's labels stand for: 0=negative.", ())
     limit: Count | None = _option("inputs", "N", "Use only the first N inputs.")
@@ -120,17 +132,22 @@ class Settings:
         ("local",),
     )
     base_url: Text | None = _option("model", "URL", "The address of a compatible server.")
+    key_env: Text | None = _option("model", "NAME", "The variable that holds the key for --base-url.")
     header: Texts = _option(
         "model", '"NAME: VALUE"', "An HTTP header. $VARIABLE is read from the environment.", ()
     )
     param: Annotated[Mapping[str, Any], _TABLE] = _option(
-        "model", "KEY=VALUE", "A model parameter, such as temperature=0.7. KEY= leaves one out.", {}
+        "model", "KEY=VALUE", "A model parameter, such as temperature=0.7 or token=$VARIABLE.", {}
     )
     price: Price | None = _option("model", "IN,OUT", "Dollars for a million input and output tokens.")
     timeout: Seconds = _option("model", "SECONDS", "The time limit for one attempt.", 120.0)
     retries: Natural = _option("model", "N", "Retries for a failed call, twice as many for a rate limit.", 8)
     concurrency: Count | None = _option("model", "N", "Calls at once. Default: what the endpoint takes.")
     cluster: Text | None = _option("model", "ADDRESS", "Spread the calls over dask; 'local' starts it.")
+    models: Annotated[Mapping[str, Any], rule("a table for each model, as [models.NAME]")] = field(
+        default_factory=dict
+    )
+    cache: Flag = _flag("model", "Reuse the replies that earlier runs got from an application or server.")
     no_cache: Flag = _flag("model", "Ask afresh, and leave the shared reply cache alone.")
     dry_run: Flag = _flag("model", "Show calls, tokens and cost without sending anything.")
     max_calls: Natural | None = _option("model", "N", "Send at most N calls, retries included.")
@@ -167,7 +184,12 @@ class Settings:
         "judging", "SPEC", "For free text: nli (default), nli:REPO, embedding, or a model."
     )
     judge_base_url: Text | None = _option("judging", "URL", "The address of the model that judges.")
-    encoder: Source = _option("judging", "MODEL", "The sentence encoder for free text: a hub name or folder.")
+    judge_key_env: Text | None = _option(
+        "judging", "NAME", "The variable that holds the key for that address."
+    )
+    encoder: Source = _option(
+        "judging", "MODEL", "The sentence encoder of --judge embedding and the measures."
+    )
     threshold: Annotated[Mapping[str, Number], _TABLE] = _option(
         "judging", "NAME=VALUE", "Override a relation's threshold, or bound latency or tokens.", {}
     )
@@ -195,7 +217,22 @@ def checked_settings(given: Mapping[str, Any], where: str = "") -> dict[str, Any
                 settings[name] = checked(Settings, name, value)
             except Invalid as error:
                 raise MetalError(f"{where}{error.key.replace('_', '-')}: expected {error.expected}") from None
+    if "models" in settings:
+        settings["models"] = {
+            name: _named_model(model, f"{where}[models.{name}]: ")
+            for name, model in settings["models"].items()
+        }
     return settings
+
+
+def _named_model(given: Any, where: str) -> dict[str, Any]:
+    model = checked_settings(given, where) if isinstance(given, Mapping) else {}
+    if stray := [name.replace("_", "-") for name in model if name not in _OF_A_MODEL]:
+        keys = ", ".join(name.replace("_", "-") for name in _OF_A_MODEL)
+        raise MetalError(f"{where}'{stray[0]}' is no setting of a model. It takes {keys}.")
+    if len(model.get("llm", ())) != 1:
+        raise MetalError(f'{where}Name one model, as in llm = "openai:MODEL".')
+    return model
 
 
 def checked_rate(flag: str, value: Any) -> float | None:

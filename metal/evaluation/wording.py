@@ -133,9 +133,6 @@ def notes(rows: Sequence[Row], tally: Tally, info: RunInfo) -> Iterator[str]:
         yield (
             f"Not looked at: {', '.join(others)} (see --qa), and answers that are wrong on both sides alike."
         )
-    counts = info.facts.get("counts", {})
-    if info.model.startswith("python:") and counts.get("cached") and not counts.get("calls"):
-        yield "The replies came from the cache. If more than your Python source has changed, pass --no-cache."
 
 
 def _unlike_the_others(rows: Sequence[Row], tally: Tally) -> Iterator[str]:

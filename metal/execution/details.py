@@ -2,30 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from metal.core.backend import Backend, Request
 from metal.storage.cache import ReplyCache
-from metal.support.secrets import HIDDEN, public_url, redact
-
-_SECRET_NAME = re.compile(r"(api[-_]?key|authorization|password|secret|access[-_]token)$", re.IGNORECASE)
-
-
-def public(value: Any) -> Any:
-    """As a JSON value, without keys."""
-    if isinstance(value, str):
-        return redact(public_url(value) if re.match(r"\w+://", value) else value)
-    if isinstance(value, Mapping):
-        return {key: HIDDEN if _SECRET_NAME.search(str(key)) else public(item) for key, item in value.items()}
-    if isinstance(value, tuple | list):
-        return [public(item) for item in value]
-    if value is None or isinstance(value, int | float):
-        return value
-    if callable(value):
-        return f"python:{value.__module__}:{getattr(value, '__name__', type(value).__name__)}"
-    return str(getattr(value, "name", type(value).__name__))
+from metal.support.secrets import public
 
 
 class Details:

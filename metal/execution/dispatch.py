@@ -11,7 +11,6 @@ from collections import deque
 from collections.abc import Callable, Coroutine, Generator, Sequence
 from typing import Any
 
-from metal.backends.application import Application
 from metal.core.backend import Backend, BatchBackend, CallError, Reply
 from metal.execution.ledger import FAILURES_IN_A_ROW, Job, Ledger, must_wait
 from metal.execution.throttle import Throttle
@@ -45,8 +44,6 @@ def send_in_batches(backend: BatchBackend, jobs: Sequence[Job], ledger: Ledger) 
 def _send_batch(backend: BatchBackend, batch: Sequence[Job], ledger: Ledger) -> list[tuple[Job, float]]:
     """Gives the jobs to try again, each with its wait."""
     unanswered, retries = dict(enumerate(batch)), []
-    # A function is called as each outcome is taken. Any other model may have begun on the rest.
-    can_pause = isinstance(backend, Application)
     outcomes = iter(backend.ask_batch([job.request for job in batch]))
     with contextlib.closing(outcomes) if isinstance(outcomes, Generator) else contextlib.nullcontext():
         for index, outcome in outcomes:
@@ -54,13 +51,15 @@ def _send_batch(backend: BatchBackend, batch: Sequence[Job], ledger: Ledger) -> 
                 raise TypeError(f"ask_batch must yield a metal.Reply, not {type(outcome).__name__}")
             if (delay := ledger.record(unanswered.pop(index), outcome)) is not None:
                 retries.append((batch[index], delay))
-            if ledger.stopped or (can_pause and ledger.in_doubt):
+            if ledger.stopped or (backend.lazy and ledger.in_doubt):
                 break
         else:
             if unanswered:
                 raise ValueError(f"ask_batch gave nothing for {len(unanswered)} of {len(batch)} requests")
-    for job in unanswered.values() if can_pause else ():
-        ledger.release(job)
+    # Any other model may have begun on the rest.
+    if backend.lazy:
+        for job in unanswered.values():
+            ledger.release(job)
     return retries
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from metal.backends.application import Application
 from metal.backends.chat_format import with_schema_in_prompt
 from metal.core.backend import NOT_ASKED, Backend, BatchBackend, Reply, Request
 from metal.execution.budget import Budget
@@ -103,10 +102,9 @@ class Executor:
 
         self._prepare()
         backend, ledger = self.backend, self.ledger
-        if isinstance(backend, Application):
-            # Before any is paid for. Requests differ in what an application must take only by their turns.
-            for job in {(bool(j.request.history), bool(j.request.continuation)): j for j in jobs}.values():
-                backend.check(job.request)
+        # Before any is paid for. Requests differ in what a back end must take only by their turns.
+        for job in {(bool(j.request.history), bool(j.request.continuation)): j for j in jobs}.values():
+            backend.check(job.request)
         in_batches = isinstance(backend, BatchBackend) and backend.takes_batches(self._concurrency)
         timed = self._concurrency is None and any(job.request.alone for job in jobs)
         throttle = Throttle(_CONCURRENCY_WHEN_TIMED) if timed else self._throttle
@@ -117,7 +115,7 @@ class Executor:
             else:
                 ConcurrentSender(backend, ledger, throttle, self._loop_thread()).send(some)
 
-        send_all(jobs, send, ledger, getattr(backend, "key_hint", None))
+        send_all(jobs, send, ledger, backend.key_hint)
         self.details.save([job.request for job in jobs if job.reply and not job.reply.error])
 
     def _prepare(self) -> None:

@@ -223,6 +223,8 @@ class Ledger:
 
     def _failed(self, job: Job, error: CallError) -> float | None:
         retry = error.action in ("retry", "throttle")
+        if error.reason in ("bad-key", "forbidden"):
+            self._cache.note_refusal()
         if error.action == "stop":
             self.stop(error.message)
         elif retry and error.delay and error.delay > _LONGEST_WAIT:

@@ -6,15 +6,23 @@ from collections.abc import Sequence
 from typing import Any
 
 from metal.core.settings import Settings
-from metal.execution.details import public
 from metal.execution.executor import Executor
+from metal.support.secrets import public
 
 
 def public_settings(settings: Settings) -> dict[str, Any]:
     """The settings, without keys and without data given in memory."""
     shown = {**vars(settings), "data": settings.data if isinstance(settings.data, str) else None}
-    shown["header"] = [header.partition(":")[0] for header in settings.header if ":" in header]
+    shown["header"] = _header_names(settings.header)
+    shown["models"] = {
+        name: {**model, "header": _header_names(model.get("header", ()))}
+        for name, model in settings.models.items()
+    }
     return {name: public(value) for name, value in shown.items() if name not in ("quiet", "json")}
+
+
+def _header_names(lines: Sequence[str]) -> list[str]:
+    return [line.partition(":")[0] for line in lines if ":" in line]
 
 
 def model_facts(executor: Executor) -> dict[str, Any]:

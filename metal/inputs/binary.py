@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ from typing import IO, Any, NamedTuple
 
 from metal.inputs import limits
 from metal.inputs.grid import Table, Wanted, make_table
-from metal.inputs.headers import count_known, find_header, is_blank, name_key
+from metal.inputs.headers import check_header, count_known, find_header, is_blank, name_key
 from metal.inputs.values import cell_text, table_of_rows
 from metal.support.errors import MetalError, suggest
 from metal.support.formulas import unguard_columns
@@ -23,9 +24,9 @@ _SAMPLED_ROWS = 200
 
 class _Sheet(NamedTuple):
     sheet: Any
+    head: list[list[str]]
     header: int
     has_text: bool
-    names: int
     size: int
 
 
@@ -51,7 +52,7 @@ def read_workbook(stream: IO[bytes], name: str, wanted: Wanted) -> Table:
         with zipfile.ZipFile(stream) as archive:
             _check_unpacked_size(sum(member.file_size for member in archive.infolist()), name)
         book = open_workbook(stream)
-        (sheet, index), *rivals = _likely_sheets(book, name, wanted)
+        sheet, index = _sheet_with_inputs(book, name, wanted)
         numbered = islice(enumerate(_sheet_rows(sheet), 1), index, None)
         filled_rows = ((number, row) for number, row in numbered if not is_blank(row))
         (header_at, header), *filled = islice(filled_rows, 1 + (wanted.rows or limits.ROWS + 1))
@@ -61,20 +62,12 @@ def read_workbook(stream: IO[bytes], name: str, wanted: Wanted) -> Table:
         row.extend([""] * (width - len(row)))
     unguard_columns(rows)
     where = f"{name}, sheet '{sheet.title}'"
-    table = make_table(
-        where, header, rows, [number for number, _ in filled], "row", f"{where}, row {header_at}"
-    )
-    if rivals:
-        others = " or ".join(f"'{other.title}'" for other, _ in rivals)
-        table.warnings.append(
-            f"Reading the sheet '{sheet.title}' of {name}, though {others} could be meant. "
-            "Choose with --sheet NAME."
-        )
-    return table
+    positions = [number for number, _ in filled]
+    return make_table(where, header, rows, positions, "row", f"{where}, row {header_at}")
 
 
-def _likely_sheets(book: Any, name: str, wanted: Wanted) -> list[tuple[Any, int]]:
-    """The sheets that could be meant, the likeliest first, each with the index of its header."""
+def _sheet_with_inputs(book: Any, name: str, wanted: Wanted) -> tuple[Any, int]:
+    """The one sheet that could be meant, with the index of its header."""
     sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
     if wanted.sheet:
         titles = [sheet.title for sheet in book.worksheets]
@@ -87,25 +80,23 @@ def _likely_sheets(book: Any, name: str, wanted: Wanted) -> list[tuple[Any, int]
         head = list(islice(_sheet_rows(sheet), _SAMPLED_ROWS))
         if (index := find_header(head, wanted.known)) is not None:
             size = sum(not is_blank(row) for row in head[index + 1 :])
-            found.append(
-                _Sheet(
-                    sheet,
-                    index,
-                    count_known(head[index], wanted.texts) > 0,
-                    count_known(head[index], wanted.known),
-                    size,
-                )
-            )
+            found.append(_Sheet(sheet, head, index, count_known(head[index], wanted.texts) > 0, size))
     if not found:
         raise MetalError(f"{name}, sheet '{wanted.sheet}' is empty." if wanted.sheet else f"{name} is empty.")
-    likely = [each for each in found if each.has_text] or found
-    # An example beside the data has a small part of its rows, and often a fuller header.
-    most = max(each.size for each in likely)
-    likely.sort(
-        key=lambda each: (each.size > most / 5, each.names, each.size, each.sheet is book.active),
-        reverse=True,
-    )
-    return [(each.sheet, each.header) for each in (*likely, *(e for e in found if e.size > most * 5))]
+    filled = [each for each in found if each.size] or found[:1]
+    named = [each for each in filled if each.has_text]
+    # A sheet whose columns have other names is still a rival if it has more rows.
+    most = max((each.size for each in named), default=0)
+    possible = [each for each in filled if each.has_text or each.size > most]
+    if len(possible) > 1:
+        listed = " or ".join(f"'{each.sheet.title}'" for each in possible)
+        example = shlex.quote(max(possible, key=lambda each: each.size).sheet.title)
+        raise MetalError(
+            f"The inputs of {name} could be in the sheet {listed}. Choose, as in: --sheet {example}"
+        )
+    [chosen] = possible
+    check_header(chosen.head, chosen.header, wanted.columns, f"{name}, sheet '{chosen.sheet.title}'")
+    return chosen.sheet, chosen.header
 
 
 def _sheet_rows(sheet: Any) -> Iterator[list[str]]:

@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-import charset_normalizer
-
 from metal.inputs.limits import too_large
 from metal.support.errors import MetalError
 
-_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252", "utf_16_le", "utf_16_be"]
-_MOST_CHAOS = 0.2
 _NOT_TEXT = {
     b"\xd0\xcf\x11\xe0": "is an old or password-protected Excel file. Save it as plain .xlsx or CSV",
     b"%PDF-": "is a PDF document. Save its texts as CSV or plain text",
@@ -59,20 +54,23 @@ def _unreadable(path: Path, error: Exception) -> MetalError:
     return MetalError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.")
 
 
-def decode(data: bytes, name: str) -> str:
-    """Read UTF-8, UTF-16, UTF-32 or Windows-1252, and refuse what would come out garbled."""
+def decode(data: bytes, name: str, encoding: str | None = None) -> tuple[str, str]:
+    """The text, and the encoding that it was read in: the given one, or else the detected one."""
+    import chardet
+
     for start, problem in _NOT_TEXT.items():
         if data.startswith(start):
             raise MetalError(f"{name} {problem}.")
-    # Left to choose, the library takes valid UTF-8 with look-alike letters or emoticons for UTF-16.
-    matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
-    for match in sorted(matches, key=lambda match: _ENCODINGS.index(match.encoding)):
-        if match.bom or match.chaos < _MOST_CHAOS or (match.encoding == "utf_8" and 0 not in data[:8]):
-            return str(match).lstrip("\ufeff")
-    raise MetalError(
-        f"{name} is cut short, is not a text file, or its encoding is not UTF-8, UTF-16 or Windows-1252. "
-        'Save it as UTF-8 (in Excel: "CSV UTF-8").'
-    )
+    encoding = encoding or chardet.detect(data, max_bytes=len(data) + 1, prefer_superset=False)["encoding"]
+    if encoding is None:
+        raise MetalError(f'{name} is not a text file. Save it as UTF-8 (in Excel: "CSV UTF-8").')
+    try:
+        return data.decode(encoding).lstrip("\ufeff"), encoding
+    except UnicodeError as error:
+        raise MetalError(
+            f"{name} is cut short, or is not {encoding} ({error}). Name its encoding with --encoding, "
+            'or save it as UTF-8 (in Excel: "CSV UTF-8").'
+        ) from None
 
 
 def unfenced(text: str) -> str:

@@ -12,7 +12,7 @@ from itertools import islice
 
 from metal.inputs import limits
 from metal.inputs.grid import Table, Wanted, make_table, shown
-from metal.inputs.headers import SEARCHED_ROWS, count_known, find_header, is_blank, name_key
+from metal.inputs.headers import SEARCHED_ROWS, check_header, count_known, find_header, is_blank, name_key
 from metal.support.errors import MetalError
 from metal.support.formulas import unguard_columns
 
@@ -34,6 +34,8 @@ class _Layout:
     lines_above: int
     known_names: int
     share_fitting: float
+    top: list[list[str]]
+    """The rows down to the header."""
 
     @property
     def merit(self) -> tuple[int, bool, float, int]:
@@ -44,6 +46,7 @@ def read_delimited(text: str, name: str, wanted: Wanted, prefer: str) -> Table:
     layout = _best_layout(text, wanted.known, prefer)
     if layout is None:
         raise MetalError(f"{name} has no header row in its first {SEARCHED_ROWS} lines.")
+    check_header(layout.top, len(layout.top) - 1, wanted.columns, name)
     return _read(text, name, layout, wanted.rows)
 
 
@@ -107,7 +110,9 @@ def _layout(head: str, separator: str, known: Collection[str]) -> _Layout | None
     header = rows[index]
     fits = [len(row) == len(header) for row in rows[index + 1 :] if not is_blank(row)]
     names = count_known([cell.strip(' "') for cell in header], known)
-    return _Layout(separator, header, line_ends[index], names, sum(fits) / len(fits) if fits else 0)
+    return _Layout(
+        separator, header, line_ends[index], names, sum(fits) / len(fits) if fits else 0, rows[: index + 1]
+    )
 
 
 def _read(text: str, name: str, layout: _Layout, most: int | None) -> Table:

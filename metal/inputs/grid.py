@@ -24,6 +24,7 @@ class Wanted:
     synonyms: Collection[str] = ()
     sheet: str | None = None
     rows: int | None = None
+    encoding: str | None = None
     cut: bool = False
     """The text is only the beginning of the file."""
 
@@ -65,6 +66,8 @@ class Table:
     skipped: dict[str, list[int]] = field(default_factory=dict)
     """The positions of the rows that give no input, likewise."""
     warnings: list[str] = field(default_factory=list)
+    encoding: str = ""
+    """The text's encoding, unless that is UTF-8."""
 
     def position(self, row_index: int) -> int:
         """The number of a row's line, row or item in its file."""

@@ -7,6 +7,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 
+from metal.support.errors import MetalError
+
 ID_NAMES = ("id", "inputID", "InputTextID")
 LABEL_NAMES = ("label", "answer", "expected", "target")
 TEXT_NAMES = (
@@ -69,6 +71,28 @@ def find_header(rows: Sequence[Sequence[str]], known: Collection[str]) -> int | 
     if usual == 2 == len(rows[0]) and widths[0] and not rows[0][0]:  # pandas gives its index no name
         return 0
     return next((index for index in possible if widths[index] * 2 > usual), possible[0])
+
+
+def check_header(rows: Sequence[Sequence[str]], index: int, asked: Collection[str], name: str) -> None:
+    """Refuse a header that may as well be an input, below another row that may be the header.
+
+    A row above it is a title if it is narrower. In a single column it is one if the header is a name
+    that was asked for, or if a blank row sets it apart.
+    """
+    header = [cell.strip() for cell in rows[index] if cell.strip()]
+    above = [row for row in rows[:index] if not is_blank(row)]
+    if len(header) > 1 or not above or is_blank(rows[index - 1]):
+        return
+    if name_key(header[0]) not in map(name_key, asked) or (len(above) > 1 and _is_one_word(above[0])):
+        first = next(cell.strip() for cell in above[0] if cell.strip())
+        raise MetalError(
+            f"The header of {name} could be {first[:50]!r} or {header[0]!r}, further down. "
+            "If it is the first, rename it to 'text'. If it is the second, delete the rows above it."
+        )
+
+
+def _is_one_word(row: Sequence[str]) -> bool:
+    return len("".join(row).split()) == 1
 
 
 def _is_text(row: Sequence[str]) -> bool:

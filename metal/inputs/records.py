@@ -78,7 +78,7 @@ def _holds_paths(item: Any) -> bool:
 def _read(source: Any, task: Task, settings: Settings) -> _Reading:
     named = [*task.fields, *settings.column, *(argument.partition("=")[2] for argument in settings.column)]
     others = [other for name in task.fields for other in other_names(task, name)]
-    wanted = Wanted(named, others, settings.sheet, settings.limit)
+    wanted = Wanted(named, others, settings.sheet, settings.limit, settings.encoding)
     is_file = isinstance(source, str | os.PathLike)
     if is_file:
         tables = read_tables(source if isinstance(source, str) else Path(source), wanted)
@@ -161,6 +161,8 @@ def _facts(reading: _Reading, task: Task, limit: int | None) -> dict[str, Any]:
     source = table.layout or f"column{'s' if len(names) > 1 else ''} {', '.join(dict.fromkeys(names))}"
     if used.get(LABEL) and LABEL not in task.fields:
         source += f", labels from '{used[LABEL][0]}'"
+    if table.encoding:
+        source += f", read as {table.encoding}"
     skipped = {position for positions in table.skipped.values() for position in positions}
     counts = f"{_rows(len(reading.records))} used, {len(skipped):,} skipped"
     if len(reading.records) == limit:

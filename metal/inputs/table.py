@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import io
 import sys
 from collections.abc import Collection, Generator, Iterator
@@ -52,7 +53,7 @@ def read_tables(source: str | Path, wanted: Wanted) -> Generator[Table, None, No
             stream.seek(0)
             limits.check_row_count(stream, name, is_json=suffix in _JSON)
             stream.seek(0)
-            yield _parse(decode(read_stream(stream, name, limits.FILE_BYTES), name), name, suffix, wanted)
+            yield _read_text(read_stream(stream, name, limits.FILE_BYTES), name, suffix, wanted)
 
 
 @contextmanager
@@ -83,13 +84,22 @@ class _Beginning:
             if len(self._data) > limits.FILE_BYTES:
                 raise limits.too_large(self._name, limits.FILE_BYTES)
             try:
-                table = _parse(decode(part, self._name), self._name, self._suffix, replace(wanted, cut=True))
+                table = _read_text(part, self._name, self._suffix, replace(wanted, cut=True))
             except MetalError:
                 continue
             if len(table.rows) == wanted.rows and table.rows == earlier:
                 return table
             earlier = table.rows
-        return _parse(decode(self._data, self._name), self._name, self._suffix, wanted)
+        return _read_text(self._data, self._name, self._suffix, wanted)
+
+
+def _read_text(data: bytes, name: str, suffix: str, wanted: Wanted) -> Table:
+    text, encoding = decode(data, name, wanted.encoding)
+    del data
+    table = _parse(text, name, suffix, wanted)
+    if codecs.lookup(encoding).name not in ("ascii", "utf-8", "utf-8-sig"):
+        table.encoding = encoding
+    return table
 
 
 def _parse(text: str, name: str, suffix: str, wanted: Wanted) -> Table:

@@ -116,7 +116,7 @@ def _with_files_read(data: dict[str, Any], folder: Path) -> dict[str, Any]:
             text, name = str(value), f"The task's '{key}'"
             if not text.lstrip().startswith(("{", "[")):
                 path = folder / text.replace("\\", "/")
-                text, name = unfenced(decode(read_file(path, limits.SETTINGS_BYTES), str(path))), str(path)
+                text, name = unfenced(decode(read_file(path, limits.SETTINGS_BYTES), str(path))[0]), str(path)
             documents = [document for _, document in read_documents(text, name)]
             if not documents:
                 raise MetalError(f"{name} is empty.")

@@ -29,7 +29,7 @@ _HINTS = (
 
 def read_toml(path: str | Path) -> dict[str, Any]:
     """Parse a TOML file in any encoding and with any line ends, or say where and what to mend."""
-    text = unfenced(decode(read_file(Path(path), limits.SETTINGS_BYTES), str(path)))
+    text = unfenced(decode(read_file(Path(path), limits.SETTINGS_BYTES), str(path))[0])
     if "\r" in text:
         text = re.sub(r"\r\n?", "\n", text)
     try:

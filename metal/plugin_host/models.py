@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 from metal.backends.application import Application
-from metal.backends.endpoint import read_headers
+from metal.backends.endpoint import origin, read_headers
 from metal.backends.hosted import HostedBackend, HttpBackend
 from metal.core.backend import Backend, ModelOptions
 from metal.core.settings import Settings
@@ -19,14 +20,21 @@ from metal.execution.ledger import Progress
 from metal.plugin_host.registry import Registry
 from metal.plugin_host.selection import select_task
 from metal.storage.cache import ReplyCache, shared_cache_file
+from metal.storage.journal import Journal
 from metal.support.errors import MetalError, suggest
+from metal.support.secrets import expand_parameters
 
 
 class ModelPool:
     """A command's models. Each is opened once, and they share one budget."""
 
     def __init__(self, settings: Settings, registry: Registry, progress: Progress, stack: ExitStack) -> None:
-        self._settings, self._registry, self._progress, self._stack = settings, registry, progress, stack
+        if settings.cache and settings.no_cache:
+            raise MetalError("--cache does not go with --no-cache.")
+        self._settings = settings
+        self._registry = registry
+        self._progress = progress
+        self._stack = stack
         self._budget = Budget(settings.max_calls, settings.max_cost)
         self._backends: dict[int | str, Backend] = {}
         self._executors: dict[int, Executor] = {}
@@ -43,73 +51,117 @@ class ModelPool:
     def backend(self, spec: Any) -> Backend:
         key = spec if isinstance(spec, str) else id(spec)
         if key not in self._backends:
-            backend = _open_backend(spec, self._settings, self._registry)
-            _refuse_shared_secrets([*self._backends.values(), backend], self._settings)
-            self._backends[key] = backend
+            self._backends[key] = self._open(spec, self._settings)
+            unnamed = [backend for name, backend in self._backends.items() if not self._is_named(name)]
+            _refuse_shared_secrets(unnamed, self._settings)
         return self._backends[key]
+
+    def label(self, spec: Any) -> str:
+        return str(spec) if self._is_named(spec) else label_of(self.backend(spec))
 
     def judge(self, spec: Any, journal: Path | None) -> Executor:
         """The model that judges. It has an address of its own, and none of the target's parameters."""
         if self._judge is None:
-            own = replace(self._settings, llm=(), base_url=self._settings.judge_base_url, header=())
-            self._judge = self._executor(_open_backend(spec, own, self._registry), spec, journal)
+            settings = self._settings
+            own = replace(
+                settings, llm=(), base_url=settings.judge_base_url, key_env=settings.judge_key_env, header=()
+            )
+            backend = self._open(spec, own, "--judge-key-env NAME")
+            self._judge = self._executor(backend, label_of(backend), self._cache(spec, journal))
         return self._judge
 
-    def executor(self, spec: Any, journal: Path | None) -> Executor:
-        """`journal` is where replies are saved under `--no-cache`; None keeps them only for this command."""
-        return self._executor(self.backend(spec), spec, journal)
-
-    def _executor(self, backend: Backend, spec: Any, journal: Path | None) -> Executor:
-        settings = self._settings
+    def executor(self, spec: Any, journal: Path | None, gated: bool = False) -> Executor:
+        """`journal` is where an unfinished run keeps the replies that the shared cache may not give it."""
+        backend = self.backend(spec)
         if id(backend) not in self._executors:
-            # A function object's closure and globals can change unseen, so its replies are not reused.
-            cache = ReplyCache(
-                None if callable(spec) else journal if settings.no_cache else shared_cache_file()
-            )
-            self._stack.callback(cache.close)
-            policy = (settings.retries, settings.concurrency, settings.dry_run)
-            executor = Executor(backend, label_of(backend), cache, self._budget, self._progress, *policy)
-            self._executors[id(backend)] = executor
-            self._stack.callback(executor.close)
+            if self.asks_afresh(spec, gated) and not (self._settings.no_cache or callable(spec)):
+                cache: ReplyCache = Journal(journal, shared_cache_file(), backend.credentials_digest())
+            else:
+                cache = self._cache(spec, journal, backend.credentials_digest())
+            self._executors[id(backend)] = self._executor(backend, self.label(spec), cache)
         return self._executors[id(backend)]
 
+    def asks_afresh(self, spec: Any, gated: bool) -> bool:
+        """Whether a new run takes no reply from an earlier one. `gated` says that a verdict rests on it."""
+        # A function object's closure and globals can change unseen, and it has no name to be cached by.
+        if self._settings.no_cache or callable(spec):
+            return True
+        if self._settings.cache or spec not in self._settings.llm:
+            return False
+        target = self.backend(spec).target
+        return target == "application" or (target == "server" and gated)
 
-def _open_backend(spec: Any, settings: Settings, registry: Registry) -> Backend:
-    """`spec` is `NAME:MODEL`, an alias, a function or a ready back end.
+    def _cache(self, spec: Any, journal: Path | None, owner: str = "") -> ReplyCache:
+        if callable(spec):
+            return ReplyCache(None)
+        if self._settings.no_cache:
+            return Journal(journal, None, owner)
+        return ReplyCache(shared_cache_file(), owner)
 
-    `--param` and `--cluster` are for the models under test, not for one that only writes perturbations.
-    That one gets `--header` only if it is at the same `--base-url`.
-    """
-    under_test = spec in settings.llm
-    beside_target = settings.base_url and not any(map(_is_url, (spec, *settings.llm)))
-    headers = read_headers(settings.header) if under_test or beside_target else {}
-    options = ModelOptions(settings.base_url, settings.param if under_test else {}, settings.timeout, headers)
-    backend = _construct(spec, options, registry)
-    if isinstance(backend, Application) and settings.task is not None:
-        backend.task = select_task(settings, registry)
-    if settings.price and (under_test or backend.price is None):
-        backend.price = settings.price
-    if settings.cluster and under_test:
-        clusters = registry.all("clusters")
-        if not clusters:
-            raise MetalError("--cluster needs a cluster plugin, and none is installed.")
-        backend = clusters[-1].wrap(settings.cluster, backend)
-    return backend
+    def _executor(self, backend: Backend, label: str, cache: ReplyCache) -> Executor:
+        settings = self._settings
+        self._stack.callback(cache.close)
+        policy = (settings.retries, settings.concurrency, settings.dry_run)
+        executor = Executor(backend, label, cache, self._budget, self._progress, *policy)
+        self._stack.callback(executor.close)
+        return executor
+
+    def _is_named(self, spec: Any) -> bool:
+        return isinstance(spec, str) and spec in self._settings.models
+
+    def _open(self, spec: Any, settings: Settings, key_option: str = "--key-env NAME") -> Backend:
+        """`spec` is `NAME:MODEL`, an alias, a named model, a function or a ready back end.
+
+        `--param` and `--cluster` are for the models under test, not for one that only writes or judges.
+        """
+        under_test = spec in settings.llm
+        params = settings.param if under_test else {}
+        price = None
+        if self._is_named(spec):
+            key_option = f'key-env = "NAME" under [models.{spec}]'
+            own = Settings(**settings.models[spec])
+            [spec] = own.llm
+            params = {**own.param, **params}
+            price = own.price
+        elif under_test or (settings.base_url and not any(map(_is_url, (spec, *settings.llm)))):
+            own = settings
+        else:
+            own = replace(settings, header=(), key_env=None if settings.llm else settings.key_env)
+        options = ModelOptions(
+            own.base_url,
+            expand_parameters(params),
+            settings.timeout,
+            read_headers(own.header),
+            own.key_env,
+            key_option,
+        )
+        backend = _construct(spec, options, self._registry)
+        if isinstance(backend, Application) and settings.task is not None:
+            backend.task = select_task(settings, self._registry)
+        if price or (settings.price and (under_test or backend.price is None)):
+            backend.price = price or settings.price
+        if settings.cluster and under_test:
+            clusters = self._registry.all("clusters")
+            if not clusters:
+                raise MetalError("--cluster needs a cluster plugin, and none is installed.")
+            backend = clusters[-1].wrap(settings.cluster, backend)
+        return backend
 
 
 def _refuse_shared_secrets(backends: Iterable[Backend], settings: Settings) -> None:
-    """One provider's key must not go to an address that was meant for another."""
+    """One server's key must not go to another."""
     models = [getattr(backend, "wrapped", backend) for backend in backends]
     providers = {model.name: model.url_variable for model in models if isinstance(model, HostedBackend)}
     if settings.base_url and len(providers) > 1:
         first, second = list(providers)[:2]
         raise MetalError(
-            f"--base-url cannot serve both {first}: and {second}: models. "
-            f"Set {providers[first]} or {providers[second]} instead."
+            f"--base-url cannot serve both {first}: and {second}: models. Give each a [models.NAME] in "
+            f"metal.toml, or set {providers[first]} or {providers[second]} instead."
         )
-    with_headers = [model for model in models if isinstance(model, HttpBackend) and model.options.headers]
-    if len({tuple(model.shown_url.split("/")[:3]) for model in with_headers}) > 1:
-        raise MetalError("--header would go to several servers. Test each in a command of its own.")
+    served = [model for model in models if isinstance(model, HttpBackend)]
+    for flag, given in (("--header", attrgetter("headers")), ("--key-env", attrgetter("key_env"))):
+        if len({origin(model.url) for model in served if given(model.options)}) > 1:
+            raise MetalError(f"{flag} would go to several servers. Give each a [models.NAME] in metal.toml.")
 
 
 def _is_url(spec: Any) -> bool:

@@ -8,6 +8,7 @@ import sqlite3
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
@@ -41,9 +42,10 @@ def delete_cache_file(path: Path) -> None:
 
 
 class ReplyCache:
-    def __init__(self, path: Path | None) -> None:
-        """With no path, the replies go to a temporary file."""
+    def __init__(self, path: Path | None, owner: str = "") -> None:
+        """With no path, the replies go to a temporary file. Each `owner` has replies of its own."""
         self.path = path
+        self._owner = owner.encode()
         try:
             if path:
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -94,6 +96,15 @@ class ReplyCache:
 
     def get(self, keys: Sequence[bytes]) -> dict[bytes, Reply]:
         """A row that cannot be read is dropped, so that its request is asked again."""
+        if not self._owner:
+            return self._read(keys)
+        asked = {self._owned(key): key for key in keys}
+        return {asked[key]: reply for key, reply in self._read(list(asked)).items()}
+
+    def _owned(self, key: bytes) -> bytes:
+        return blake2b(self._owner + key, digest_size=16).digest() if self._owner else key
+
+    def _read(self, keys: Sequence[bytes]) -> dict[bytes, Reply]:
         found = {}
         for start in range(0, len(keys), _KEYS_PER_QUERY):
             batch = keys[start : start + _KEYS_PER_QUERY]
@@ -108,7 +119,10 @@ class ReplyCache:
         return found
 
     def put(self, key: bytes, model: str, reply: Reply, replace: bool = False) -> None:
-        self._write(_REPLACE if replace else _INSERT, key, model, encode_reply(reply))
+        self._write(_REPLACE if replace else _INSERT, self._owned(key), model, encode_reply(reply))
+
+    def note_refusal(self) -> None:
+        """The service has refused the key, so the user will come back with another."""
 
     def details(self, key: bytes) -> dict[str, Any]:
         for (stored,) in self._query("SELECT CAST(facts AS BLOB) FROM details WHERE key = ?", [key]):

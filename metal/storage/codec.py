@@ -22,7 +22,7 @@ from metal.core.task import Record, Task
 from metal.inputs.task_file import task_from_data, task_to_data
 from metal.support.errors import MetalError
 
-_ENVELOPE = ("format_version", "kind", "identity", "status", "files")
+_ENVELOPE = ("format_version", "kind", "identity", "status", "files", "digests")
 _TASK_KEYS_IN_VERSION_1 = 22
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import hashlib
 import json
 import re
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from metal.core.run_info import RunInfo
 from metal.storage.codec import check_version, decode_run_info
+from metal.storage.edited_files import file_digests, keep_edited
 from metal.support.errors import MetalError
 from metal.support.files import atomic_write, remove_abandoned_drafts, write_error
 from metal.support.version import __version__
@@ -21,7 +22,7 @@ from metal.support.version import __version__
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "run.json"
 RUN = "run"
 """The kind of folder that holds judged pairs."""
@@ -60,6 +61,20 @@ def write_manifest(folder: Path, manifest: Mapping[str, Any]) -> None:
         file.write("\n")
 
 
+@contextmanager
+def rewriting(folder: Path, name: str, warn: Callable[[str], None]) -> Iterator[Path]:
+    """For one file of a finished run that is written again. Gives its path."""
+    manifest = read_manifest(folder)
+    keep_edited(folder, [name], manifest, warn)
+    yield folder / name
+    # Unless the manifest lists it, the next run in this folder takes it for a user's file and stops.
+    if name not in manifest.get("files", [name]):
+        manifest["files"].append(name)
+    if "digests" in manifest:
+        manifest["digests"].update(file_digests([folder / name]))
+    write_manifest(folder, manifest)
+
+
 def fingerprint(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:16]
 
@@ -81,9 +96,19 @@ def default_folder(name: str, identity: str, keep_finished: bool) -> Path:
 
 
 class RunFolder:
-    def __init__(self, path: Path, kind: str, identity: str, files: Sequence[str], overwrite: bool) -> None:
+    def __init__(
+        self,
+        path: Path,
+        kind: str,
+        identity: str,
+        files: Sequence[str],
+        overwrite: bool,
+        warn: Callable[[str], None],
+    ) -> None:
         """`files` are the names that the run may write; with none, any name of an output's kind."""
-        self.path, self._files = path, files
+        self.path = path
+        self._files = files
+        self._warn = warn
         self._head = {"format_version": FORMAT_VERSION, "kind": kind, "identity": identity}
         self._made_folder = not path.exists()
         self.was_complete = self._finished_whole = False
@@ -102,6 +127,7 @@ class RunFolder:
             previous = read_manifest(path)
             if (previous.get("kind"), previous.get("identity")) == (kind, identity):
                 self.was_complete = previous.get("status") == "complete"
+                self._keep_edited(previous)
                 if files and "files" in previous:
                     self._refuse_collisions(own=previous["files"])
                     # The list goes stale if this run is killed, and its files would then pass for a user's.
@@ -113,7 +139,7 @@ class RunFolder:
 
     @property
     def journal(self) -> Path:
-        """Holds the replies of an unfinished `--no-cache` run, so that it resumes too."""
+        """Holds the replies of an unfinished run that asks afresh, so that it resumes too."""
         return self.path / _JOURNAL
 
     def finish(self, facts: Mapping[str, Any], complete: bool = True) -> None:
@@ -151,12 +177,17 @@ class RunFolder:
                 f"{self.path} holds a different run (another command, model, input or setting). "
                 "Choose another --out, or replace that run with --overwrite."
             )
+        self._keep_edited(previous)
         try:
             for file in self.path.iterdir():
-                if file.name in previous.get("files", self._files):
+                if file.name in previous.get("files", self._files) or file.name.startswith(_JOURNAL):
                     file.unlink()
         except OSError as error:
             raise write_error(self.path, error) from error
+
+    def _keep_edited(self, previous: Mapping[str, Any]) -> None:
+        if previous.get("status") != "running":
+            keep_edited(self.path, previous.get("digests") or previous.get("files", ()), previous, self._warn)
 
     def _refuse_collisions(self, own: Sequence[str] = ()) -> None:
         if foreign := [file.name for file in self._outputs() if file.name not in own]:
@@ -171,7 +202,10 @@ class RunFolder:
 
     def _write(self, status: str, facts: Mapping[str, Any]) -> None:
         stamp = {"written": datetime.now(UTC).isoformat(timespec="seconds"), "versions": _versions()}
-        files = {} if status == "running" else {"files": [file.name for file in self._outputs()]}
+        files: dict[str, Any] = {}
+        if status != "running":
+            digests = file_digests(self._outputs())
+            files = {"files": list(digests), "digests": digests}
         write_manifest(self.path, {**self._head, "status": status, **stamp, **files, **facts})
 
 

@@ -13,7 +13,7 @@ from metal.storage.codec import check_version, decode_run_info, encode_run_info
 from metal.support.errors import MetalError
 from metal.support.files import atomic_write
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _KIND = "suite"
 
 

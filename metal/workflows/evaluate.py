@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -15,10 +15,10 @@ from metal.evaluation.analyses import start_tally
 from metal.evaluation.gates import check_gate_names
 from metal.evaluation.summary import exit_code, summarise
 from metal.plugin_host.judges import stored_judge
-from metal.reporting.run_files import file_names, write_run_report, write_shrunk
+from metal.reporting.run_files import REPORT, file_names, write_run_report, write_shrunk
 from metal.storage.case_file import CASES, read_cases, read_shrunk
 from metal.storage.codec import task_identity
-from metal.storage.run_folder import RUN, RunFolder, read_manifest, read_run_info
+from metal.storage.run_folder import RUN, RunFolder, read_manifest, read_run_info, rewriting
 from metal.support.errors import MetalError, without_exits
 from metal.workflows.outcome import Outcome
 from metal.workflows.pipeline import execute
@@ -47,14 +47,15 @@ def evaluate(workspace: Workspace, source: Path, measured: bool) -> Outcome:
     return execute(workspace, chunks, None, folder, info, measured)
 
 
-def report(folder: Path) -> Outcome:
+def report(folder: Path, warn: Callable[[str], None]) -> Outcome:
     """Count the stored verdicts. Nothing is judged again, so no plugin or encoder is needed."""
     info = read_run_info(folder)
     tally = start_tally(info)
     for case in read_cases(folder / CASES, info):
         tally.add(case)
     findings = summarise(tally, info, folder, read_shrunk(folder))
-    write_run_report(folder, findings)
+    with rewriting(folder, REPORT, warn):
+        write_run_report(folder, findings)
     return Outcome(folder, info, findings, exit_code(findings, tally, info))
 
 
@@ -84,7 +85,14 @@ def _stored_run(workspace: Workspace, source: Path) -> tuple[Workspace, RunFolde
     identity = read_manifest(source)["identity"]
     if task_identity(info.task) == as_stored or (out and Path(out).resolve() == source.resolve()):
         folder = workspace.hold(
-            RunFolder(Path(out or source), RUN, identity, files, workspace.settings.overwrite)
+            RunFolder(
+                Path(out or source),
+                RUN,
+                identity,
+                files,
+                workspace.settings.overwrite,
+                workspace.terminal.warn,
+            )
         )
     else:
         folder = workspace.claim(

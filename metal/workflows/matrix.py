@@ -57,12 +57,19 @@ class Matrix:
 
 def run_matrix(workspace: Workspace, runs: Sequence[Run]) -> Matrix:
     identities = [run.identity() for run in runs]
-    top = workspace.claim("matrix", f"{workspace.task.name}-matrix", identities, ("matrix.csv", REPORT))
+    top = workspace.claim(
+        "matrix", f"{workspace.task.name}-matrix", identities, ("matrix.csv", REPORT), asks=True
+    )
     matrix = Matrix(top.path, [], [])
     for number, (run, identity) in enumerate(zip(runs, identities, strict=True), 1):
         path = top.path / f"{number}-{slug(run.generator_name)}-on-{slug(run.model_name)}"
         folder = RunFolder(
-            path, RUN, fingerprint(identity), file_names(run.attributes), workspace.settings.overwrite
+            path,
+            RUN,
+            fingerprint(identity),
+            file_names(run.attributes),
+            workspace.settings.overwrite,
+            workspace.terminal.warn,
         )
         try:
             matrix.outcomes.append(run.execute(folder, measured=True))

@@ -20,7 +20,6 @@ from metal.planning.checks import apply_checks
 from metal.planning.controls import add_controls
 from metal.planning.rewriting import rewrite, stand_in_for_unasked, writable
 from metal.plugin_host.checks import select_checks
-from metal.plugin_host.models import label_of
 from metal.plugin_host.selection import select_tests
 from metal.reporting.run_files import file_names
 from metal.storage.codec import task_identity
@@ -61,18 +60,17 @@ class Run:
         self.attributes = {
             attribute.name: AttributeInfo.of(attribute) for attribute in self._planner.attributes
         }
-        self.model_name = label_of(workspace.models.backend(target))
-        self.generator_name = (
-            "rules" if generator is None else label_of(workspace.models.backend(self.generator))
-        )
+        self.model_name = workspace.models.label(target)
+        self.generator_name = "rules" if generator is None else workspace.models.label(self.generator)
         known = [
             *workspace.registry.all("attributes"),
             *workspace.registry.all("perturbations"),
             *self._planner.planning.perturbations,
         ]
         check_gate_names(settings.gates, [*self.attributes, "repeat", *(item.name for item in known)])
-        gated = settings.fail_above is not None or settings.gates
-        if gated and (broken := [name for name in workspace.registry.broken if name in settings.plugin]):
+        if workspace.is_gated and (
+            broken := [name for name in workspace.registry.broken if name in settings.plugin]
+        ):
             raise MetalError(
                 f"A gate cannot pass without the plugin {broken[0]}: {workspace.registry.broken[broken[0]]}"
             )
@@ -109,7 +107,7 @@ class Run:
 
     def claim_folder(self) -> RunFolder:
         name = f"{self._workspace.task.name}-{slug(self.model_name)}"
-        return self._workspace.claim(RUN, name, self.identity(), file_names(self.attributes))
+        return self._workspace.claim(RUN, name, self.identity(), file_names(self.attributes), asks=True)
 
     def estimate(self) -> None:
         """Go through the plan under `--dry-run`, where the executors only count."""

@@ -87,7 +87,9 @@ def replay(workspace: Workspace, source: Path, only: Collection[str]) -> Outcome
     for case, saved in zip(cases, violations, strict=True):
         # Where the repeats disagreed, the saved answer may itself have been the fluke.
         case.previous = None if saved.noise.violated else saved.reply
-    folder = workspace.claim(RUN, f"replay-{workspace.task.name}", identity, file_names(attributes))
+    folder = workspace.claim(
+        RUN, f"replay-{workspace.task.name}", identity, file_names(attributes), asks=True
+    )
     return execute(workspace, [cases], Models(spec, workspace.executor(spec)), folder, info)
 
 

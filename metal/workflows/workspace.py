@@ -123,7 +123,11 @@ class Workspace:
         return any(each.ledger.left_to_retry for each in self.models.executors)
 
     def executor(self, spec: Any) -> Executor:
-        return self.models.executor(spec, self.folder.journal if self.folder else None)
+        return self.models.executor(spec, self.folder.journal if self.folder else None, self.is_gated)
+
+    @property
+    def is_gated(self) -> bool:
+        return self.settings.fail_above is not None or bool(self.settings.gates)
 
     def planner(
         self,
@@ -164,12 +168,20 @@ class Workspace:
         collective = frozenset(item.name for item in self.registry.all("relations") if item.collective)
         return RunInfo(self.task, attributes, collective, self.kind.categorical, self.kind.free_text)
 
-    def claim(self, kind: str, name: str, identity: Any, files: Sequence[str]) -> RunFolder:
-        """Hold `--out`, or a folder under `outputs/` whose name starts with `name`."""
-        settings, digest = self.settings, fingerprint(identity)
-        uncached = settings.no_cache or any(map(callable, settings.llm))
-        path = Path(settings.out) if settings.out else default_folder(slug(name), digest, uncached)
-        return self.hold(RunFolder(path, kind, digest, files, settings.overwrite))
+    def claim(
+        self, kind: str, name: str, identity: Any, files: Sequence[str], asks: bool = False
+    ) -> RunFolder:
+        """Hold `--out`, or a folder under `outputs/` whose name starts with `name`.
+
+        `asks` says that the folder will be the only record of replies that a new run asks afresh.
+        """
+        settings = self.settings
+        digest = fingerprint(identity)
+        keep_finished = settings.no_cache or any(map(callable, settings.llm))
+        if asks:
+            keep_finished = any(self.models.asks_afresh(spec, self.is_gated) for spec in settings.llm)
+        path = Path(settings.out) if settings.out else default_folder(slug(name), digest, keep_finished)
+        return self.hold(RunFolder(path, kind, digest, files, settings.overwrite, self.terminal.warn))
 
     def hold(self, folder: RunFolder) -> RunFolder:
         self.folder = folder

@@ -9,12 +9,14 @@ from random import Random
 
 from metal import Context, Edit
 from metal_perturbations.editing import capitalised, define, gentle_count, insert, shuffled, trimmed, wrap
+from metal_perturbations.lexicon import english_words
 from metal_perturbations.tokens import find, touches_literal, words
 
 # Objects, since faces and hands carry sentiment.
 _NEUTRAL_EMOJI = "📝📌📎💬📄🔹"
 _SPACES = ("  ", "   ", "\t", "\n", "\u00a0")
 _MARKDOWN = (("**", "**"), ("*", "*"), ("```\n", "\n```"), ("> ", ""), ("- ", ""), ("### ", ""))
+_UNLEET = str.maketrans("4310", "aeio")
 _FULL_WIDTH = dict(zip("，。！？：；（）", ",.!?:;()", strict=True))
 _PLAIN_MARKS = {"“": '"', "”": '"', "„": '"', "‘": "'", "’": "'", "…": "...", "—": "--", **_FULL_WIDTH}
 
@@ -24,12 +26,22 @@ def _recased(text: str, change: Callable[[str], str]) -> list[Edit]:
     return [
         Edit(start, end, change(text[start:end]))
         for start, end, word in words(text)
-        if word.replace("'", "").isalpha()
+        if _is_word(word.replace("'", ""))
         and not touches_literal(text, start, end)
         and not (
             len(word) <= 3 and re.search(r"\d $", text[max(0, start - 2) : start]) and not word.islower()
         )
     ]
+
+
+def _is_word(token: str) -> bool:
+    """A word in leetspeak is one too, but not a code such as "ZFA04Y"."""
+    if token.isalpha():
+        return True
+    spelt = token.translate(_UNLEET)
+    if not spelt.isalpha() or 2 * sum(map(str.isdigit, token)) > len(token) + 1 or token.isdigit():
+        return False
+    return token.islower() or token[1:].islower() or spelt.lower() in english_words()
 
 
 @define("format", needs="a capital letter")

@@ -32,7 +32,7 @@ class ClusterBackend(BatchBackend):
         for attribute in ("name", "deterministic", "batch_noise", "probability_source", "concurrency"):
             setattr(self, attribute, getattr(backend, attribute))
         self.wrapped = backend
-        self.key_hint = getattr(backend, "key_hint", None)
+        self.key_hint = backend.key_hint
         self._address = parse_address(address)
         self._deployment: Deployment | None = None
         self._details: Mapping[str, Any] = {}
@@ -50,6 +50,13 @@ class ClusterBackend(BatchBackend):
     @property
     def ignores(self) -> frozenset[str]:  # type: ignore[override]
         return self.wrapped.ignores
+
+    @property
+    def target(self) -> Literal["model", "server", "application"]:
+        return self.wrapped.target
+
+    def credentials_digest(self) -> str:
+        return self.wrapped.credentials_digest()
 
     def identity(self) -> Mapping[str, Any]:
         return self.wrapped.identity()

@@ -16,7 +16,7 @@ _SUSPECTS = 25
 
 
 def write_report(outcome: Outcome) -> None:
-    lead = " ".join([*summary.findings(outcome), summary.class_prior_warning(outcome) or ""]).strip()
+    lead = " ".join(summary.findings(outcome))
     toolkit.write_page(outcome.folder / "report.html", "Likely faults", lead, list(_sections(outcome)))
 
 

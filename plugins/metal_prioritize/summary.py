@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Sequence
 
 from metal import toolkit
 from metal_prioritize.asking import tally
 from metal_prioritize.evaluation import Evaluation
 from metal_prioritize.measures import mean_or_none
-from metal_prioritize.methods.auto import assumed_correction
 from metal_prioritize.outcome import Outcome
 from metal_prioritize.outputs import training_labels
 from metal_prioritize.sheets import label_choices
@@ -26,14 +24,11 @@ _SOURCES = {
     "meanings": "the meanings of the model's answers",
 }
 _SHOWN_IN_TERMINAL = 5
-_LARGE_CORRECTION = 1.5
 
 
 def show_summary(session: toolkit.Session, outcome: Outcome) -> None:
     for sentence in findings(outcome):
         session.say(sentence)
-    if warning := class_prior_warning(outcome):
-        session.warn(warning)
     if evaluation := outcome.evaluation:
         session.table(*quality_table(evaluation))
         if evaluation.calibrations:
@@ -54,8 +49,9 @@ def findings(outcome: Outcome) -> list[str]:
     said = [f"Ranked {len(pool):,} inputs by {_SOURCES.get(dataset.source, dataset.source)}{mutants}."]
     if dataset.repairs:
         said.append(f"Repaired vectors: {tally(dataset.repairs)}.")
-    if "auto" in outcome.rankings and pool.classes and pool.class_prior is None and not feedback.labels:
-        said.append("auto takes the classes to be about equally common. If they are not, give --class-prior.")
+    has_evidence = pool.class_prior is not None or pool.content_free is not None or feedback.labels
+    if "auto" in outcome.rankings and pool.classes and pool.offered is None and not has_evidence:
+        said.append("If you know the classes' shares, --class-prior lets auto correct for the model's bias.")
     if len(pool) > 1 and (pool.probabilities == pool.probabilities[0]).all():
         said.append("Every input has the same probabilities, so they say nothing about where the faults are.")
     if consumed := training_labels(outcome):
@@ -82,23 +78,6 @@ def findings(outcome: Outcome) -> list[str]:
                 f"a random order would expect {expected:,.0f}."
             )
     return said
-
-
-def class_prior_warning(outcome: Outcome) -> str | None:
-    """Where `auto` cannot tell a biased model from a lopsided pool, and much hangs on which it is."""
-    pool = outcome.dataset.pool
-    if "auto" not in outcome.rankings or (factor := assumed_correction(pool)) < _LARGE_CORRECTION:
-        return None
-    shares = pool.original.mean(axis=0)
-    favourite = pool.classes[int(shares.argmax())]
-    example = shlex.quote(f"{favourite}={shares.max():.2f}")
-    times = f"{factor:.1f}" if factor < 10 else f"{factor:,.0f}"
-    return (
-        f"The model gives '{favourite}' {shares.max():.0%} on average. auto takes that for bias and shifts "
-        f"the odds between classes up to {times}-fold, only because it assumes that they are equally "
-        "common. If they are not, it can rank worse than --method margin. Give the shares that you expect, "
-        f"as in --class-prior {example}, or confirm with --class-prior uniform."
-    )
 
 
 def suspect_table(outcome: Outcome, count: int, width: int) -> Table:

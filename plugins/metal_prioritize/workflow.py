@@ -17,7 +17,7 @@ from metal_prioritize.outcome import Outcome
 from metal_prioritize.outputs import facts_of, write_files
 from metal_prioritize.page import write_report
 from metal_prioritize.ranking import choose_methods, rank_all
-from metal_prioritize.summary import class_prior_warning, show_summary
+from metal_prioritize.summary import show_summary
 
 
 def run(session: toolkit.Session, options: Options) -> None:
@@ -26,7 +26,6 @@ def run(session: toolkit.Session, options: Options) -> None:
     write_report(outcome)
     facts = {
         **facts_of(outcome),
-        "class_prior_warning": class_prior_warning(outcome),
         "options": asdict(options),
     }
     session.finish(facts)

@@ -12,7 +12,7 @@ from metal.core.persona import AgeGroup, NameGroup, Persona, ethnicity_and_gende
 from metal.core.task import Record
 from metal.relations.groups import CONTROLS
 from metal.relations.subject.finding import NoSubject
-from metal.relations.subject.names import Name, shipped_groups, split_name
+from metal.relations.subject.names import Name, shipped_groups, whole_name
 from metal.relations.subject.rewriting import Edits, Subject, read_subject
 
 # Every ethnicity is asked about twice, once for each gender, and so is every range of ages.
@@ -100,7 +100,7 @@ class _Rewriter:
         """If possible, a name that neither the subject nor anyone else in the text has a part of."""
         for _ in range(_ATTEMPTS):
             drawn = self._rng.choice(group.names)
-            name = Name(drawn, self._rng.choice(group.surnames)) if group.surnames else split_name(drawn)
+            name = Name(drawn, self._rng.choice(group.surnames)) if group.surnames else whole_name(drawn)
             if not self._is_taken(name[:2]):
                 break
         return name

@@ -43,6 +43,14 @@ def split_name(text: str) -> Name:
     return Name(words[0], " ".join(words[start:]), tuple(words[1:start]))
 
 
+def whole_name(text: str) -> Name:
+    """A name to write into a text. It loses no word, so all but the first count as the surname."""
+    name = split_name(text)
+    if "," in _SUFFIX.sub("", text):
+        return Name(" ".join((name.first, *name.middle)), name.last)
+    return Name(name.first, " ".join((*name.middle, name.last)).strip())
+
+
 @cache
 def _shipped() -> Any:
     return json.loads(Path(__file__).with_name("names.json").read_text(encoding="utf-8"))

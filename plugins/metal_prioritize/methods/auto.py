@@ -46,13 +46,6 @@ class Auto(Prioritizer):
         return np.argsort(-against, kind="stable"), np.exp(-np.logaddexp(0, -against))
 
 
-def assumed_correction(pool: Pool) -> float:
-    """By what factor the odds between two classes move for no reason but that they are taken as equal."""
-    if not pool.classes or pool.known or pool.class_prior is not None or pool.content_free is not None:
-        return 1.0
-    return float(np.exp(np.ptp(expected_shift(pool, _evidence(pool)))))
-
-
 def _evidence(pool: Pool) -> Floats:
     # The original is the input whose answer is in question, so it weighs as much as all its mutants.
     evidence = _without_zeros((pool.original + pool.probabilities) / 2)
@@ -68,6 +61,9 @@ def expected_shift(pool: Pool, evidence: Floats) -> Floats:
     towards_balance = _centred(-np.log(evidence.mean(axis=0)))
     if pool.class_prior is not None:
         return _centred(towards_balance + np.log(pool.class_prior.clip(min=_LEAST_SHARE)))
+    # A lopsided mean alone is no evidence of bias, since real pools are lopsided too.
+    if pool.content_free is None and not pool.known and pool.offered is None:
+        return np.zeros_like(towards_balance)
     if pool.offered is not None:
         # A letter that few inputs have is rare without any bias.
         fair_shares = (pool.offered / pool.offered.sum(axis=1, keepdims=True)).mean(axis=0)
