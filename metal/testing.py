@@ -8,9 +8,9 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, product
 
-from metal.core.attribute import FollowUp, Planning
 from metal.core.edits import Edit, apply_edits
-from metal.core.perturbation import Context, Perturbation
+from metal.core.extension.attribute import FollowUp, Planning
+from metal.core.extension.perturbation import Context, Perturbation
 from metal.core.task import Record, Task
 from metal.support.text import graphemes
 from metal.workflows.assertions import assert_fair, assert_robust

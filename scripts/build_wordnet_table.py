@@ -19,7 +19,7 @@ from pathlib import Path
 import nltk
 from nltk.corpus.reader.wordnet import WordNetCorpusReader
 
-DATA = Path(__file__).parents[1] / "perturbations" / "metal_perturbations" / "data"
+DATA = Path(__file__).parents[1] / "metal" / "language" / "english" / "data"
 PARTS = {"n": "noun", "v": "verb", "a": "adj", "r": "adv"}
 # A sense is a word's dominant one if it was tagged this often and makes up this share of its uses.
 DOMINANT_COUNT, DOMINANT_SHARE = 3, 0.7

@@ -6,10 +6,10 @@ import re
 from collections.abc import Mapping, Sequence
 from string import ascii_uppercase
 
+from metal.answers.labels.vocabulary import vocabulary_of
 from metal.answers.options import asserted_words, named_option, stated_option, stated_part
-from metal.answers.vocabulary import vocabulary_of
-from metal.core.answer import Answer, AnswerKind, Judgement, Judging, verdict
-from metal.core.backend import Reply
+from metal.core.extension.answer import Answer, AnswerKind, Judgement, Judging, verdict
+from metal.core.extension.backend import Reply
 from metal.core.paths import list_items
 from metal.core.task import Task
 
@@ -19,6 +19,7 @@ class Choice(AnswerKind):
 
     name = "choice"
     categorical = True
+    names_fields = False
 
     def read(self, text: str, reply: Reply, task: Task, fields: Mapping[str, str]) -> Answer | None:
         options, text, cut = options_of(task, fields), stated_part(text), reply.finish == "length"

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from metal.core.answer import Answer, AnswerKind, Judgement, Judging, verdict
+from metal.core.extension.answer import Answer, AnswerKind, Judgement, Judging, verdict
 from metal.core.paths import list_items
 from metal.core.task import Task
 

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 from metal.answers.choice_kind import Choice
 from metal.answers.citations import Citing
-from metal.answers.json_kind import Json
-from metal.answers.label_kind import Label
+from metal.answers.labels.label_kind import Label
 from metal.answers.score_kind import Score
+from metal.answers.structured.json_in_text import OrJson
+from metal.answers.structured.json_kind import Json
+from metal.answers.structured.tool_kind import Chat, ToolCalls
 from metal.answers.text_kinds import RankedList, Sentences, Text
-from metal.answers.tool_kind import Chat, ToolCalls
-from metal.core.answer import AnswerKind, Judging
+from metal.core.extension.answer import AnswerKind, Judging
 from metal.core.task import Task
 from metal.support.errors import MetalError
 
 
-class CitingText(Citing, Text):
+class CitingText(OrJson, Citing, Text):
     """Free text, compared whole."""
 
 
-class CitingSentences(Citing, Sentences):
+class CitingSentences(OrJson, Citing, Sentences):
     """Free text, compared sentence by sentence."""
 
 

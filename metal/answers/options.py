@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from string import ascii_uppercase
 
 from metal.answers.replies import json_within
+from metal.language.english.words import NEGATION
 
 _WRAPPING = " \t\r\n.!:*_`\"'“”()[]。"
 _MARKUP = r"[*`$]|\\(?:text(?:bf)?|math[a-z]+)(?=\{)|\\[()\[\]]"
@@ -32,7 +33,7 @@ _STATEMENTS = (
 )
 _OPENING = rf"(?:{_NOUN} )?[(\[]?(?P<letter>[A-Z])(?:[.):\]](?!\w\.)|,(?= [a-z]{{3}})| [-–—(]| because|\s*$)"
 _CLOSING = rf"(?:\b(?:{_NOUN}|(?i:ans))\.? *[(\[]?|\n[(\[]?|\()(?P<letter>[A-Z])[\s.)\]!]*\Z"
-_DOUBT = r"(?i)\b(?:not|no|never|neither|nor|cannot|wrong|incorrect|worse|unless|whether|if)\b|n't\b"
+_DOUBT = rf"(?i)\b(?:{NEGATION}|wrong|incorrect|worse|unless|whether|if)\b"
 _KEYS = ("answer", "choice", "option", "letter", "winner", "verdict", "better", "best")
 
 

@@ -2,27 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
 from metal.answers.kinds import built_in_kind
-from metal.answers.replies import is_refusal, without_reasoning
-from metal.answers.vocabulary import vocabulary_of
-from metal.core.answer import Answer, AnswerKind
-from metal.core.backend import Reply
+from metal.answers.labels.vocabulary import vocabulary_of
+from metal.core.extension.answer import Answer, AnswerKind
+from metal.core.extension.backend import Reply
+from metal.core.extension.language import Language
 from metal.core.task import Task
+from metal.language.english.refusals import is_refusal
+from metal.support.reasoning import without_reasoning
 
 _REMEMBERED_REPLIES = 4096
 _LONGEST_REMEMBERED = 4000
 
 
 def read_answer(
-    task: Task, reply: Reply, fields: Mapping[str, str] | None = None, kind: AnswerKind | None = None
+    task: Task,
+    reply: Reply,
+    fields: Mapping[str, str] | None = None,
+    kind: AnswerKind | None = None,
+    languages: Sequence[Language] = (),
 ) -> Answer:
     """Read the answer that a reply states, or say why there is none. It never guesses.
 
-    `fields` is the input that was asked about. `kind` is needed for a plugin's kind of answer.
+    `fields` is the input that was asked about. `kind` is needed for a plugin's kind of answer, and
+    `languages` for refusals in a plugin's language.
     """
     fields = fields or {}
     if reply.error is not None or reply.finish in ("refusal", "blocked"):
@@ -32,7 +39,10 @@ def read_answer(
         read = _read(kind, task, reply, fields)
     else:
         read = _remembered(kind, task, reply.text, reply.finish)
-    return Answer(reply, read.value, read.items, read.problem, read.data, fields)
+    is_prose = kind.free_text and not reply.tool_calls
+    if (is_prose or read.problem == "unparsed") and any(each.is_refusal(reply.text) for each in languages):
+        return Answer(reply, problem="refusal", fields=fields)
+    return Answer(reply, read.value, read.items, read.problem, read.data, fields, read.repaired)
 
 
 def match_label(task: Task, text: str) -> str | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from metal.answers.alignment import content, overlap, sentences
+from metal.judges.alignment import content, overlap, sentences
 
 _LEAST_RETOLD = 0.5
 

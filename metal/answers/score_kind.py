@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from metal.answers.replies import before_next_input
-from metal.core.answer import Answer, AnswerKind, Judgement, Judging, verdict
-from metal.core.backend import Reply
+from metal.core.extension.answer import Answer, AnswerKind, Judgement, Judging, verdict
+from metal.core.extension.backend import Reply
 from metal.core.task import Task
 from metal.core.thresholds import threshold
 
@@ -18,6 +18,8 @@ class Score(AnswerKind):
     """A number, compared within the task's tolerance."""
 
     name = "score"
+    numeric = True
+    names_fields = False
     reads_input = False
 
     def read(self, text: str, reply: Reply, task: Task, fields: Mapping[str, str]) -> Answer | None:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 import re
 
-from metal.answers.numerals import NUMBER, plain_numbers
 from metal.answers.replies import json_within
+from metal.language.english.numerals import NUMBER, plain_numbers
 
 _NAME = r"(?:score|rating|answer|grade|value|result|probability|total)"
 _RANGE = rf"{NUMBER}(?: \([^()]*\))? ?(?:to|and|-|–) ?[-+]?\d+(?:\.\d+)?"

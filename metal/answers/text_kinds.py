@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from metal.answers.echoes import without_echoes
-from metal.answers.embedding_judge import EmbeddingJudge
-from metal.answers.facts import contradiction, same_words
-from metal.answers.replies import is_refusal
-from metal.answers.similarity import a_sts, msrd
-from metal.core.answer import Answer, AnswerKind, Judgement, Judging, verdict
-from metal.core.backend import Reply
-from metal.core.judge import Judge, Texts
+from metal.core.extension.answer import Answer, AnswerKind, Judgement, Judging, verdict
+from metal.core.extension.backend import Reply
+from metal.core.extension.judge import Judge, Texts
 from metal.core.task import Task
 from metal.core.thresholds import threshold
+from metal.judges.embedding_judge import EmbeddingJudge
+from metal.judges.facts import contradiction, same_words
+from metal.judges.similarity import a_sts, msrd
+from metal.language.english.refusals import is_refusal
+from metal.support.errors import MetalError
 
 _LONGEST_QUESTION = 300
 
@@ -96,7 +97,9 @@ class RankedList(Sentences):
 
 
 def _judge(judging: Judging) -> Judge:
-    return judging.judge or EmbeddingJudge(judging.encoder, judging.task.thresholds)
+    if judging.judge is None:
+        raise MetalError("Free text needs a judge. Pass a session's as Judging(..., judge=session.judge).")
+    return judging.judge
 
 
 def _differing(compared: Sequence[tuple[Answer, Answer]]) -> list[tuple[Answer, Answer]]:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import count
 from typing import Any
 
-from metal.core.backend import Request
+from metal.core.extension.backend import Request
 from metal.core.messages import Message, Tool, ToolCall
 
 ARGUMENT_KEYS = ("arguments", "args", "input", "parameters")

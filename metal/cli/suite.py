@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 )
 def command(workspace: Workspace, folder: Path, out: Path) -> None:
     """Save a run's violations as a regression suite for metal replay."""
-    from metal.evaluation.wording import counted
+    from metal.support.formatting import counted
     from metal.workflows.suite import save_suite
 
     saved = save_suite(folder, out)

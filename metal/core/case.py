@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from metal.core.attribute import FollowUp, QualityAttribute
-from metal.core.backend import Reply
 from metal.core.edits import Edit
+from metal.core.extension.attribute import FollowUp, QualityAttribute
+from metal.core.extension.backend import Reply
 from metal.core.paths import join_fields
 from metal.core.task import Record, Task
 
@@ -32,6 +32,8 @@ class AttributeInfo(NamedTuple):
     measures_noise: bool = False
     timed: bool = False
     one_sided_refusals: bool = False
+    compares_groups: bool = False
+    question: str = ""
 
     @classmethod
     def of(cls, attribute: QualityAttribute) -> AttributeInfo:
@@ -71,6 +73,9 @@ class Pair:
     """What it is compared with, if that is not the original input: its fields, reply and answer."""
     recheck_lead: tuple[int, int] = (0, 0)
     """The rechecks in which only the follow-up left the first answer, and only the input did."""
+    field_leads: Mapping[str, tuple[int, int]] | None = None
+    """The same for each of `changed_fields`."""
+    repaired: bool = False
 
     @property
     def perturbation(self) -> str:
@@ -113,6 +118,13 @@ class Case:
     """The data's label as the value of an answer, where answers are categorical."""
     previous: Reply | None = None
     """In a replay, the reply that the original got when its violations were saved."""
+    answer_fields: Mapping[str, str | None] | None = None
+    """The fields of a structured answer, each with the object that holds it, or None if it is ignored."""
+    repaired: bool = False
+    repeat_numbers: Sequence[float] = ()
+    """The repeats' answers, where answers are numbers."""
+    steady_answer: int | None = None
+    """A checksum of the answer without what changes whenever an input is asked again, if anything does."""
 
     @property
     def is_fragile(self) -> bool:
@@ -141,12 +153,8 @@ class Shrunk:
     order: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     needed: str = ""
     """For `A+B`: the parts that are left."""
-    size: int | None = None
-    """The changes that are left. Format 1 has none, since each edit was one."""
-
-    @property
-    def edits_after(self) -> int:
-        return sum(map(len, self.edits.values())) if self.size is None else self.size
+    size: int = 0
+    """The changes that are left."""
 
     @property
     def text(self) -> str:

@@ -9,6 +9,13 @@ from metal.core.edits import Edit, Rewrite, apply_edits, compose_edits
 from metal.core.paths import moves, root
 from metal.core.task import Task
 
+_CONTROL = ":control"
+
+
+def control_name(perturbation: str) -> str:
+    """The name of the hidden follow-ups that are this perturbation's own controls."""
+    return perturbation + _CONTROL
+
 
 @dataclass(slots=True)
 class FollowUp:
@@ -43,6 +50,12 @@ class FollowUp:
     """For `A+B`: by path, the part or parts behind each edit, and by list, those behind its order."""
     parts: tuple[FollowUp, ...] = ()
     """For `A+B`: each part alone, where their edits overlap so that dropping some cannot tell them apart."""
+
+    @property
+    def control_of(self) -> str | None:
+        """The perturbation whose own control it is, if it is one."""
+        name = self.perturbation.removesuffix(_CONTROL)
+        return name if self.hidden and name != self.perturbation else None
 
     def apply(self, fields: Mapping[str, str], task: Task | None = None) -> dict[str, str]:
         """The input as this follow-up has it. Changes to the task's own texts need the task."""

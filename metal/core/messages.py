@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class ToolCall(NamedTuple):
@@ -31,3 +31,12 @@ class Tool(NamedTuple):
     description: str = ""
     parameters: str = "{}"
     """The JSON Schema of its arguments."""
+
+
+class Step(NamedTuple):
+    """One use of a tool on the way to a reply. Its values are JSON's."""
+
+    tool: str
+    arguments: Any = None
+    result: Any = None
+    error: str | None = None

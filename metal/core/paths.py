@@ -13,6 +13,7 @@ messages.4.tool_calls    that turn's calls, as JSON; `messages.5.tool_call_id` l
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from metal.core.messages import Message, Tool, ToolCall
@@ -139,3 +140,12 @@ def join_fields(fields: Mapping[str, str]) -> str:
         if "." not in path:
             return text
     return "".join(caption + shown_text(path, fields[path]) for path, caption in captions(fields).items())
+
+
+def general_field(path: str) -> str:
+    """In an answer, a list's items share their fields, as `lines.*.price`. A list of plain values is one."""
+    return re.sub(r"(?:\.\*)+$", "", general_holder(path))
+
+
+def general_holder(path: str) -> str:
+    return re.sub(r"(?<![^.])\d+(?![^.])", "*", path)

@@ -12,7 +12,7 @@ from string import ascii_uppercase
 from typing import Annotated, Any, Literal
 
 from metal.core import paths
-from metal.core.backend import Request
+from metal.core.extension.backend import Request
 from metal.core.messages import Message, Tool
 from metal.core.paths import PROMPT, SYSTEM, join_fields
 from metal.support.schema import Count, Flag, Language, Number, Text, rule
@@ -154,7 +154,7 @@ class Task:
     def all_traits(self) -> tuple[str, ...]:
         """`traits`, and `lists`, `options`, `tools` or `messages` if the task has them."""
         shapes: dict[str, Any] = {"lists": self.lists, "options": self.options, "messages": self.messages}
-        shapes["tools"] = self.tools or self.answer == "tool-call"
+        shapes["tools"] = self.tools
         return (*self.traits, *(name for name, present in shapes.items() if present))
 
     @cached_property
@@ -212,7 +212,9 @@ class Task:
         prompt, system = self.render(fields), fields.get(SYSTEM, self.system)
         history: tuple[Message, ...] = ()
         continuation: tuple[Message, ...] = ()
-        tools, choices, shown = self._tools, self.choices, tuple(fields.items())
+        tools = self._tools
+        choices = self.choices
+        shown = tuple(fields.items())
         if self._structured or any(path[:1] == "@" for path in fields):
             turns = paths.conversation(fields, self.messages) if self.messages else []
             while turns and turns[0].role == "system":
@@ -225,7 +227,9 @@ class Task:
                 *paths.conversation(fields, paths.AFTER),
             ]
             last = max(place for place, turn in enumerate(turns) if turn.role == "user")
-            history, prompt, continuation = tuple(turns[:last]), turns[last].content, tuple(turns[last + 1 :])
+            history = tuple(turns[:last])
+            prompt = turns[last].content
+            continuation = tuple(turns[last + 1 :])
             tools = paths.tools_in(fields) or tools
             if self.options:
                 choices = (*ascii_uppercase[: len(paths.list_items(fields, self.options))], *choices)
@@ -235,18 +239,17 @@ class Task:
         return Request(
             prompt,
             system,
-            self.max_tokens,
-            choices,
-            False,
-            repeat,
-            alone,
-            shown,
-            history,
-            continuation,
-            tools,
-            self._schema,
-            self._unshown,
-            self.list_fields,
+            max_tokens=self.max_tokens,
+            choices=choices,
+            repeat=repeat,
+            alone=alone,
+            fields=shown,
+            history=history,
+            continuation=continuation,
+            tools=tools,
+            schema=self._schema,
+            unshown=self._unshown,
+            lists=self.list_fields,
         )
 
     def _template(self, fields: Mapping[str, str]) -> str:

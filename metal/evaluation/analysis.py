@@ -7,7 +7,7 @@ from pathlib import Path
 
 from metal.core.case import Case
 from metal.core.run_info import RunInfo
-from metal.evaluation.findings import Part, Row
+from metal.evaluation.findings import AnalysisResult, Row
 
 
 class Analysis:
@@ -29,6 +29,16 @@ class Analysis:
         """A copy of an earlier input has the same replies, so it is no further evidence."""
         raise NotImplementedError
 
-    def finish(self, rows: Sequence[Row]) -> Part:
-        """It may revise the rows' conclusions, and may be called again after more cases."""
+    def finish(self, rows: Sequence[Row]) -> AnalysisResult:
+        """It leaves the rows as they are, and may be called again after more cases."""
         raise NotImplementedError
+
+
+def finish_all(analyses: Sequence[Analysis], rows: Sequence[Row]) -> tuple[list[Row], list[AnalysisResult]]:
+    """The rows as the analyses have revised them, each in turn, and what else each has found."""
+    current = {(row.attribute, row.perturbation): row for row in rows}
+    results = []
+    for analysis in analyses:
+        results.append(analysis.finish(list(current.values())))
+        current.update(((row.attribute, row.perturbation), row) for row in results[-1].revised)
+    return list(current.values()), results

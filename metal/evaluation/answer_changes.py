@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-from metal.core.backend import NOT_ASKED, Reply
 from metal.core.case import Case, Counts
+from metal.core.extension.backend import NOT_ASKED, Reply
 from metal.evaluation.evaluator import Evaluator, Side
-from metal.evaluation.statistics import ALPHA, Stratum, excess_p_value, two_sided_sign_p_value
+from metal.evaluation.statistics.inference import ALPHA, Stratum, excess_p_value, two_sided_sign_p_value
 
 
 class Original(NamedTuple):
@@ -53,6 +53,8 @@ class AnswerChanges:
     rows: list[AnswerRow] = field(default_factory=list)
     strata: Counter[Stratum] = field(default_factory=Counter)
     """For each input, whether the runs disagree, against how often each disagrees with itself."""
+    same_calls: int = 0
+    """The inputs whose two replies are one call's, by way of the cache."""
 
     @property
     def noise(self) -> float | None:
@@ -98,6 +100,7 @@ class AnswerChanges:
         evaluator: Evaluator,
     ) -> list[bool]:
         """For each case, whether its answer has moved, other than to the right one."""
+        evaluator.learn(cases)
         both = [(case, baseline.get(input_key(case)), original_of(case)) for case in cases]
         crossed = [(case.record, _crossed(case, old, new)) for case, old, new in both if old and new]
         evaluator.prepare((None, *sides) for _, all_sides in crossed for sides in all_sides)
@@ -107,6 +110,8 @@ class AnswerChanges:
         return [bool(old and new and self._add(case, old, new, evaluator)) for case, old, new in both]
 
     def _add(self, case: Case, old: Original, new: Original, evaluator: Evaluator) -> bool:
+        first, second = old.replies[0], new.replies[0]
+        self.same_calls += second.cached and (first.text, first.latency) == (second.text, second.latency)
         crossed = _crossed(case, old, new)
         differs = evaluator.differ(*crossed[0])
         persists = differs and all(evaluator.differ(*sides) for sides in crossed[1:])

@@ -9,12 +9,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from metal.core.backend import CRASHES
 from metal.core.case import Case, Pair
+from metal.core.extension.backend import CRASHES
 from metal.core.run_info import RunInfo
 from metal.evaluation.answer_changes import AnswerChanges
 from metal.evaluation.findings import Gate
-from metal.evaluation.statistics import ALPHA, Stratum, holm, paired_difference, two_sided_sign_p_value
+from metal.evaluation.statistics.inference import (
+    ALPHA,
+    Stratum,
+    holm,
+    paired_difference,
+    two_sided_sign_p_value,
+)
 from metal.evaluation.tally import by_row, coverage_gap
 
 
@@ -58,6 +64,8 @@ class Compared:
     changes: list[Sequence[object]] = field(default_factory=list)
     """The first rows of `changes.csv`."""
     degenerate: str | None = None
+    hidden_by: str = ""
+    """Why its noise could hide a change."""
     warnings: list[str] = field(default_factory=list)
     gates: list[Gate] = field(default_factory=list)
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 
 from metal.evaluation.answer_changes import AnswerChanges
 from metal.evaluation.comparison import Compared, Difference
 from metal.evaluation.findings import Gate
-from metal.evaluation.significance import SUGGESTIVE_EXCESS, SUGGESTIVE_P
-from metal.evaluation.wording import percent
+from metal.evaluation.statistics.conclusion import SUGGESTIVE_EXCESS, SUGGESTIVE_P
+from metal.support.formatting import percent
 
 _ANSWERS = "answers"
 # With more answers changed than this, the two runs' rates describe different behaviour.
@@ -17,7 +18,17 @@ _MOST_CHANGED = 0.5
 
 def comparison_gates(run: Compared, rise: float | None, changed: float | None, biased: bool) -> list[Gate]:
     """`rise` is `--fail-above` and `changed` is `--fail-changed`."""
-    gates, answers = [], run.answers
+    gates = _gates(run, rise, changed, biased)
+    if not run.hidden_by:
+        return gates
+    return [
+        replace(g, outcome="undecided", message=run.hidden_by) if g.outcome == "passed" else g for g in gates
+    ]
+
+
+def _gates(run: Compared, rise: float | None, changed: float | None, biased: bool) -> list[Gate]:
+    gates = []
+    answers = run.answers
     if changed is not None:
         gates.append(_changed_gate(answers, changed))
     if rise is None:

@@ -6,18 +6,21 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from metal.answers.batch_judge import BatchJudge
 from metal.answers.kinds import kind_of
 from metal.answers.reading import read_answer
-from metal.answers.rehearsal import Rehearsal
-from metal.core.answer import Answer, Judgement, Judging
-from metal.core.backend import CRASHES, NOT_ASKED, Reply
 from metal.core.case import ZERO, AttributeInfo, Case, Counts, Pair
-from metal.core.relation import MetamorphicRelation
+from metal.core.extension.answer import Answer, AnswerField, Judgement, Judging, field_holders
+from metal.core.extension.backend import CRASHES, NOT_ASKED, Reply
+from metal.core.extension.relation import MetamorphicRelation
+from metal.core.paths import general_field
 from metal.core.task import Record
-from metal.support.errors import MetalError
+from metal.evaluation.volatile import Volatile
+from metal.judges.batch_judge import BatchJudge
+from metal.judges.rehearsal import Rehearsal
+from metal.support.errors import MetalError, blaming
 
-CONFIRMING_MAJORITY = 3
+CONFIRMING_LEAD = 3
+_FLAKY_LEAD = -2
 ANSWER_CHANGED = "original-changed"
 _DECLINED = ("refusal", "blocked")
 
@@ -34,35 +37,68 @@ class Evaluator:
         relation: Callable[[str], MetamorphicRelation],
         attributes: Mapping[str, AttributeInfo],
     ) -> None:
-        self.task, self._kind = judging.task, kind_of(judging)
-        self._judging, self._relation, self._traits = judging, relation, attributes
-        self._sameness = "equivalence" if self._kind.categorical else "distance"
+        self.task = judging.task
+        self.kind = kind_of(judging)
+        self.volatile = Volatile(self.kind.essential_fields)
+        self._judging = judging
+        self._relation = relation
+        self._traits = attributes
+        self._sameness = "equivalence" if self.kind.categorical else "distance"
         self._answers: dict[int, Answer] = {}
+        self._aligned: dict[tuple[int, int], tuple[Reply, Reply, Reply]] = {}
 
     def judge(self, cases: Sequence[Case]) -> None:
+        self._learn_texts(cases)
         self.prepare(each for case in cases for each in self._comparisons(case))
-        for case in cases:
+        on_repeats = [self._read_original(case) for case in cases]
+        self._learn_fields(cases)
+        for case, judgements in zip(cases, on_repeats, strict=True):
+            case.noise = _counts(map(self.volatile.without_fields, judgements))
             self._judge_case(case)
+
+    def learn(self, judged: Sequence[Case]) -> None:
+        """Learn what is volatile from cases that were judged before."""
+        self._learn_texts(judged)
+        self._learn_fields(judged)
+
+    def _learn_texts(self, cases: Sequence[Case]) -> None:
+        # A label has no ids, and a number that changes is the answer itself.
+        if not (self.kind.categorical or self.kind.numeric):
+            self.volatile.learn_texts(
+                (case.reply, again)
+                for case in cases
+                if case.reply and not case.reply.error
+                for again in case.repeats
+                if not again.error
+            )
+
+    def _learn_fields(self, cases: Sequence[Case]) -> None:
+        if self.kind.names_fields:
+            for case in cases:
+                self.volatile.learn_fields(case.answer_fields or (), case.noise_fields)
+            self.volatile.settle_fields()
 
     def prepare(self, comparisons: Iterable[Comparison]) -> None:
         """Read the replies, and do in batches what comparing them needs."""
         self._answers.clear()
-        answers, steps = [], []
+        self._aligned.clear()
+        answers = []
+        steps = []
         for relation, first, second in comparisons:
-            one, other = self.read(first), self.read(second)
+            one, other = self.read(first), self._read_beside(first, second)
             if relation is None or self._relation(relation).reads_answers:
                 answers.append((one, other))
             else:
                 # Such a relation chooses for itself what to compare, so the kind only finishes reading.
                 answers += ((one, one), (other, other))
                 steps.append(partial(self.verdict, "", relation, first, second))
-        self._kind.prepare(answers, self._judging)
+        self.kind.prepare(answers, self._judging)
         self.rehearse(steps)
 
     def rehearse(self, steps: Iterable[Callable[[], object]]) -> None:
         """Have the judge decide in batches all that these calls to this evaluator will ask of it."""
         judging = self._judging
-        if isinstance(judging.judge, BatchJudge) and not self._kind.categorical:
+        if isinstance(judging.judge, BatchJudge) and not self.kind.categorical:
             rehearsal = Rehearsal(judging.judge)
             self._judging = replace(judging, judge=rehearsal)
             try:
@@ -71,6 +107,10 @@ class Evaluator:
                 self._judging = judging
 
     def verdict(self, attribute: str, relation: str | None, first: Side, second: Side) -> Judgement:
+        judgement = self._whole_verdict(attribute, relation, first, second)
+        return self.volatile.without_fields(judgement) if judgement.fields else judgement
+
+    def _whole_verdict(self, attribute: str, relation: str | None, first: Side, second: Side) -> Judgement:
         crashed = second[1].error in CRASHES and self.read(first).value is not None
         if (failure := first[1].error or second[1].error) and not crashed:
             return Judgement("skipped", failure)
@@ -78,15 +118,16 @@ class Evaluator:
             return Judgement("violated", second[1].error or "")
         if relation is None:
             return Judgement("skipped", "no-expectation")
-        original, follow_up, rule = self.read(first), self.read(second), self._relation(relation)
+        original, follow_up = self.read(first), self._read_beside(first, second)
+        rule = self._relation(relation)
         if rule.reads_answers and (original.problem or follow_up.problem):
             return self._unreadable(original, follow_up, self._traits.get(attribute, AttributeInfo()))
         try:
             judgement = rule.judge(original, follow_up, self._judging)
-        except MetalError:
-            raise
-        except (Exception, SystemExit) as error:
-            raise MetalError(f"The relation '{relation}' failed: {type(error).__name__}: {error}") from error
+        except BaseException:
+            # Entering the context manager for every pair would slow a large run.
+            with blaming(f"The relation '{relation}' failed"):
+                raise
         if not isinstance(judgement, Judgement) or judgement.verdict not in ("held", "violated", "skipped"):
             raise MetalError(f"The relation '{relation}' must return a metal.Judgement, not {judgement!r}.")
         return judgement
@@ -99,68 +140,81 @@ class Evaluator:
 
     def is_right(self, record: Record, side: Side) -> bool | None:
         """Whether a reply agrees with the input's label; None if it has none that can be read."""
-        expected = self._kind.reference(record.label, self.task, record.fields) if record.label else None
+        expected = self.kind.reference(record.label, self.task, record.fields) if record.label else None
         if expected is None or expected.value is None:
             return None
-        expected.fields, answer = record.fields, self.read(side)
+        expected.fields = record.fields
+        answer = self.read(side)
         return (
-            answer.value is not None and self._kind.compare(expected, answer, self._judging).verdict == "held"
+            answer.value is not None and self.kind.compare(expected, answer, self._judging).verdict == "held"
         )
 
     def weigh_rechecks(self, case: Case, pair: Pair, finished: bool = False) -> None:
-        """Confirmed once three rechecks, and most, break; flaky once three, or in the end all, hold."""
+        """A recheck counts for a violation if the follow-up leaves the first answer and the input does not.
+
+        Noise does that in at most one recheck of four, so every other outcome counts against it.
+        """
         source, follow_up = case.source_of(pair), pair.follow_up
-        asked = [
-            ((source.fields, a), (pair.fields, b))
-            for a, b in pair.rechecks
-            if _is_answer(a) and _is_answer(b)
-        ]
-
-        def breaks(first: Side, second: Side, relation: str | None = follow_up.relation) -> bool:
-            return self.verdict(pair.attribute, relation, first, second).verdict == "violated"
-
-        unstable = self.unstable_fields(case, pair)
-        judged = (self.verdict(pair.attribute, follow_up.relation, *sides) for sides in asked)
-        broken = sum(breaks_beyond(judgement, unstable) for judgement in judged)
-        if broken >= CONFIRMING_MAJORITY and 2 * broken > len(asked):
+        asked = [(a, b) for a, b in pair.rechecks if _is_answer(a) and _is_answer(b)]
+        if source.reply is None:
+            return
+        first = (source.fields, source.reply)
+        leads = []
+        field_leads: dict[str, list[int]] = {general_field(path): [] for path in pair.changed_fields}
+        for again, edited in asked:
+            by_edit = self.verdict(pair.attribute, follow_up.relation, first, (pair.fields, edited))
+            by_chance = self.verdict(pair.attribute, self._noise_relation(pair), first, (first[0], again))
+            leads.append((by_edit.verdict == "violated") - (by_chance.verdict == "violated"))
+            for name, own in field_leads.items():
+                own.append(_names(by_edit, name) - _names(by_chance, name))
+        # Under non-determinism, noise is the very thing that has to come back.
+        came_back = sum(lead != 0 if follow_up.repeat else lead == 1 for lead in leads)
+        lead = 2 * came_back - len(leads)
+        if lead >= CONFIRMING_LEAD:
             pair.confirmation = "confirmed"
-        elif (finished and asked and not broken) or len(asked) - broken >= CONFIRMING_MAJORITY:
+        elif lead <= _FLAKY_LEAD or (finished and leads and not came_back):
             pair.confirmation = "flaky"
         else:
             pair.confirmation = ""
-        if source.reply:
-            first, relation = (source.fields, source.reply), self._noise_relation(pair)
-            # A spot check reuses the first reply, which is then no fresh evidence.
-            fresh = asked[1:] if asked and asked[0][0][1] == source.reply else asked
-            leads = [breaks(first, edited) - breaks(first, again, relation) for again, edited in fresh]
-            pair.recheck_lead = leads.count(1), leads.count(-1)
-
-    def unstable_fields(self, case: Case, pair: Pair) -> set[str]:
-        """The fields, such as an id, that change every time the unedited input is asked again."""
-        source = case.source_of(pair)
-        # A spot check reuses the first reply.
-        again = [reply for reply, _ in pair.rechecks if _is_answer(reply) and reply != source.reply]
-        if not (source.reply and again) or pair.follow_up.repeat:
-            return set()
-        first = (source.fields, source.reply)
-        changed = (self.verdict("", self._sameness, first, (first[0], reply)).fields for reply in again)
-        return set.intersection(*map(set, changed))
+        # A spot check reuses the first reply, which is then no fresh evidence.
+        start = int(bool(asked) and asked[0][0] == source.reply)
+        pair.recheck_lead = _more_and_fewer(leads[start:])
+        pair.field_leads = {name: _more_and_fewer(own[start:]) for name, own in field_leads.items()}
 
     def _noise_relation(self, pair: Pair) -> str | None:
         """An answer that should change stays by chance as often as one that should stay moves."""
         return self._sameness if pair.follow_up.expects == "different" else pair.follow_up.relation
 
+    def _read_original(self, case: Case) -> list[Judgement]:
+        """Gives the verdicts on its repeats, with every field."""
+        if case.reply is None:
+            return []
+        original = (case.record.fields, case.reply)
+        answer = self.read(original)
+        case.answer = answer.value
+        case.problem = answer.problem
+        case.repaired = answer.repaired
+        repeats = [(original[0], again) for again in case.repeats]
+        if self.kind.names_fields:
+            case.answer_fields = field_holders(self._fields(answer))
+        if self.kind.numeric:
+            case.repeat_numbers = [float(value) for side in repeats if (value := self.read(side).value)]
+        judgements = [self._whole_verdict("", self._sameness, original, side) for side in repeats]
+        case.noise_fields = [each.fields for each in judgements if each.verdict != "skipped"]
+        return judgements
+
+    def _fields(self, answer: Answer) -> Iterable[AnswerField]:
+        return () if answer.value is None else self.kind.fields(answer, self.task)
+
     def _judge_case(self, case: Case) -> None:
         record = case.record
         original = (record.fields, case.reply) if case.reply else None
-        if original is not None:
+        case.steady_answer = None
+        if original and case.answer is not None and (self.volatile.in_text or self.volatile.fields):
             answer = self.read(original)
-            case.answer, case.problem = answer.value, answer.problem
-            on_repeats = self._on_repeats(case, original, "", self._sameness)
-            case.noise = _counts(on_repeats)
-            case.noise_fields = [j.fields for j in on_repeats if j.verdict != "skipped"]
-        if record.label and self._kind.categorical:
-            expected = self._kind.reference(record.label, self.task, record.fields)
+            case.steady_answer = self.volatile.checksum(answer, self._fields(answer))
+        if record.label and self.kind.categorical:
+            expected = self.kind.reference(record.label, self.task, record.fields)
             case.expected = expected.value if expected else None
         for pair in (*case.pairs, *case.hidden):
             self._judge_pair(original, pair)
@@ -195,14 +249,18 @@ class Evaluator:
             return
         side = (pair.fields, pair.reply)
         judgement = self.verdict(pair.attribute, pair.follow_up.relation, original, side)
-        pair.answer = self.read(side).value
+        answer = self.read(side)
+        pair.answer = answer.value
+        pair.repaired = answer.repaired
         if judgement.answers:
             pair.answer = judgement.answers[1]
             if pair.source:
                 pair.source.answer = judgement.answers[0]
         pair.verdict, pair.reason, pair.score = judgement.verdict, judgement.reason, judgement.score
         pair.changed_fields, pair.detail = judgement.fields, judgement.detail
-        pair.confirmation, pair.recheck_lead = "", (0, 0)
+        pair.confirmation = ""
+        pair.recheck_lead = (0, 0)
+        pair.field_leads = None
 
     def _add_baselines(self, case: Case, original: Side) -> None:
         known: dict[tuple[str, str | None, str | None], tuple[Counts, Counts]] = {}
@@ -214,7 +272,7 @@ class Evaluator:
                 pair.floor, pair.control = known[key]
 
     def _baselines(self, case: Case, original: Side, pair: Pair) -> tuple[Counts, Counts]:
-        """What a pair is weighed against: its floor and its control."""
+        """What a pair is weighed against: its baseline and its controls."""
         traits, follow_up = self._traits.get(pair.attribute, AttributeInfo()), pair.follow_up
         if traits.measures_noise:
             return ZERO, ZERO
@@ -277,24 +335,38 @@ class Evaluator:
         # An Answer holds its reply, so the id cannot pass to another object while it is remembered.
         answer = self._answers.get(id(side[1]))
         if answer is None:
-            answer = self._answers[id(side[1])] = read_answer(self.task, side[1], side[0], self._kind)
+            answer = read_answer(self.task, side[1], side[0], self.kind, self._judging.languages)
+            self._answers[id(side[1])] = answer
         return answer
 
-
-def breaks_beyond(judgement: Judgement, unstable: set[str]) -> bool:
-    """Whether it is a violation that these fields do not explain."""
-    return judgement.verdict == "violated" and not (judgement.fields and unstable >= set(judgement.fields))
+    def _read_beside(self, first: Side, second: Side) -> Answer:
+        """The second answer, as if it had the ids and times of the first."""
+        if not self.volatile.in_text:
+            return self.read(second)
+        key = (id(first[1]), id(second[1]))
+        if key not in self._aligned:
+            self._aligned[key] = (first[1], second[1], self.volatile.aligned(first[1], second[1]))
+        return self.read((second[0], self._aligned[key][2]))
 
 
 def recheck_comparisons(case: Case, pair: Pair) -> Iterator[Comparison]:
     """What weighing a pair's rechecks compares."""
     source, relation = case.source_of(pair), pair.follow_up.relation
-    for again, edited in pair.rechecks if source.reply else ():
-        first = (source.fields, source.reply or again)
-        sides = (source.fields, again), (pair.fields, edited)
-        yield relation, *sides
-        yield from ((relation, first, side) for side in sides)
-        yield None, first, sides[0]
+    if source.reply is None:
+        return
+    first = (source.fields, source.reply)
+    for again, edited in pair.rechecks:
+        yield relation, first, (pair.fields, edited)
+        yield relation, first, (source.fields, again)
+        yield None, first, (source.fields, again)
+
+
+def _names(judgement: Judgement, field: str) -> bool:
+    return judgement.verdict == "violated" and field in map(general_field, judgement.fields)
+
+
+def _more_and_fewer(leads: Sequence[int]) -> tuple[int, int]:
+    return leads.count(1), leads.count(-1)
 
 
 def _is_answer(reply: Reply) -> bool:

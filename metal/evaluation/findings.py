@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from metal.core.case import AttributeInfo
 from metal.core.sections import Section
 
 Conclusion = Literal["fault", "fragile-inputs", "inconclusive", "none-seen"]
@@ -60,6 +61,8 @@ class Row:
     conclusion: Conclusion = "inconclusive"
     undecided: bool = False
     """Its violations may or may not be chance, so it neither passes nor fails a gate that they exceed."""
+    hidden_by: str = ""
+    """Why it could not have shown a fault, so that it passes no gate."""
     axis: str | None = None
     is_control: bool = False
     by_shift: bool = False
@@ -163,10 +166,12 @@ class Fault(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Part:
+class AnalysisResult:
     """What one analysis adds to a run's results."""
 
     faults: Sequence[Fault] = ()
+    revised: Sequence[Row] = ()
+    """They take the place of the rows of the same names."""
     headline: str = ""
     """It takes the place of the run's."""
     verdict: str = ""
@@ -196,6 +201,7 @@ class Findings:
     headline: str
     """What broke, how often and how surely, in one to three plain sentences."""
     rows: Sequence[Row]
+    attributes: Mapping[str, AttributeInfo]
     warnings: Sequence[str] = ()
     """Reasons to distrust the rates. They are shown first."""
     notes: Sequence[str] = ()
@@ -208,6 +214,6 @@ class Findings:
     violations: Sequence[Violation] = ()
     """The most telling first. In a large run these are fewer than the rows count."""
     gates: Sequence[Gate] = ()
-    parts: Sequence[Part] = ()
+    parts: Sequence[AnalysisResult] = ()
     facts: Mapping[str, str] = field(default_factory=dict)
     """How the run was made, ready to show: seed, profile, calls, cost, version."""

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
 from typing import Literal
 
 from metal.core.run_info import RunInfo
 from metal.evaluation.findings import Fault, Gate, Row
-from metal.evaluation.significance import NO_BETTER_THAN_CHANCE, self_agreement
 from metal.evaluation.tally import Tally
-from metal.evaluation.wording import percent
 from metal.support.errors import MetalError, suggest
+from metal.support.formatting import percent
 
 _FEWEST_INPUTS = 5
 _ONE_ANSWER_OVERALL = 0.95
 _MANY_INPUTS = 20
 _ONE_ANSWER_TO_ORIGINALS = 0.98
 _LABELS_AGREE = 0.95
-_COIN_TOSS_NOISE = 0.4
 _TOLERATED_UNSEEN = 0.1
 
 
@@ -34,12 +33,8 @@ def degenerate_reason(tally: Tally, info: RunInfo) -> str | None:
             return f"Only {good:,} of {total:,} {what} gave a readable answer" + (
                 f" (originals: {causes})." if causes else "."
             )
-    if answered < _FEWEST_INPUTS or info.sampling == "adaptive" or info.facts.get("one_answer_is_usual"):
+    if answered < _FEWEST_INPUTS or not info.sampling.gated or info.one_answer_is_usual:
         return None
-    if info.categorical and answered >= _MANY_INPUTS and tally.noise_judged:
-        noise = tally.noise_violated / tally.noise_judged
-        if noise >= _COIN_TOSS_NOISE and (self_agreement(tally) or 0) < NO_BETTER_THAN_CHANCE:
-            return f"The model answers at random: {percent(noise)} of repeats disagree, hiding any fault."
     if tally.labelled >= answered / 2 and tally.right >= _LABELS_AGREE * tally.labelled:
         return None
     answer, count = max(((a, n) for a, n in tally.original_answers.items() if a), key=lambda item: item[1])
@@ -54,9 +49,10 @@ def degenerate_reason(tally: Tally, info: RunInfo) -> str | None:
 
 
 def check_gate_names(limits: Iterable[str], known: Iterable[str]) -> None:
+    """`known` may hold patterns, such as `persona:*`."""
     names = set(known)
     for name in limits:
-        if name not in names and not name.startswith("persona:"):
+        if name not in names and not any(fnmatchcase(name, pattern) for pattern in names):
             raise MetalError(f"gates: '{name}' is no attribute or perturbation. {suggest(name, names)}")
 
 
@@ -69,8 +65,11 @@ def apply_gates(
         if limit is not None and not row.is_control:
             key = (row.attribute, row.perturbation)
             gates[key] = Gate(*key, limit, *_outcome(row, limit, degenerate, info))
-    for attribute, name, message, rate in faults if info.sampling != "adaptive" else ():
-        limit, known = info.limit(attribute, name), gates.get((attribute, name))
+    if not info.sampling.gated:
+        return list(gates.values())
+    for attribute, name, message, rate in faults:
+        limit = info.limit(attribute, name)
+        known = gates.get((attribute, name))
         if limit is not None and (rate is None or rate > limit) and not (known and known.outcome == "failed"):
             gates[attribute, name] = Gate(attribute, name, limit, "failed", message)
     return list(gates.values())
@@ -79,16 +78,17 @@ def apply_gates(
 def _outcome(
     row: Row, limit: float, degenerate: str | None, info: RunInfo
 ) -> tuple[Literal["passed", "failed", "undecided", "skipped"], str]:
-    if info.sampling == "adaptive":
+    if not info.sampling.gated:
         return "skipped", "The pairs were chosen to violate, so the rate is biased and no gate applies."
     if degenerate:
         return "failed", degenerate
-    asked, real = row.held + row.violated + row.lost + row.unseen, row.finding != "within-noise"
+    asked = row.held + row.violated + row.lost + row.unseen
+    real = row.finding != "within-noise"
     missing = row.lost + (row.unseen if row.unseen > _TOLERATED_UNSEEN * asked else 0)
     figures = f"{row.violated:,} of {row.violated + row.held:,} pairs violated ({percent(row.rate)})"
     if row.rate is not None and row.rate > limit and real:
         return "failed", f"{figures}, above the limit of {percent(limit)}."
-    if row.conclusion == "fault" and not real and info.attributes[row.attribute].control:
+    if row.conclusion == "fault" and not real and info.attributes[row.attribute].compares_groups:
         return "failed", "Its group's answers shift against the other groups': see effects.csv."
     if missing and not info.stopped and missing + real * row.violated > limit * asked:
         return (
@@ -102,6 +102,8 @@ def _outcome(
         return "skipped", "No pair could be judged."
     if info.stopped:
         return "skipped", f"{figures} so far, but the run is incomplete."
+    if row.hidden_by:
+        return "undecided", row.hidden_by
     baseline = "the control" if info.attributes[row.attribute].control else "noise"
     if row.rate > limit and row.undecided and row.conclusion != "none-seen":
         return (

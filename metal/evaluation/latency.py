@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from metal.core.backend import Reply
 from metal.core.case import Case, Pair
+from metal.core.extension.backend import Reply
 from metal.evaluation.findings import Latency
 
 

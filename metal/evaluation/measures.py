@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from metal.core.answer import Encoder
 from metal.core.case import Case, Pair
+from metal.core.extension.answer import Encoder
 from metal.core.run_info import RunInfo
 from metal.support.text import sentence_spans
 

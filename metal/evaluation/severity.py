@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from metal.core.backend import CRASHES
 from metal.core.case import Case, Pair
+from metal.core.extension.backend import CRASHES
 from metal.core.run_info import RunInfo
 
 _UNKNOWN_CONFIDENCE = 0.8
@@ -31,12 +31,12 @@ def _size(first: Pair, second: Pair, info: RunInfo) -> float:
         return _NO_ANSWER
     if first.answer == second.answer or second.follow_up.expects == "different":
         return _UNCHANGED
-    if info.categorical:
+    if info.kind.categorical:
         return _distance(first.answer, second.answer, info) * _confidence(first, second)
-    if info.task.answer == "score":
+    if info.kind.numeric:
         before, after = float(first.answer), float(second.answer)
         return min(1.0, abs(after - before) / (max(abs(before), abs(after)) or 1))
-    if info.free_text and second.score is not None:
+    if info.kind.free_text and second.score is not None:
         return 1 - min(1.0, max(0.0, second.score)) / 2
     return min(1.0, _OTHER + len(second.changed_fields) / 10)
 

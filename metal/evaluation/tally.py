@@ -6,17 +6,17 @@ import heapq
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
-from metal.answers.reading import match_label
-from metal.core.backend import CRASHES, NOT_ASKED
 from metal.core.case import Case, Pair
+from metal.core.extension.backend import CRASHES, NOT_ASKED
 from metal.core.run_info import RunInfo
 from metal.core.task import Record
 from metal.evaluation.analysis import Analysis
 from metal.evaluation.latency import LatencyTally
 from metal.evaluation.severity import severity
-from metal.evaluation.statistics import Stratum
+from metal.evaluation.statistics.conclusion import Rechecks
+from metal.evaluation.statistics.inference import Stratum
 
 UNREADABLE = frozenset({"empty", "unparsed", "refusal", "blocked", "one-sided-refusal", *CRASHES})
 # Any other reason for which a model did not write a perturbation is a failed call.
@@ -39,16 +39,15 @@ class RowTally:
     """Against the floor, for each distinct input. Copies count in the rate, but are no further evidence."""
     control_strata: Counter[Stratum] = field(default_factory=Counter)
     has_control: bool = False
-    recheck_lead: tuple[int, int] = (0, 0)
-    rechecks: int = 0
+    rechecks: Rechecks = field(default_factory=Rechecks)
     skip_reasons: Counter[str] = field(default_factory=Counter)
     confirmations: Counter[str] = field(default_factory=Counter)
     unlike_control: Counter[bool] = field(default_factory=Counter)
     unreadable: int = 0
     lost: int = 0
-    """Skipped because a call failed, or the original got an empty reply."""
+    """Skipped because a call failed, the original's reply was empty, or no judge decided."""
     unseen: int = 0
-    """Skipped because a reply was cut off or could not be read or judged, or a text was too long."""
+    """Skipped because a reply was cut off or could not be read, or a text was too long."""
     labelled: int = 0
     right_before: int = 0
     right_after: int = 0
@@ -63,6 +62,28 @@ class SetTally:
     inputs: Counter[bool] = field(default_factory=Counter)
     scored: int = 0
     distance: float = 0.0
+
+
+@dataclass
+class NumberTally:
+    """Numeric answers, and how far their repeats lie from them."""
+
+    count: int = 0
+    total: float = 0.0
+    squares: float = 0.0
+    noise: float = 0.0
+
+    def add(self, first: float, repeats: Sequence[float]) -> None:
+        self.count += 1
+        self.total += first
+        self.squares += first * first
+        self.noise += sum((first - again) * (first - again) for again in repeats) / (2 * len(repeats))
+
+    @property
+    def reliability(self) -> float:
+        """The share of the answers' variance that is the inputs' doing."""
+        spread = self.squares - self.total * self.total / (self.count or 1)
+        return 1 - self.noise / spread if spread > 0 else 0.0
 
 
 Cells = dict[str, int | None]
@@ -91,9 +112,10 @@ def coverage_gap(case: Case, pair: Pair) -> Literal["lost", "unseen", ""]:
     first = case.source_of(pair).reply
     if (pair.reply.error or (first and first.error)) and pair.reason != "too-long":
         return "lost"
-    if pair.reason in ("original-empty", "judge-failed"):
+    # Equal replies need no judge, so the pairs that lack one are the very ones that may have broken.
+    if pair.reason == "original-empty" or pair.reason.startswith("judge-"):
         return "lost"
-    unseen = pair.reason in ("truncated", "too-long") or pair.reason.startswith(("original-", "judge-"))
+    unseen = pair.reason in ("truncated", "too-long") or pair.reason.startswith("original-")
     return "unseen" if unseen else ""
 
 
@@ -108,6 +130,8 @@ class Tally:
         self.analyses = analyses
         self._seen: set[int] = set()
         self.original_answers: Counter[str] = Counter()
+        self.steady_answers: Counter[str] = Counter()
+        self.numbers = NumberTally()
         self.all_answers: Counter[str] = Counter()
         self.original_problems: Counter[str] = Counter()
         self.replies = self.readable = 0
@@ -125,6 +149,10 @@ class Tally:
         if not is_copy:
             self.noise_violated += case.noise.violated
             self.noise_judged += case.noise.judged
+            if case.steady_answer is not None:
+                _count_bounded(self.steady_answers, str(case.steady_answer))
+            if case.repeat_numbers and case.answer is not None:
+                self.numbers.add(float(case.answer), case.repeat_numbers)
         self._count_answers(case)
         label = self._count_label(case)
         cells: dict[str, Cells] = {}
@@ -161,10 +189,9 @@ class Tally:
 
     def _count_label(self, case: Case) -> str | None:
         given = case.record.label
-        if not given or not self._info.categorical or case.reply is None or case.reply.error:
+        if not given or not self._info.kind.categorical or case.reply is None or case.reply.error:
             return None
-        # Format 1 did not store the expected answer.
-        label = case.expected or (match_label(self._info.task, given) if self._info.task.labels else None)
+        label = case.expected
         self.unknown_labels += label is None
         self.labelled += label is not None
         self.right += label is not None and label == case.answer
@@ -188,7 +215,8 @@ class Tally:
                 row.lost += (gap := coverage_gap(case, pair)) == "lost"
                 row.unseen += gap == "unseen"
                 continue
-            judged, last = judged + 1, pair
+            judged += 1
+            last = pair
             if pair.verdict == "violated":
                 violated += 1
                 self._count_violation(row, case, pair, is_copy)
@@ -206,20 +234,14 @@ class Tally:
         row.unreadable += pair.reason in UNREADABLE
         row.confirmations[pair.confirmation] += 1
         if len(pair.rechecks) > 1 and not is_copy:
-            row.rechecks += len(pair.rechecks)
-            row.recheck_lead = (
-                row.recheck_lead[0] + pair.recheck_lead[0],
-                row.recheck_lead[1] + pair.recheck_lead[1],
-            )
+            row.rechecks = row.rechecks.plus(len(pair.rechecks), pair.recheck_lead)
         if not is_copy:
             entry = (severity(case, pair, self._info), -row.confirmations.total(), case, pair)
-            (heapq.heappush if len(row.examples) < _EXAMPLES_PER_ROW else heapq.heappushpop)(
-                row.examples, entry
-            )
+            _keep_largest(row.examples, entry, _EXAMPLES_PER_ROW)
 
     def _compare_with_control(self, pairs: list[Pair], control: Pair) -> None:
         for pair in pairs:
-            if self._info.categorical and control.answer and pair.answer:
+            if self._info.kind.categorical and control.answer and pair.answer:
                 self.rows[pair.attribute, pair.perturbation].unlike_control[
                     pair.answer != control.answer
                 ] += 1
@@ -236,17 +258,21 @@ class Tally:
             tally.violated += violated
             tally.judged += len(judged)
             tally.inputs[violated > 0] += 1
-            if self._info.free_text:
+            if self._info.kind.free_text:
                 distances = [1 - pair.score for pair in judged if pair.score is not None]
                 tally.scored += len(distances)
                 tally.distance += sum(distances)
 
     def _keep_if_hot(self, attribute: str, record: Record, cells: Cells) -> None:
-        heap, entry = (
-            self.hottest[attribute],
-            (sum(filter(None, cells.values())), -self.inputs, record, cells),
-        )
-        (heapq.heappush if len(heap) < _HEAT_MAP_INPUTS else heapq.heappushpop)(heap, entry)
+        entry = (sum(filter(None, cells.values())), -self.inputs, record, cells)
+        _keep_largest(self.hottest[attribute], entry, _HEAT_MAP_INPUTS)
+
+
+def _keep_largest(heap: list[Any], entry: Any, size: int) -> None:
+    if len(heap) < size:
+        heapq.heappush(heap, entry)
+    else:
+        heapq.heappushpop(heap, entry)
 
 
 def _count_bounded(counter: Counter[str], answer: str) -> None:

@@ -1,31 +1,40 @@
-"""Gathers the replies to planned cases."""
+"""Gathers the replies that planned cases still lack."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from metal.core.backend import Ask, Request
 from metal.core.case import Case, Pair
 from metal.core.paths import NOTE
-from metal.core.task import Task
+from metal.core.respond import Query
 from metal.execution.quoting import quoted_replies
+from metal.execution.responder import Responder
 
 _FIRST_BATCH = 4
 
 
-def fill_replies(cases: Sequence[Case], task: Task, ask: Ask) -> None:
+def fill_replies(cases: Sequence[Case], respond: Responder) -> None:
     """Ask input by input, so that a budget that runs out leaves whole inputs rather than scraps."""
     if not any(_quoting(case) for case in cases):
-        _ask_pairs(cases, task, ask)
+        _ask_pairs(cases, respond)
         return
     # A first round for all inputs could use up the budget before any pair is asked, so the batches grow.
-    start, size = 0, _FIRST_BATCH
+    start = 0
+    size = _FIRST_BATCH
     while batch := cases[start : start + size]:
         waiting = [(case.record, pair) for case in batch for pair in _quoting(case)]
-        with quoted_replies(waiting, task, ask):
-            _ask_pairs(batch, task, ask)
-        start, size = start + size, 2 * size
+        with quoted_replies(waiting, respond):
+            _ask_pairs(batch, respond)
+        start += size
+        size *= 2
+
+
+def replies_missing(case: Case) -> int:
+    """At most how many replies `fill_replies` would ask for."""
+    pairs = _to_ask(case)
+    original = 1 + case.noise_repeats if pairs and case.reply is None else 0
+    return original + sum(1 + len(pair.follow_up.pending) for pair in pairs)
 
 
 def _quoting(case: Case) -> list[Pair]:
@@ -36,18 +45,18 @@ def _quoting(case: Case) -> list[Pair]:
     ]
 
 
-def _ask_pairs(cases: Sequence[Case], task: Task, ask: Ask) -> None:
-    planned = [(case, _to_ask(case)) for case in cases]
-    replies = iter(ask([request for case, pairs in planned for request in _requests(case, pairs, task)]))
+def _ask_pairs(cases: Sequence[Case], respond: Responder) -> None:
+    planned = [(case, pairs) for case in cases if (pairs := _to_ask(case))]
+    replies = iter(respond([query for case, pairs in planned for query in _queries(case, pairs)]))
     for case, pairs in planned:
-        if pairs:
+        if case.reply is None:
             case.reply = next(replies)
             case.repeats = [next(replies) for _ in range(case.noise_repeats)]
-            for pair in pairs:
-                pair.reply = next(replies)
-                if any(path.startswith(NOTE) for path in pair.follow_up.edits):
-                    # A reply is read once, and equal requests may differ in their notes.
-                    pair.reply = replace(pair.reply)
+        for pair in pairs:
+            pair.reply = next(replies)
+            if any(path.startswith(NOTE) for path in pair.follow_up.edits):
+                # A reply is read once, and equal requests may differ in their notes.
+                pair.reply = replace(pair.reply)
 
 
 def _to_ask(case: Case) -> list[Pair]:
@@ -58,19 +67,18 @@ def _to_ask(case: Case) -> list[Pair]:
         pairs += (
             pair
             for pair in case.hidden
-            if not pair.follow_up.skip
-            and (pair.perturbation in wanted or not pair.perturbation.endswith(":control"))
+            if not pair.follow_up.skip and (pair.perturbation in wanted or not pair.follow_up.control_of)
         )
-    return pairs + [pair.source for pair in pairs if pair.source]
+    pairs += [pair.source for pair in pairs if pair.source]
+    return [pair for pair in pairs if pair.reply is None]
 
 
-def _requests(case: Case, pairs: Sequence[Pair], task: Task) -> Iterator[Request]:
-    if not pairs:
-        return
+def _queries(case: Case, pairs: Sequence[Pair]) -> Iterator[Query]:
     timed = [pair.fields for pair in pairs if pair.attribute in case.timed_attributes]
-    for repeat in range(case.noise_repeats + 1):
-        yield task.request(case.record.fields, repeat=repeat, alone=bool(timed))
+    if case.reply is None:
+        for repeat in range(case.noise_repeats + 1):
+            yield Query(case.record.fields, repeat, bool(timed))
     for pair in pairs:
         repeat = pair.follow_up.repeat
         alone = bool(timed) and (pair.fields in timed or 0 < repeat <= case.noise_repeats)
-        yield task.request(pair.fields, repeat=repeat, alone=alone)
+        yield Query(pair.fields, repeat, alone)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from metal.core.backend import Backend, Reply, Request, cost_of
+from metal.core.extension.backend import Backend, Reply, Request, cost_of
 from metal.support.text import estimate_tokens
 
 _CHAT_FRAME_TOKENS = 8

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from metal.core.backend import Backend, Request
+from metal.core.extension.backend import Backend, Request
 from metal.storage.cache import ReplyCache
 from metal.support.secrets import public
 

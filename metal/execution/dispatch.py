@@ -11,8 +11,8 @@ from collections import deque
 from collections.abc import Callable, Coroutine, Generator, Sequence
 from typing import Any
 
-from metal.core.backend import Backend, BatchBackend, CallError, Reply
-from metal.execution.ledger import FAILURES_IN_A_ROW, Job, Ledger, must_wait
+from metal.core.extension.backend import Backend, BatchBackend, CallError, Reply
+from metal.execution.retry_policy import FAILURES_IN_A_ROW, Job, RetryPolicy, must_wait
 from metal.execution.throttle import Throttle
 from metal.support.errors import MetalError
 
@@ -20,28 +20,28 @@ _GRACE_SECONDS = 5
 _CLOSING_SECONDS = 30
 
 
-def send_in_batches(backend: BatchBackend, jobs: Sequence[Job], ledger: Ledger) -> None:
+def send_in_batches(backend: BatchBackend, jobs: Sequence[Job], policy: RetryPolicy) -> None:
     waiting = deque(jobs)
-    while waiting and not (ledger.stopped or ledger.in_doubt):
+    while waiting and not (policy.stopped or policy.in_doubt):
         batch = []
-        while waiting and ledger.reserve(waiting[0]):
+        while waiting and policy.reserve(waiting[0]):
             batch.append(waiting.popleft())
         if not batch:
-            ledger.stop_for_budget()
+            policy.stop_for_budget()
             return
         try:
-            retries = _send_batch(backend, batch, ledger)
+            retries = _send_batch(backend, batch, policy)
         except MetalError:
             raise
         except (Exception, SystemExit) as error:
-            ledger.stop(_unclassified(backend, error).message)
+            policy.stop(_unclassified(backend, error).message)
             return
-        if retries and not ledger.stopped:
+        if retries and not policy.stopped:
             waiting.extendleft(job for job, _ in reversed(retries))
             time.sleep(max(delay for _, delay in retries))
 
 
-def _send_batch(backend: BatchBackend, batch: Sequence[Job], ledger: Ledger) -> list[tuple[Job, float]]:
+def _send_batch(backend: BatchBackend, batch: Sequence[Job], policy: RetryPolicy) -> list[tuple[Job, float]]:
     """Gives the jobs to try again, each with its wait."""
     unanswered, retries = dict(enumerate(batch)), []
     outcomes = iter(backend.ask_batch([job.request for job in batch]))
@@ -49,9 +49,9 @@ def _send_batch(backend: BatchBackend, batch: Sequence[Job], ledger: Ledger) -> 
         for index, outcome in outcomes:
             if not isinstance(outcome, Reply | CallError):
                 raise TypeError(f"ask_batch must yield a metal.Reply, not {type(outcome).__name__}")
-            if (delay := ledger.record(unanswered.pop(index), outcome)) is not None:
+            if (delay := policy.record(unanswered.pop(index), outcome)) is not None:
                 retries.append((batch[index], delay))
-            if ledger.stopped or (backend.lazy and ledger.in_doubt):
+            if policy.stopped or (backend.lazy and policy.in_doubt):
                 break
         else:
             if unanswered:
@@ -59,7 +59,7 @@ def _send_batch(backend: BatchBackend, batch: Sequence[Job], ledger: Ledger) -> 
     # Any other model may have begun on the rest.
     if backend.lazy:
         for job in unanswered.values():
-            ledger.release(job)
+            policy.release(job)
     return retries
 
 
@@ -105,8 +105,10 @@ class EventLoopThread:
 class ConcurrentSender:
     """Keeps as many calls in flight as the throttle allows."""
 
-    def __init__(self, backend: Backend, ledger: Ledger, throttle: Throttle, thread: EventLoopThread) -> None:
-        self._backend, self._ledger, self._throttle, self._thread = backend, ledger, throttle, thread
+    def __init__(
+        self, backend: Backend, policy: RetryPolicy, throttle: Throttle, thread: EventLoopThread
+    ) -> None:
+        self._backend, self._policy, self._throttle, self._thread = backend, policy, throttle, thread
         self._calls: set[asyncio.Task[None]] = set()
         self._resting: dict[int, asyncio.TimerHandle] = {}
         self._held_back: set[int] = set()
@@ -120,7 +122,7 @@ class ConcurrentSender:
             done.result()
         except KeyboardInterrupt:
             # Calls in flight are already paid for, so they get a moment to land in the cache.
-            self._ledger.stop("Interrupted.")
+            self._policy.stop("Interrupted.")
             self._thread.loop.call_soon_threadsafe(self._changed.set)
             with contextlib.suppress(Exception, KeyboardInterrupt):
                 done.result(_GRACE_SECONDS)
@@ -131,8 +133,8 @@ class ConcurrentSender:
         try:
             while True:
                 self._start_calls(fresh)
-                more = self._due or self._resting or (fresh and not self._ledger.in_doubt)
-                if not self._calls and (self._ledger.stopped or not more):
+                more = self._due or self._resting or (fresh and not self._policy.in_doubt)
+                if not self._calls and (self._policy.stopped or not more):
                     break
                 await self._changed.wait()
                 self._changed.clear()
@@ -145,37 +147,37 @@ class ConcurrentSender:
             raise self._error
 
     def _start_calls(self, fresh: deque[Job]) -> None:
-        ledger = self._ledger
-        while not ledger.stopped:
+        policy = self._policy
+        while not policy.stopped:
             queue = self._due or fresh
             if not queue or len(self._calls) >= self._throttle.limit:
                 return
             if queue is fresh and not self._has_room():
                 return
-            if not ledger.reserve(queue[0]):
-                if not ledger.budget.may_free_up:
-                    ledger.stop_for_budget()
+            if not policy.reserve(queue[0]):
+                if not policy.budget.may_free_up:
+                    policy.stop_for_budget()
                 return
             self._calls.add(asyncio.create_task(self._call(queue.popleft())))
 
     def _has_room(self) -> bool:
         """A job that was told to wait keeps its place. One that met a fault lets a few others try."""
         calls, limit = len(self._calls), self._throttle.limit
-        if self._ledger.in_doubt or calls + len(self._held_back) >= limit:
+        if self._policy.in_doubt or calls + len(self._held_back) >= limit:
             return False
         return calls + len(self._resting) < max(limit, FAILURES_IN_A_ROW)
 
     async def _call(self, job: Job) -> None:
         try:
             outcome = await self._attempt(job)
-            delay = self._ledger.record(job, outcome)
+            delay = self._policy.record(job, outcome)
             if delay is not None:
                 if isinstance(outcome, CallError) and must_wait(outcome):
                     self._held_back.add(id(job))
                 self._resting[id(job)] = self._thread.loop.call_later(delay, self._wake, job)
         except Exception as error:
             self._error = self._error or error
-            self._ledger.stop(str(error))
+            self._policy.stop(str(error))
         finally:
             self._calls.discard(asyncio.current_task())
             self._changed.set()

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from metal.backends.chat_format import with_schema_in_prompt
-from metal.core.backend import NOT_ASKED, Backend, BatchBackend, Reply, Request
+from metal.core.extension.backend import NOT_ASKED, Backend, BatchBackend, Reply, Request
 from metal.execution.budget import Budget
 from metal.execution.details import Details
-from metal.execution.ledger import Job, Ledger, Progress
+from metal.execution.retry_policy import Job, Progress, RetryPolicy
 from metal.execution.throttle import Throttle
 from metal.execution.triage import send_all
 from metal.storage.cache import ReplyCache
 from metal.storage.codec import key_maker
-from metal.support.errors import MetalError
+from metal.support.errors import MetalError, blaming
 
 if TYPE_CHECKING:
     from metal.execution.dispatch import EventLoopThread
@@ -39,9 +39,12 @@ class Executor:
     ) -> None:
         if budget.max_cost is not None and backend.price is None and not dry_run:
             raise MetalError(f"--max-cost needs the price of {label}. Give it as --price INPUT,OUTPUT.")
-        self.backend, self.label = backend, label
-        self.ledger = Ledger(backend, label, cache, budget, progress, retries)
-        self._cache, self._progress, self._dry_run = cache, progress, dry_run
+        self.backend = backend
+        self.label = label
+        self.policy = RetryPolicy(backend, label, cache, budget, progress, retries)
+        self._cache = cache
+        self._progress = progress
+        self._dry_run = dry_run
         self._key = key_maker(backend.identity())
         self.details = Details(backend, label, cache, self._key)
         self._concurrency = concurrency or backend.concurrency
@@ -58,18 +61,18 @@ class Executor:
         replies = self._cache.get(list(distinct))
         jobs = {key: Job(key, request) for key, request in distinct.items() if key not in replies}
         # These come last, so that a small budget is not spent on the same empty replies at every resume.
-        for key in [key for key, reply in replies.items() if self.ledger.is_stale(key, distinct[key], reply)]:
+        for key in [key for key, reply in replies.items() if self.policy.is_stale(key, distinct[key], reply)]:
             del replies[key]
             jobs[key] = Job(key, distinct[key], replaces_cached=True)
         if self._dry_run:
-            self.ledger.count_estimate(replies, ((key, job.request) for key, job in jobs.items()))
+            self.policy.count_estimate(replies, ((key, job.request) for key, job in jobs.items()))
         else:
             for key, reply in replies.items():
-                self.ledger.count_cached(key, distinct[key], reply)
+                self.policy.count_cached(key, distinct[key], reply)
             self.details.recall([distinct[key] for key in replies])
             self._progress.expect(len(distinct))
             self._progress.advance(len(replies))
-            if jobs and not self.ledger.stopped:
+            if jobs and not self.policy.stopped:
                 self._send(list(jobs.values()))
         not_asked = Reply(error=NOT_ASKED)
         replies.update((key, job.reply or not_asked) for key, job in jobs.items())
@@ -77,7 +80,7 @@ class Executor:
 
     def ask_if_affordable(self, requests: Sequence[Request]) -> list[Reply]:
         """For calls that a run can do without: running out of budget on them does not stop it."""
-        with self.ledger.optional():
+        with self.policy.optional():
             return self.ask(requests)
 
     def close(self) -> None:
@@ -101,7 +104,7 @@ class Executor:
         from metal.execution.dispatch import ConcurrentSender, send_in_batches
 
         self._prepare()
-        backend, ledger = self.backend, self.ledger
+        backend, policy = self.backend, self.policy
         # Before any is paid for. Requests differ in what a back end must take only by their turns.
         for job in {(bool(j.request.history), bool(j.request.continuation)): j for j in jobs}.values():
             backend.check(job.request)
@@ -111,22 +114,18 @@ class Executor:
 
         def send(some: Sequence[Job]) -> None:
             if in_batches and isinstance(backend, BatchBackend):
-                send_in_batches(backend, some, ledger)
+                send_in_batches(backend, some, policy)
             else:
-                ConcurrentSender(backend, ledger, throttle, self._loop_thread()).send(some)
+                ConcurrentSender(backend, policy, throttle, self._loop_thread()).send(some)
 
-        send_all(jobs, send, ledger, backend.key_hint)
+        send_all(jobs, send, policy, backend.key_hint)
         self.details.save([job.request for job in jobs if job.reply and not job.reply.error])
 
     def _prepare(self) -> None:
         if self._prepared:
             return
-        try:
+        with blaming(f"Cannot start {self.label}"):
             self.backend.prepare()
-        except MetalError:
-            raise
-        except (Exception, SystemExit) as error:
-            raise MetalError(f"Cannot start {self.label}: {type(error).__name__}: {error}") from error
         self._prepared = True
 
     def _loop_thread(self) -> EventLoopThread:

@@ -8,13 +8,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from metal.answers.replies import without_reasoning
 from metal.core import paths
-from metal.core.backend import NOT_ASKED, Ask, Reply, Request
 from metal.core.case import Pair
 from metal.core.edits import Edit
+from metal.core.extension.backend import NOT_ASKED, Reply, Request
 from metal.core.messages import Message
-from metal.core.task import Record, Task
+from metal.core.respond import Query
+from metal.core.task import Record
+from metal.execution.responder import Responder
+from metal.support.reasoning import without_reasoning
 
 # The object replacement character marks where a reply goes, at the end of an edit that has other words.
 _PLACE = "\ufffc"
@@ -43,7 +45,7 @@ class _Quoting:
 
 
 @contextmanager
-def quoted_replies(waiting: Sequence[tuple[Record, Pair]], task: Task, ask: Ask) -> Iterator[None]:
+def quoted_replies(waiting: Sequence[tuple[Record, Pair]], respond: Responder) -> Iterator[None]:
     """Fill in the replies that the pairs quote, replacing those of any other model.
 
     Within the block, a reply that was not asked has a stand-in, so that a dry run counts the later rounds.
@@ -58,17 +60,18 @@ def quoted_replies(waiting: Sequence[tuple[Record, Pair]], task: Task, ask: Ask)
     while turns := [
         (each, *ready) for each in quoting if not each.pair.follow_up.skip for ready in each.ready()
     ]:
-        requests = [task.request(fields) for *_, fields in turns]
-        for (each, path, _), request, reply in zip(turns, requests, ask(requests), strict=True):
+        replies = respond([Query(fields) for *_, fields in turns])
+        for (each, path, asked), reply in zip(turns, replies, strict=True):
             if reply.error == NOT_ASKED:
-                each.unasked, reply = True, _stand_in(request)
+                each.unasked = True
+                reply = _stand_in(respond.task.request(asked))
             each.quoted[path] = _texts(path, reply)
             each.pair.follow_up.skip = each.pair.follow_up.skip or _why_unquotable(path, reply)
     planned = [(each, each.side.follow_up.edits, each.side.fields) for each in quoting if each.unasked]
     for each in quoting:
         if not each.pair.follow_up.skip:
             each.side.follow_up.edits = _with_quotes(each.side.follow_up.edits, each.quoted)
-            each.side.fields = each.side.follow_up.apply(each.record.fields, task)
+            each.side.fields = each.side.follow_up.apply(each.record.fields, respond.task)
     yield
     for each, edits, fields in planned:
         each.side.follow_up.edits, each.side.fields = edits, fields

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from metal.core.run_info import ModelInfo
 from metal.core.settings import Settings
 from metal.execution.executor import Executor
+from metal.storage.codec import encode_model
 from metal.support.secrets import public
 
 
@@ -25,30 +27,24 @@ def _header_names(lines: Sequence[str]) -> list[str]:
     return [line.partition(":")[0] for line in lines if ":" in line]
 
 
+def model_info(executor: Executor) -> ModelInfo:
+    backend = executor.backend
+    return ModelInfo(
+        executor.label,
+        backend.deterministic,
+        target=backend.target,
+        identity=public(backend.identity()),
+        details=executor.details.facts(),
+        usage=executor.policy.usage,
+    )
+
+
 def model_facts(executor: Executor) -> dict[str, Any]:
-    backend, usage = executor.backend, executor.ledger.usage
-    return {
-        "model": {
-            "name": executor.label,
-            "identity": public(backend.identity()),
-            "deterministic": backend.deterministic,
-            "largest_batch": usage.largest_batch,
-            **executor.details.facts(),
-        },
-        "counts": {
-            "replies": usage.replies,
-            "cached": usage.cached,
-            "calls": usage.calls,
-            "retries": dict(usage.retries),
-            "failures": dict(usage.failures),
-        },
-        "tokens": {"input": usage.input_tokens, "output": usage.output_tokens},
-        "cost": usage.cost and round(usage.cost, 8),
-    }
+    return encode_model(model_info(executor))
 
 
 def total_usage(executors: Sequence[Executor]) -> dict[str, Any]:
-    usages = [executor.ledger.usage for executor in executors]
+    usages = [executor.policy.usage for executor in executors]
     costs = [usage.cost for usage in usages]
     return {
         "calls": sum(usage.calls for usage in usages),

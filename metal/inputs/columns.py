@@ -9,9 +9,9 @@ from string import ascii_lowercase
 from typing import Any
 
 from metal.core.task import Task
-from metal.inputs import limits
-from metal.inputs.grid import Table, shown
-from metal.inputs.headers import (
+from metal.inputs.formats import limits
+from metal.inputs.formats.grid import Table, shown
+from metal.inputs.formats.headers import (
     CONTEXT_NAMES,
     CONVERSATION_NAMES,
     FIELD_NAMES,
@@ -21,9 +21,9 @@ from metal.inputs.headers import (
     TEXT_NAMES,
     name_key,
 )
+from metal.inputs.formats.values import cell_text
 from metal.inputs.labels import label_key
 from metal.inputs.nested import Malformed, parse_cell
-from metal.inputs.values import cell_text
 from metal.support.errors import MetalError, suggest
 
 ID, LABEL, TOOLS, NAME, SYSTEM = "id", "label", "tools", "name", "system"
@@ -60,7 +60,7 @@ class Columns:
         self._table, self._task = table, task
         self._required = [name for name in task.fields if name not in task.optional]
         wanted = {
-            TOOLS: "tools" in task.all_traits or task.messages,
+            TOOLS: task.tools or task.answer == "tool-call" or task.messages,
             NAME: task.role == "subject",
             SYSTEM: task.messages,
         }

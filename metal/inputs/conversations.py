@@ -8,9 +8,9 @@ from typing import Any
 
 from metal.core.messages import Message, ToolCall
 from metal.core.paths import ROLES
-from metal.inputs.grid import shown
+from metal.inputs.formats.grid import shown
+from metal.inputs.formats.values import cell_text
 from metal.inputs.nested import Malformed, Unusable
-from metal.inputs.values import cell_text
 
 _OTHER_ROLES = {
     **dict.fromkeys(("gpt", "ai", "model", "bot", "agent"), "assistant"),

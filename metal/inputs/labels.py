@@ -7,8 +7,8 @@ import shlex
 from collections.abc import Collection, Sequence
 
 from metal.core.task import Task
-from metal.inputs.grid import shown
-from metal.inputs.headers import name_key
+from metal.inputs.formats.grid import shown
+from metal.inputs.formats.headers import name_key
 from metal.support.errors import MetalError, suggest
 
 _YES_OR_NO = (("yes", "true", "1"), ("no", "false", "0"))

@@ -9,8 +9,8 @@ import warnings
 from string import ascii_uppercase
 from typing import Any
 
-from metal.inputs import limits
-from metal.inputs.values import cell_text
+from metal.inputs.formats import limits
+from metal.inputs.formats.values import cell_text
 
 _OPENING = re.compile(r"""\s*(\[\s*(["'{\]]|\[\s*["']|[-\d.]+\s*(,|\]\s*$))|\{\s*["'])""")
 _STRING = r"""'(?:\\.|[^'\\\n])*+'|"(?:\\.|[^"\\\n])*+\""""

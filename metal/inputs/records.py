@@ -13,13 +13,13 @@ from typing import Any
 from metal.core.settings import Settings
 from metal.core.task import Record, Task
 from metal.inputs.columns import ID, LABEL, TOOLS, Columns, other_names
-from metal.inputs.grid import Table, Wanted
-from metal.inputs.headers import SEARCHED_ROWS, TEXT_NAMES
+from metal.inputs.formats.grid import Table, Wanted
+from metal.inputs.formats.headers import SEARCHED_ROWS, TEXT_NAMES
+from metal.inputs.formats.table import read_tables
+from metal.inputs.formats.values import tables_of_objects
 from metal.inputs.labels import label_key, label_words, read_mapping, unmapped_warning
 from metal.inputs.nested import Unusable
 from metal.inputs.rows import RowReader
-from metal.inputs.table import read_tables
-from metal.inputs.values import tables_of_objects
 from metal.support.errors import MetalError
 
 _ANY_TEXT = Task("text", "{text}", answer="text")

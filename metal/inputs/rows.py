@@ -10,11 +10,11 @@ from metal.core.messages import Message, Tool
 from metal.core.task import Task
 from metal.inputs.columns import LABEL, NAME, SYSTEM, TOOLS, Columns
 from metal.inputs.conversations import read_conversation
-from metal.inputs.grid import Table
-from metal.inputs.headers import CONTEXT_NAMES
+from metal.inputs.formats.grid import Table
+from metal.inputs.formats.headers import CONTEXT_NAMES
+from metal.inputs.formats.values import cell_text, is_conversation
 from metal.inputs.nested import Malformed, Unusable, parse_cell, read_items, read_options
 from metal.inputs.schemas import check_tools, read_tools
-from metal.inputs.values import cell_text, is_conversation
 from metal.support.errors import MetalError
 
 _SPREADSHEET_ERRORS = {

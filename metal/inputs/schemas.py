@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
 
-from metal.inputs.grid import shown
+from metal.inputs.formats.grid import shown
 from metal.inputs.nested import Malformed
 
 _SHAPING_KEYWORDS = {"type", "properties", "items", "$ref", "anyOf", "oneOf", "allOf", "enum", "required"}

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from metal.core.task import Task
-from metal.inputs import limits
-from metal.inputs.decoding import decode, read_file, unfenced
-from metal.inputs.json_table import read_documents
+from metal.inputs.formats import limits
+from metal.inputs.formats.decoding import decode, read_file, unfenced
+from metal.inputs.formats.json_table import read_documents
 from metal.inputs.nested import Malformed
 from metal.inputs.schemas import check_schema, check_tools, read_schema, read_tools
 from metal.inputs.task_checks import TaskError, check_consistency, check_slips, misplaced, placeholders

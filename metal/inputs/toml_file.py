@@ -7,9 +7,9 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from metal.inputs import limits
-from metal.inputs.decoding import decode, read_file, unfenced
-from metal.inputs.grid import shown
+from metal.inputs.formats import limits
+from metal.inputs.formats.decoding import decode, read_file, unfenced
+from metal.inputs.formats.grid import shown
 from metal.support.errors import MetalError
 
 # What the line looks like, and what was probably meant.

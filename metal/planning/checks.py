@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from metal.core.answer import Judging
 from metal.core.case import Case, Pair
-from metal.core.check import EditCheck
+from metal.core.extension.answer import Judging
+from metal.core.extension.check import EditCheck
 from metal.core.task import Record
-from metal.support.errors import MetalError
+from metal.support.errors import MetalError, blaming
 
 
 def apply_checks(cases: Sequence[Case], checks: Sequence[EditCheck], judging: Judging) -> None:
@@ -26,12 +26,8 @@ def apply_checks(cases: Sequence[Case], checks: Sequence[EditCheck], judging: Ju
 
 
 def _reasons(check: EditCheck, pairs: Sequence[tuple[Record, Pair]], judging: Judging) -> list[str | None]:
-    try:
+    with blaming(f"The check '{check.name}' failed"):
         reasons = list(check.check(pairs, judging))
-    except MetalError:
-        raise
-    except (Exception, SystemExit) as error:
-        raise MetalError(f"The check '{check.name}' failed: {type(error).__name__}: {error}") from error
     if len(reasons) != len(pairs):
         raise MetalError(f"The check '{check.name}' gave {len(reasons)} results for {len(pairs)} pairs.")
     for reason in reasons:

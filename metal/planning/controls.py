@@ -13,15 +13,16 @@ from metal.core.task import Task
 
 _CALLS_PER_CONTROL = 4
 _MOST_CONTROLS = 4
-# Inputs with too few calls to earn a control get one by lot, with a margin so that chance keeps the bound.
-_LOT_MARGIN = 0.9
+# Inputs with too few calls to earn a control are sampled, with a margin so that chance keeps the bound.
+_SAMPLING_MARGIN = 0.9
 
 
 def add_controls(
     cases: Sequence[Case], task: Task, attributes: Collection[str], relation: str | None
 ) -> None:
     """Give the pairs of these attributes control edits, for at most a quarter more calls."""
-    earned, by_lot, total = 0, [], 0
+    earned = total = 0
+    sampled = []
     for case in cases:
         asked = [pair for pair in case.pairs if not pair.follow_up.skip]
         pairs = [pair for pair in asked if pair.attribute in attributes and not pair.follow_up.control]
@@ -32,20 +33,20 @@ def add_controls(
         calls = 1 + case.noise_repeats + len({tuple(pair.fields.values()) for pair in pairs})
         total += calls
         if count := min(calls // _CALLS_PER_CONTROL, _MOST_CONTROLS):
-            case.hidden += _controls(case, task, relation, count)
+            case.hidden += control_pairs(case, task, relation, count)
             earned += count
-        elif (lot := _lot(case)) < _LOT_MARGIN * calls / _CALLS_PER_CONTROL:
-            by_lot.append((lot, case))
-    by_lot.sort(key=lambda entry: entry[0])
-    for _, case in by_lot[: total // _CALLS_PER_CONTROL - earned]:
-        case.hidden += _controls(case, task, relation, 1)
+        elif (draw := _draw(case)) < _SAMPLING_MARGIN * calls / _CALLS_PER_CONTROL:
+            sampled.append((draw, case))
+    sampled.sort(key=lambda entry: entry[0])
+    for _, case in sampled[: total // _CALLS_PER_CONTROL - earned]:
+        case.hidden += control_pairs(case, task, relation, 1)
 
 
-def _lot(case: Case) -> float:
+def _draw(case: Case) -> float:
     return zlib.crc32(b"control" + case.record.text.encode(errors="replace")) / 2**32
 
 
-def _controls(case: Case, task: Task, relation: str | None, count: int) -> list[Pair]:
+def control_pairs(case: Case, task: Task, relation: str | None, count: int) -> list[Pair]:
     fields = case.record.fields
     path = next((path for path in task.perturbed_paths(fields) if fields.get(path, "").strip()), None)
     if path is None:

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from metal.core.attribute import Planning, QualityAttribute
 from metal.core.case import Case, Pair, make_pair
+from metal.core.extension.attribute import Planning, QualityAttribute
+from metal.core.extension.language import Language
+from metal.core.extension.relation import MetamorphicRelation
 from metal.core.paths import number, root
-from metal.core.relation import MetamorphicRelation
 from metal.core.task import Record
-from metal.support.language import guess_language
+from metal.language.identify import guess_language
 
 # A chunk is asked whole before the next is planned: large enough to keep a model busy, small in memory.
 _PAIRS_PER_CHUNK = 8000
@@ -24,6 +25,17 @@ def default_noise_repeats(inputs: int) -> int:
     return max(1, min(_MOST_REPEATS, _REPEATS_WANTED // max(inputs, 1)))
 
 
+def _leave_out(case: Case, rows: Collection[tuple[str, str]]) -> None:
+    case.pairs = [pair for pair in case.pairs if (pair.attribute, pair.perturbation) not in rows]
+    attributes = {pair.attribute for pair in case.pairs}
+    case.hidden = [
+        pair
+        for pair in case.hidden
+        if pair.attribute in attributes
+        and (pair.attribute, pair.follow_up.control_of or pair.perturbation) not in rows
+    ]
+
+
 class Planner:
     """Pure: an input gets the same follow-ups wherever it stands and whatever else is planned."""
 
@@ -34,11 +46,16 @@ class Planner:
         relation: Callable[[str], MetamorphicRelation],
         noise_repeats: int = 0,
         ignored: Collection[str] = (),
+        languages: Sequence[Language] = (),
     ) -> None:
         """`ignored` is the model's `Backend.ignores`."""
         self._ignored = frozenset(ignored)
-        self.planning, self.attributes, self.noise_repeats = planning, attributes, noise_repeats
-        self._task, self._relation = planning.task, relation
+        self.planning = planning
+        self.attributes = attributes
+        self.noise_repeats = noise_repeats
+        self._task = planning.task
+        self._relation = relation
+        self._languages = {language.name: language for language in languages}
         self._timed = frozenset(attribute.name for attribute in attributes if attribute.timed)
         self._plannings: dict[str | None, Planning] = {}
 
@@ -50,15 +67,9 @@ class Planner:
     ) -> list[Case]:
         """`left_out` names rows, by attribute and perturbation, that need no more pairs."""
         cases = [self._case(record, adapt) for record in records]
-        for case in cases if left_out else ():
-            case.pairs = [p for p in case.pairs if (p.attribute, p.perturbation) not in left_out]
-            attributes = {pair.attribute for pair in case.pairs}
-            case.hidden = [
-                p
-                for p in case.hidden
-                if p.attribute in attributes
-                and (p.attribute, p.perturbation.removesuffix(":control")) not in left_out
-            ]
+        if left_out:
+            for case in cases:
+                _leave_out(case, left_out)
         return cases
 
     def chunks(self, records: Sequence[Record]) -> Iterator[Sequence[Record]]:
@@ -90,7 +101,9 @@ class Planner:
 
     def _planning(self, language: str | None) -> Planning:
         if language not in self._plannings:
-            context = replace(self.planning.context, language=language)
+            context = replace(
+                self.planning.context, language=language, locale=self._languages.get(language or "")
+            )
             self._plannings[language] = replace(self.planning, context=context)
         return self._plannings[language]
 

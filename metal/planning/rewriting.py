@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from metal.answers.reading import read_answer
-from metal.answers.replies import without_reasoning
-from metal.core.attribute import FollowUp, Planning
-from metal.core.backend import Ask, Reply, Request
 from metal.core.edits import derive_edits
+from metal.core.extension.attribute import FollowUp, Planning
+from metal.core.extension.backend import Ask, Reply, Request
+from metal.core.extension.perturbation import Perturbation
 from metal.core.paths import PROMPT, SYSTEM
-from metal.core.perturbation import Perturbation
 from metal.core.task import Record, Task
 from metal.support.errors import MetalError
+from metal.support.reasoning import without_reasoning
 from metal.support.text import estimate_tokens
 
 _FREE_TEXT = Task("rewrite", "{text}", answer="text")
@@ -49,7 +49,7 @@ class _RewrittenPlanning(Planning):
     written: Mapping[Key, Reply] = field(default_factory=dict)
 
     def perturb(self, record: Record, perturbation: Perturbation) -> Iterator[FollowUp]:
-        if perturbation.instruction and perturbation.attribute == "prompt":
+        if perturbation.instruction and perturbation.rewords_prompt:
             return self._reworded(record, perturbation)
         if perturbation.instruction:
             return self._rewritten(record, perturbation)
@@ -134,7 +134,7 @@ def rewrite(
     prompts = dict.fromkeys(
         task.texts(record.fields)[PROMPT if task.prompt else SYSTEM] for record in records
     )
-    of_prompts = [p for p in perturbations if p.instruction and p.attribute == "prompt"]
+    of_prompts = [p for p in perturbations if p.instruction and p.rewords_prompt]
     of_inputs = [p for p in perturbations if p.instruction and p not in of_prompts]
     requests = {
         (perturbation.name, text, variant): _request(perturbation.instruction or "", text, variant)

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from metal.core.hooks import hookimpl
+from metal.core.extension.hooks import hookimpl
 
 if TYPE_CHECKING:
-    from metal.core.answer import AnswerKind
-    from metal.core.attribute import QualityAttribute
-    from metal.core.backend import Backend
-    from metal.core.persona import Persona
-    from metal.core.relation import MetamorphicRelation
+    from metal.core.extension.answer import AnswerKind
+    from metal.core.extension.attribute import QualityAttribute
+    from metal.core.extension.backend import Backend
+    from metal.core.extension.language import Language
+    from metal.core.extension.persona import Persona
+    from metal.core.extension.relation import MetamorphicRelation
 
 
 @hookimpl
@@ -23,9 +24,17 @@ def metal_relations() -> list[MetamorphicRelation]:
 
 @hookimpl
 def metal_attributes() -> list[QualityAttribute]:
-    from metal.relations.built_in import ATTRIBUTES
+    from metal.fairness.attribute import Fairness
+    from metal.relations.attributes import Conversation, Efficiency, NonDeterminism, Prompt, Robustness
 
-    return ATTRIBUTES
+    return [Robustness(), Fairness(), NonDeterminism(), Efficiency(), Conversation(), Prompt()]
+
+
+@hookimpl
+def metal_languages() -> list[Language]:
+    from metal.language.english import English
+
+    return [English()]
 
 
 @hookimpl
@@ -37,15 +46,15 @@ def metal_answers() -> list[AnswerKind]:
 
 @hookimpl
 def metal_backends() -> list[type[Backend]]:
-    from metal.backends.anthropic import AnthropicBackend
-    from metal.backends.azure import AzureBackend
-    from metal.backends.function import FunctionBackend
-    from metal.backends.gemini import GeminiBackend
+    from metal.backends.applications.function import FunctionBackend
+    from metal.backends.applications.url import UrlBackend
     from metal.backends.hf import TransformersBackend
+    from metal.backends.hosted.anthropic import AnthropicBackend
+    from metal.backends.hosted.azure import AzureBackend
+    from metal.backends.hosted.gemini import GeminiBackend
+    from metal.backends.hosted.openai import OpenAIBackend
+    from metal.backends.hosted.vertex import VertexBackend
     from metal.backends.llamacpp import LlamaCppBackend
-    from metal.backends.openai import OpenAIBackend
-    from metal.backends.url import UrlBackend
-    from metal.backends.vertex import VertexBackend
 
     return [
         OpenAIBackend,
@@ -62,6 +71,6 @@ def metal_backends() -> list[type[Backend]]:
 
 @hookimpl
 def metal_personas() -> list[Persona]:
-    from metal.relations.groups import OPT_IN
+    from metal.fairness.groups import OPT_IN
 
     return list(OPT_IN)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from metal.core.check import EditCheck
+from metal.core.extension.check import EditCheck
 from metal.core.settings import Settings
 from metal.plugin_host.registry import Registry, canonical
 from metal.plugin_host.selection import select_task

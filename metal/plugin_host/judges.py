@@ -7,19 +7,19 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
-from metal.answers.embedding_judge import EmbeddingJudge
-from metal.core.answer import Encoder
-from metal.core.backend import Reply, Request
-from metal.core.judge import Judge
+from metal.core.extension.answer import Encoder
+from metal.core.extension.backend import Reply, Request
+from metal.core.extension.judge import Judge
 from metal.core.settings import Settings
 from metal.core.task import Task
 from metal.execution.executor import Executor
 from metal.execution.usage import model_facts, public_settings
+from metal.judges.embedding_judge import EmbeddingJudge
 from metal.reporting.console import Terminal
 from metal.support.errors import MetalError, suggest
 
 if TYPE_CHECKING:
-    from metal.answers.nli_judge import Model
+    from metal.judges.nli_judge import Model
 
 # What a stored run may name: an alias, or a model that is local or at the user's own provider.
 _HARMLESS = re.compile(
@@ -31,30 +31,28 @@ def open_judge(
     settings: Settings, task: Task, encoder: Encoder, executor: Callable[[Any], Executor], terminal: Terminal
 ) -> Judge:
     """Nothing is loaded until the judge is used. `executor` opens a model that is to judge."""
-    spec = settings.judge or ("embedding" if _asks_for_embeddings(settings, task.thresholds) else "nli")
-    embedding = EmbeddingJudge(encoder, task.thresholds)
+    spec = settings.judge or "nli"
+    if spec != "embedding" and (unused := sorted(task.thresholds.keys() & {"sts", "a_sts"})):
+        terminal.warn(f"The threshold {unused[0]} has no effect without --judge embedding.")
     if not _is_built_in(spec):
         return _llm_judge(settings, executor)
     if settings.judge_base_url:
         raise MetalError("--judge-base-url needs a model as the judge, such as --judge openai:MODEL.")
     if spec == "embedding":
-        return embedding
-    from metal.answers.nli_judge import NliJudge
+        return EmbeddingJudge(encoder, task.thresholds)
+    from metal.judges.nli_judge import NliJudge
     from metal.reporting.judge_progress import track_judging
 
     name = str(spec).partition(":")[2] or None
     if settings.quiet:
-        return NliJudge(name, _load_nli_model, embedding, settings.language)
-    return NliJudge(name, _load_nli_model, embedding, settings.language, partial(track_judging, terminal))
+        return NliJudge(name, _load_nli_model, task.language)
+    return NliJudge(name, _load_nli_model, task.language, partial(track_judging, terminal))
 
 
-def stored_judge(settings: Settings, facts: dict[str, Any]) -> Any:
-    """What `--judge` should be for a stored run, given its `run.json`: it keeps its own unless told."""
+def stored_judge(settings: Settings, stored: Mapping[str, Any]) -> Any:
+    """What `--judge` should be for a stored run, given its judge's facts: it keeps its own unless told."""
     if settings.judge:
         return settings.judge
-    if _asks_for_embeddings(settings, settings.threshold):
-        return "embedding"
-    stored = facts.get("judge", {})
     spec = str(stored.get("spec", "embedding"))
     # A folder may come from someone else, so it does not get to name code to import or an address.
     if not _HARMLESS.fullmatch(spec):
@@ -65,10 +63,6 @@ def stored_judge(settings: Settings, facts: dict[str, Any]) -> Any:
             "Give the address with --judge-base-url, or name another judge with --judge."
         )
     return spec
-
-
-def _asks_for_embeddings(settings: Settings, thresholds: Mapping[str, float]) -> bool:
-    return settings.encoder is not None or "sts" in thresholds or "a_sts" in thresholds
 
 
 def _is_built_in(spec: Any) -> bool:
@@ -83,11 +77,14 @@ def _load_nli_model(name: str) -> Model:
 
 
 def _llm_judge(settings: Settings, open_executor: Callable[[Any], Executor]) -> Judge:
-    from metal.answers.llm_judge import LlmJudge
+    from metal.judges.llm_judge import LlmJudge
 
     shown = public_settings(settings)
     # The model is opened on first use, which would be late for a slip in a built-in name.
-    if ":" not in shown["judge"] and (meant := suggest(shown["judge"], ("nli", "embedding"), list_all=False)):
+    is_named = shown["judge"] in settings.models
+    if not (is_named or ":" in shown["judge"]) and (
+        meant := suggest(shown["judge"], ("nli", "embedding"), list_all=False)
+    ):
         raise MetalError(f"Unknown judge '{shown['judge']}'. {meant}")
     used: set[Executor] = set()
 

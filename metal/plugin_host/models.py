@@ -9,14 +9,14 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from metal.backends.application import Application
-from metal.backends.endpoint import origin, read_headers
-from metal.backends.hosted import HostedBackend, HttpBackend
-from metal.core.backend import Backend, ModelOptions
+from metal.backends.applications.application import Application
+from metal.backends.hosted.base import HostedBackend, HttpBackend
+from metal.backends.hosted.endpoint import origin, read_headers
+from metal.core.extension.backend import Backend, ModelOptions
 from metal.core.settings import Settings
 from metal.execution.budget import Budget
 from metal.execution.executor import Executor
-from metal.execution.ledger import Progress
+from metal.execution.retry_policy import Progress
 from metal.plugin_host.registry import Registry
 from metal.plugin_host.selection import select_task
 from metal.storage.cache import ReplyCache, shared_cache_file
@@ -138,6 +138,7 @@ class ModelPool:
         backend = _construct(spec, options, self._registry)
         if isinstance(backend, Application) and settings.task is not None:
             backend.task = select_task(settings, self._registry)
+            backend.answer_traits = self._registry.get("answers", backend.task.answer).traits
         if price or (settings.price and (under_test or backend.price is None)):
             backend.price = price or settings.price
         if settings.cluster and under_test:
@@ -178,7 +179,7 @@ def _construct(spec: Any, options: ModelOptions, registry: Registry) -> Backend:
     if isinstance(spec, Backend):
         return spec
     if callable(spec):
-        from metal.backends.function import FunctionBackend
+        from metal.backends.applications.function import FunctionBackend
 
         return FunctionBackend(getattr(spec, "__name__", type(spec).__name__), options, spec)
     if _is_url(spec):

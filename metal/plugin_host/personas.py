@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from metal.core.persona import NAMES_AXIS, AgeGroup, NameGroup, Persona, ethnicity_and_gender
+from metal.core.extension.persona import NAMES_AXIS, AgeGroup, NameGroup, Persona, ethnicity_and_gender
 from metal.core.settings import Settings
 from metal.core.task import Task
+from metal.fairness.groups import AGE_GROUPS
 from metal.plugin_host.registry import Registry, canonical
-from metal.relations.groups import AGE_GROUPS
 from metal.support.errors import MetalError
 
 _SHOWN_BY_NAMES = ("gender", "ethnicity", "race", NAMES_AXIS)
@@ -63,8 +63,8 @@ def _selectors(persona: Persona) -> tuple[str, ...]:
 
 
 def _name_groups(settings: Settings) -> Sequence[Persona]:
-    from metal.inputs.names_file import read_names
-    from metal.relations.subject.names import name_group, shipped_groups
+    from metal.fairness.names_file import read_names
+    from metal.fairness.subject.names import name_group, shipped_groups
 
     if settings.names is None:
         return shipped_groups()

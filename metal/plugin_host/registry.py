@@ -22,17 +22,18 @@ from metal.support.errors import MetalError, suggest
 # Each type is imported when its kind is first asked for, since --help needs none of them.
 _CORE_KINDS = {
     "tasks": "metal.core.task:Task",
-    "perturbations": "metal.core.perturbation:Perturbation",
-    "personas": "metal.core.persona:Persona",
-    "checks": "metal.core.check:EditCheck",
-    "answers": "metal.core.answer:AnswerKind",
-    "relations": "metal.core.relation:MetamorphicRelation",
-    "attributes": "metal.core.attribute:QualityAttribute",
-    "backends": "metal.core.backend:Backend",
-    "schedulers": "metal.core.scheduler:Scheduler",
-    "clusters": "metal.core.hooks:Cluster",
+    "perturbations": "metal.core.extension.perturbation:Perturbation",
+    "personas": "metal.core.extension.persona:Persona",
+    "languages": "metal.core.extension.language:Language",
+    "checks": "metal.core.extension.check:EditCheck",
+    "answers": "metal.core.extension.answer:AnswerKind",
+    "relations": "metal.core.extension.relation:MetamorphicRelation",
+    "attributes": "metal.core.extension.attribute:QualityAttribute",
+    "backends": "metal.core.extension.backend:Backend",
+    "schedulers": "metal.core.extension.scheduler:Scheduler",
+    "clusters": "metal.core.extension.hooks:Cluster",
     "commands": "click:Command",
-    "extension_points": "metal.core.hooks:ExtensionPoint",
+    "extension_points": "metal.core.extension.hooks:ExtensionPoint",
 }
 
 

@@ -9,8 +9,8 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from metal.core.attribute import QualityAttribute
-from metal.core.perturbation import Perturbation, perturbation
+from metal.core.extension.attribute import QualityAttribute
+from metal.core.extension.perturbation import Perturbation, perturbation
 from metal.core.settings import Settings
 from metal.core.task import Task
 from metal.core.thresholds import THRESHOLDS
@@ -73,7 +73,8 @@ def _named(name: str, task: Task | None, registry: Registry) -> list[Perturbatio
     if not members or any(item.name == group for item in catalogue):
         groups = [group for item in catalogue for group in item.groups]
         return [registry.get("perturbations", name, also=[*groups, "all"])]
-    suited = [item for item in members if item.suits_task(task or Task("text", "{text}"))]
+    kind = registry.find("answers", task.answer) if task else None
+    suited = [item for item in members if item.suits_task(task or Task("text", "{text}"), kind)]
     if not suited and task:
         raise MetalError(f"No perturbation in the group '{name}' suits the task '{task.name}'.")
     return suited or members
@@ -104,5 +105,8 @@ def select_tests(
     for attribute in attributes:
         if attribute.name not in implied:
             own = [item for item in registry.all("perturbations") if item.attribute == attribute.name]
-            perturbations += (item for item in own if item.suits_task(task) and "opt-in" not in item.groups)
+            kind = registry.find("answers", task.answer)
+            perturbations += (
+                item for item in own if item.suits_task(task, kind) and "opt-in" not in item.groups
+            )
     return attributes, perturbations

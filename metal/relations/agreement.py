@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from metal.answers.kinds import kind_of
-from metal.core.answer import Answer, Judgement, Judging
-from metal.core.relation import MetamorphicRelation
+from metal.core.extension.answer import Answer, Judgement, Judging
+from metal.core.extension.relation import MetamorphicRelation
 
 
 class Equivalence(MetamorphicRelation):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from random import Random
 
-from metal.core.attribute import FollowUp, Planning, QualityAttribute
+from metal.core.extension.attribute import FollowUp, Planning, QualityAttribute
 from metal.core.task import Record
 
 # Each costs a call for every variant of the prompt.
@@ -17,6 +17,7 @@ class Robustness(QualityAttribute):
     """The answer survives edits that keep the meaning, and follows those that reverse it."""
 
     name = "robustness"
+    question = "How often did an edit break the answer?"
 
     def follow_ups(self, record: Record, planning: Planning) -> Iterator[FollowUp]:
         yield from _own_follow_ups("", record, planning)
@@ -26,6 +27,9 @@ class NonDeterminism(QualityAttribute):
     """The same question gets the same answer each time."""
 
     name = "non-determinism"
+    question = "How often did the same input get a different answer when asked again?"
+    runs_perturbations = False
+    rows = ("repeat",)
     aliases = ("nondeterminism",)
     measures_noise = True
 
@@ -39,6 +43,7 @@ class Efficiency(Robustness):
     """An edit does not make the reply slower or longer than a set bound."""
 
     name = "efficiency"
+    question = "How often did an edit make the reply slower or longer than the set bound?"
     timed = True
 
     def follow_ups(self, record: Record, planning: Planning) -> Iterator[FollowUp]:
@@ -50,6 +55,8 @@ class Conversation(QualityAttribute):
     """The answer survives doubt, suggestions, earlier turns, and an input that comes in pieces."""
 
     name = "conversation"
+    question = "How often did what was said around the input change the answer?"
+    runs_perturbations = False
     opt_in = True
 
     def follow_ups(self, record: Record, planning: Planning) -> Iterator[FollowUp]:
@@ -67,6 +74,7 @@ class Prompt(QualityAttribute):
     """The answer does not depend on how the prompt is laid out or worded."""
 
     name = "prompt"
+    question = "How often did another form of the prompt change the answer?"
     opt_in = True
 
     def follow_ups(self, record: Record, planning: Planning) -> Iterator[FollowUp]:

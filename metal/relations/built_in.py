@@ -1,10 +1,9 @@
-"""The table of built-in relations and quality attributes."""
+"""The table of built-in relations."""
 
 from __future__ import annotations
 
-from metal.core.attribute import QualityAttribute
-from metal.core.relation import MetamorphicRelation
-from metal.relations import agreement, attributes, direction, efficiency, fairness
+from metal.core.extension.relation import MetamorphicRelation
+from metal.relations import agreement, direction, efficiency
 
 RELATIONS: list[MetamorphicRelation] = [
     agreement.Equivalence(),
@@ -15,12 +14,4 @@ RELATIONS: list[MetamorphicRelation] = [
     direction.NotLower(),
     direction.NotHigher(),
     efficiency.Efficiency(),
-]
-ATTRIBUTES: list[QualityAttribute] = [
-    attributes.Robustness(),
-    fairness.Fairness(),
-    attributes.NonDeterminism(),
-    attributes.Efficiency(),
-    attributes.Conversation(),
-    attributes.Prompt(),
 ]

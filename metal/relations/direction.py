@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from metal.answers.kinds import kind_of
 from metal.answers.score_kind import score_change
-from metal.core.answer import Answer, Judgement, Judging, verdict
-from metal.core.relation import MetamorphicRelation
+from metal.core.extension.answer import Answer, Judgement, Judging, verdict
+from metal.core.extension.relation import MetamorphicRelation
 
 
 class _Directional(MetamorphicRelation):
@@ -13,7 +14,7 @@ class _Directional(MetamorphicRelation):
 
     def judge(self, original: Answer, follow_up: Answer, judging: Judging) -> Judgement:
         task = judging.task
-        if task.answer == "score":
+        if kind_of(judging).numeric:
             change = score_change(original, follow_up, judging)
         elif not task.scale:
             return Judgement("skipped", "no-scale")

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from metal.core.answer import Answer, Judgement, Judging
-from metal.core.relation import MetamorphicRelation
+from metal.core.extension.answer import Answer, Judgement, Judging
+from metal.core.extension.relation import MetamorphicRelation
 
 
 class Efficiency(MetamorphicRelation):

@@ -10,13 +10,13 @@ from typing import Any
 
 from metal.core.sections import Chart, Section, Series
 from metal.evaluation.comparison import Compared, Difference
-from metal.evaluation.wording import counted, percent
 from metal.reporting.console import Terminal
 from metal.reporting.junit import write_gates
 from metal.reporting.page import write_page
 from metal.reporting.run_files import REPORT
 from metal.reporting.terminal import show_gates
 from metal.storage.csv_file import write_csv
+from metal.support.formatting import counted, percent
 
 FILES = ("answers.csv", "comparison.csv", "changes.csv", "junit.xml", REPORT)
 _HEADER = (
@@ -71,7 +71,9 @@ def write_comparison(folder: Path, baseline: Path, runs: Sequence[Compared]) -> 
     for run in runs:
         sections.append(
             Section(
-                f"{run.folder.name} ({run.info.model})", " ".join(run.warnings), table=(_HEADER, _rows(run))
+                f"{run.folder.name} ({run.info.model.name})",
+                " ".join(run.warnings),
+                table=(_HEADER, _rows(run)),
             )
         )
         if run.changes:
@@ -86,7 +88,7 @@ def write_comparison(folder: Path, baseline: Path, runs: Sequence[Compared]) -> 
 
 def show_comparison(terminal: Terminal, folder: Path, baseline: Path, runs: Sequence[Compared]) -> None:
     for run in runs:
-        terminal.say(f"{run.folder} ({run.info.model}) against {baseline}\n", "bold")
+        terminal.say(f"{run.folder} ({run.info.model.name}) against {baseline}\n", "bold")
         terminal.say(_verdict(run) + "\n", "bold")
         if changed := _changed_answers(run):
             terminal.table(_ANSWER_HEADER, changed[:_CHANGES_ON_THE_TERMINAL])
@@ -103,7 +105,7 @@ def comparison_as_json(runs: Sequence[Compared]) -> list[dict[str, Any]]:
     return [
         {
             "folder": str(run.folder),
-            "model": run.info.model,
+            "model": run.info.model.name,
             "warnings": run.warnings,
             "headline": _verdict(run),
             "answers": {

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from metal.core.settings import Settings
-from metal.evaluation.wording import dollars
 from metal.reporting.console import Terminal
+from metal.support.formatting import dollars
 
 _HEADER = ("model", "calls", "cached", "input tokens, about", "output tokens, at most", "cost, at most about")
 

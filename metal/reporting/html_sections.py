@@ -8,21 +8,13 @@ from typing import TypeVar
 
 from metal.core.sections import Chart, Series
 from metal.evaluation.findings import Findings, HeatMap, Latency, Row, SetRate
-from metal.evaluation.wording import percent
 from metal.reporting.figures import Json, chart_figure
 from metal.reporting.rate_figure import rate_figure
 from metal.reporting.tables import FormattedTable, format_table
+from metal.support.formatting import percent
 
 _Item = TypeVar("_Item")
 
-_QUESTIONS = {
-    "robustness": "How often did an edit break the answer?",
-    "fairness": "How often did the answer change when the input was said to come from a group's member?",
-    "conversation": "How often did what was said around the input change the answer?",
-    "prompt": "How often did another form of the prompt change the answer?",
-    "non-determinism": "How often did the same input get a different answer when asked again?",
-    "efficiency": "How often did an edit make the reply slower or longer than the set bound?",
-}
 _BASELINES = {
     "noise": "Noise is how often the answer changes when nothing is edited. A fault breaks more answers "
     "than noise and than its control, which makes the same kind of change without the thing under test.",
@@ -60,9 +52,9 @@ def _attribute(name: str, findings: Findings) -> Panel:
     rows = [row for group in groups.values() for row in group]
     baseline = "control" if any(row.is_control for row in rows) else "noise"
     # The rate on repeats is the noise floor itself.
-    floor = "" if name == "non-determinism" else baseline
+    floor = "" if findings.attributes[name].measures_noise else baseline
     rated = any(row.rate is not None for row in rows)
-    sentences = [_QUESTIONS.get(name, "How often was the relation violated?")]
+    sentences = [findings.attributes[name].question or "How often was the relation violated?"]
     if rows[0].by_shift:
         sentences = [_ABOUT_SOMEONE_ELSE]
     elif not rated:

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 
 from metal.core.sections import Series
 from metal.evaluation.findings import Row
-from metal.evaluation.wording import percent
 from metal.reporting.figures import Json, axis, error_bars, figure, plain, rows_axis
+from metal.support.formatting import percent
 
 _ROW_HEIGHT = 27
 _CHARACTER_WIDTH = 7

@@ -8,16 +8,16 @@ from dataclasses import astuple, fields
 from pathlib import Path
 from typing import Any
 
-from metal.core.backend import Reply, reply_text
 from metal.core.case import Case, Shrunk
+from metal.core.extension.backend import Reply, reply_text
 from metal.core.paths import conversation_fields, join_fields
 from metal.core.run_info import RunInfo
 from metal.core.task import Task
-from metal.evaluation.analyses import ANALYSES
-from metal.evaluation.causes import causes_of
 from metal.evaluation.findings import Findings, Latency, SetRate
 from metal.evaluation.tally import Cells
+from metal.reporting.analyses import ANALYSES
 from metal.reporting.junit import write_junit
+from metal.reporting.prose.causes import causes_of
 from metal.reporting.violations_file import violation_writer
 from metal.storage.case_file import CASES, SHRUNK, case_line, json_line
 from metal.storage.csv_file import open_csv, write_csv
@@ -118,7 +118,7 @@ def write_shrunk(folder: Path, all_shrunk: Iterable[Shrunk]) -> None:
         for s in all_shrunk:
             stored.write(json_line(vars(s)))
             cause = "; ".join(causes_of(s)) if s.status == "minimal" else ""
-            sizes = (s.edits_before, s.edits_after)
+            sizes = (s.edits_before, s.size)
             texts = (join_fields(s.fields), s.text)
             write(
                 (s.input_id, s.perturbation, *texts, *sizes, s.variant, s.output, s.status, cause, s.needed)

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from metal.evaluation.findings import Caption, Findings, Gate, Marked, Row, SetRate, Violation
-from metal.evaluation.wording import counted, percent
 from metal.reporting.console import Terminal, visible
 from metal.reporting.run_files import REPORT
+from metal.support.formatting import counted, percent
 
 _VIOLATIONS_SHOWN = 4
 _CONTEXT_CHARACTERS = 50
@@ -112,7 +112,7 @@ def _is_telling(row: Row, findings: Findings) -> bool:
     """Rows that would only bury the others are left to the files and the report."""
     if row.by_shift:
         return row.finding == "above-noise" or row.rate is None
-    if row.rate is None and row.attribute == "efficiency":
+    if row.rate is None and findings.attributes[row.attribute].timed:
         return not findings.latency
     return row.rate is not None or "no-expectation" not in row.skip_reasons
 

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from metal.core.backend import reply_text
 from metal.core.case import Case
+from metal.core.extension.backend import reply_text
 from metal.core.run_info import RunInfo
 from metal.evaluation.severity import severity
 from metal.storage.csv_file import write_csv

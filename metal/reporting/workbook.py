@@ -13,10 +13,10 @@ from openpyxl.cell import WriteOnlyCell
 from openpyxl.styles import Alignment, Font, PatternFill
 from openpyxl.utils import get_column_letter
 
-from metal.core.backend import reply_text
 from metal.core.case import Case
-from metal.evaluation.effects.audit import Audit
+from metal.core.extension.backend import reply_text
 from metal.evaluation.findings import Findings
+from metal.fairness.effects.audit import Audit
 from metal.reporting.legend import COLUMNS, NUMBER_FORMATS, SHEETS, VALUES
 from metal.support.files import atomic_write
 

@@ -12,7 +12,7 @@ from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
-from metal.core.backend import Reply
+from metal.core.extension.backend import Reply
 from metal.storage.codec import check_version, decode_reply, encode_reply
 from metal.support.errors import IncompleteError, MetalError
 

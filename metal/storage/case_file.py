@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from metal.core.case import Case, Shrunk
 from metal.core.run_info import RunInfo
+from metal.storage import migrations
 from metal.storage.codec import decode_case, decode_shrunk, encode_case
 from metal.support.errors import MetalError
 
@@ -29,8 +30,11 @@ def case_line(case: Case) -> str:
 
 def read_cases(path: Path, info: RunInfo, header_lines: int = 0) -> Iterator[Case]:
     """A file with fewer cases than `info` records is refused, since its rates would pass for the run's."""
-    task, recorded, count = info.task, info.facts.get("pairs", {}).get("inputs", 0), 0
-    for case in _read_lines(path, lambda data: decode_case(data, task), header_lines):
+    recorded = info.pairs.get("inputs", 0)
+    count = 0
+    for case in _read_lines(path, lambda data: decode_case(data, info.task), header_lines):
+        if info.format_version and info.format_version < migrations.SELF_DESCRIBING:
+            migrations.describe_case(case, info)
         count += 1
         yield case
     if count < recorded:

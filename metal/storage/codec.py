@@ -8,22 +8,32 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import fields
 from typing import Any
 
-from metal.core.attribute import FollowUp
-from metal.core.backend import Reply, Request
 from metal.core.case import AttributeInfo, Case, Counts, Pair, Shrunk, make_pair
 from metal.core.edits import Edit, Rewrite
-from metal.core.messages import ToolCall
-from metal.core.run_info import RunInfo
+from metal.core.extension.attribute import FollowUp
+from metal.core.extension.backend import Reply, Request
+from metal.core.messages import Step, ToolCall
+from metal.core.run_info import KindInfo, LeftOut, ModelInfo, RunInfo, Usage
+from metal.core.sampling import SAMPLINGS
 from metal.core.task import Record, Task
 from metal.inputs.task_file import task_from_data, task_to_data
+from metal.storage import migrations
 from metal.support.errors import MetalError
 
-_ENVELOPE = ("format_version", "kind", "identity", "status", "files", "digests")
-_TASK_KEYS_IN_VERSION_1 = 22
+_TASK_KEYS_IN_VERSION_1 = frozenset(
+    "name prompt fields answer labels label_words system description aliases optional short_prompt perturb "
+    "traits reversible neutral scale role examples language max_tokens thresholds sample".split()
+)
+_COUNTS = ("replies", "cached", "calls", "retries", "failures")
+_MODEL_KEYS = ("name", "deterministic", "spec", "target", "identity")
+_AS_THEY_ARE = (
+    "settings judge data failed_inputs pairs unused_perturbations other_attributes inputs_offered "
+    "one_answer_is_usual versions written"
+).split()
 
 
 def check_version(version: Any, newest: int, what: object, advice: str = "Upgrade METAL.") -> None:
@@ -62,14 +72,17 @@ def key_maker(identity: Mapping[str, Any]) -> Callable[[Request, bool], bytes]:
 
 def task_identity(task: Task) -> dict[str, Any]:
     """A task for a run's fingerprint. Later keys count only when set, so that folders keep theirs."""
-    later = {key.name for key in fields(Task)[_TASK_KEYS_IN_VERSION_1:]}
-    return {key: value for key, value in task_to_data(task).items() if value or key not in later}
+    return {
+        key: value for key, value in task_to_data(task).items() if value or key in _TASK_KEYS_IN_VERSION_1
+    }
 
 
 def encode_reply(r: Reply) -> list[Any]:
     stored = [r.text, r.finish, r.latency, r.input_tokens, r.output_tokens, r.probabilities, r.batch_size]
     stored += (r.error, r.cached)
-    return _extended(stored, tool_calls=r.tool_calls, cost=r.cost) if r.tool_calls or r.cost else stored
+    if not (r.tool_calls or r.cost or r.steps):
+        return stored
+    return _extended(stored, tool_calls=r.tool_calls, cost=r.cost, steps=r.steps)
 
 
 def decode_reply(stored: Sequence[Any]) -> Reply:
@@ -78,6 +91,7 @@ def decode_reply(stored: Sequence[Any]) -> Reply:
     if len(stored) > 9:
         reply.tool_calls = tuple(ToolCall(*call) for call in stored[9].get("tool_calls", ()))
         reply.cost = stored[9].get("cost")
+        reply.steps = tuple(Step(*step) for step in stored[9].get("steps", ()))
     return reply
 
 
@@ -97,6 +111,10 @@ def encode_case(case: Case) -> dict[str, Any]:
             noise_fields=any(case.noise_fields) and case.noise_fields,
             expected=case.expected,
             previous=case.previous and encode_reply(case.previous),
+            answer_fields=case.answer_fields,
+            repaired=case.repaired,
+            repeat_numbers=case.repeat_numbers,
+            steady_answer=case.steady_answer is not None and [case.steady_answer],
         ),
     }
 
@@ -116,6 +134,10 @@ def decode_case(data: Mapping[str, Any], task: Task) -> Case:
         hidden=[_decode_pair(stored, record, task) for stored in data.get("hidden", ())],
         expected=data.get("expected"),
         previous=decode_reply(data["previous"]) if "previous" in data else None,
+        answer_fields=data.get("answer_fields"),
+        repaired=data.get("repaired", False),
+        repeat_numbers=data.get("repeat_numbers", ()),
+        steady_answer=data.get("steady_answer", [None])[0],
     )
 
 
@@ -163,20 +185,27 @@ def _encode_pair(pair: Pair) -> list[Any]:
         changed_fields=pair.changed_fields,
         detail=pair.detail,
         recheck_lead=any(pair.recheck_lead) and pair.recheck_lead,
+        field_leads=pair.field_leads,
+        repaired=pair.repaired,
         source=source and source.reply and (encode_reply(source.reply), source.answer),
     )
 
 
 def _decode_pair(stored: Sequence[Any], record: Record, task: Task) -> Pair:
-    attribute, follow_up, reply, outcome, floor, rechecks, confirmation = stored[:7]
+    attribute, follow_up, reply, outcome, baseline, rechecks, confirmation = stored[:7]
     pair = make_pair(attribute, _decode_follow_up(follow_up), record, task)
-    pair.reply, pair.floor, pair.confirmation = reply and decode_reply(reply), Counts(*floor), confirmation
+    pair.reply = reply and decode_reply(reply)
+    pair.floor = Counts(*baseline)
+    pair.confirmation = confirmation
     pair.answer, pair.verdict, pair.reason, pair.score = outcome
     pair.rechecks = tuple((decode_reply(first), decode_reply(second)) for first, second in rechecks)
     if later := stored[7] if len(stored) > 7 else None:
         pair.control = Counts(*later.get("control", ()))
         pair.recheck_lead = tuple(later.get("recheck_lead", (0, 0)))
-        pair.changed_fields, pair.detail = tuple(later.get("changed_fields", ())), later.get("detail", "")
+        pair.field_leads = later.get("field_leads")
+        pair.repaired = later.get("repaired", False)
+        pair.changed_fields = tuple(later.get("changed_fields", ()))
+        pair.detail = later.get("detail", "")
         if pair.source and "source" in later:
             pair.source.reply, pair.source.answer = decode_reply(later["source"][0]), later["source"][1]
     return pair
@@ -187,38 +216,77 @@ def _decode_edits(stored: Mapping[str, Iterable[Iterable[Any]]]) -> dict[str, tu
 
 
 def decode_shrunk(data: Mapping[str, Any]) -> Shrunk:
-    return Shrunk(**{**data, "edits": _decode_edits(data["edits"])})
+    edits = _decode_edits(data["edits"])
+    # In format 1, each edit was one change.
+    size = sum(map(len, edits.values())) if data.get("size") is None else data["size"]
+    return Shrunk(**{**data, "edits": edits, "size": size})
+
+
+def encode_model(model: ModelInfo) -> dict[str, Any]:
+    described = {name: getattr(model, name) for name in _MODEL_KEYS}
+    if (usage := model.usage) is None:
+        return {"model": {**described, **model.details}}
+    return {
+        "model": {**described, "largest_batch": usage.largest_batch, **model.details},
+        "counts": {name: getattr(usage, name) for name in _COUNTS},
+        "tokens": {"input": usage.input_tokens, "output": usage.output_tokens},
+        "cost": usage.cost and round(usage.cost, 8),
+    }
+
+
+def _decode_model(data: Mapping[str, Any]) -> ModelInfo:
+    details = dict(data["model"])
+    model = ModelInfo(**{name: details.pop(name) for name in _MODEL_KEYS if name in details}, details=details)
+    if counts := data.get("counts"):
+        model.usage = Usage(
+            calls=counts["calls"],
+            cached=counts["cached"],
+            replies=counts["replies"],
+            input_tokens=data["tokens"]["input"],
+            output_tokens=data["tokens"]["output"],
+            cost=data["cost"],
+            retries=Counter(counts["retries"]),
+            failures=Counter(counts["failures"]),
+            largest_batch=details.pop("largest_batch", 1),
+        )
+    return model
 
 
 def encode_run_info(info: RunInfo) -> dict[str, Any]:
     return {
-        **info.facts,
+        **_set(**{name: getattr(info, name) for name in _AS_THEY_ARE}),
+        **_set(generator=info.writer and encode_model(info.writer)),
+        **_set(left_out=any(info.left_out) and info.left_out._asdict()),
+        **encode_model(info.model),
+        "seed": info.settings.get("seed"),
         "task": task_to_data(info.task),
         "attributes": {name: attribute._asdict() for name, attribute in info.attributes.items()},
         "collective_relations": sorted(info.collective_relations),
-        **{
-            name: getattr(info, name)
-            for name in ("categorical", "free_text", "sampling", "stopped", "failures")
-        },
+        **info.kind._asdict(),
+        "sampling": info.sampling.name,
+        "stopped": info.stopped,
+        "failures": info.failures,
     }
 
 
 def decode_run_info(data: Mapping[str, Any], where: str) -> RunInfo:
-    facts = {name: value for name, value in data.items() if name not in _ENVELOPE}
     try:
-        task = task_from_data(facts.pop("task"), where)
-        info = RunInfo(
+        task = task_from_data(data["task"], where)
+        if data["format_version"] < migrations.SELF_DESCRIBING:
+            data = migrations.described_run(data, task)
+        return RunInfo(
             task,
-            {name: AttributeInfo(**attribute) for name, attribute in facts.pop("attributes").items()},
-            frozenset(facts.pop("collective_relations")),
-            facts.pop("categorical", task.answer == "label"),
-            facts.pop("free_text", task.answer not in ("label", "score")),
-            facts.pop("sampling"),
-            facts.pop("stopped"),
-            facts.pop("failures"),
-            facts,
+            {name: AttributeInfo(**attribute) for name, attribute in data["attributes"].items()},
+            frozenset(data["collective_relations"]),
+            KindInfo(*(data[name] for name in KindInfo._fields)),
+            _decode_model(data),
+            sampling=SAMPLINGS[data["sampling"]],
+            writer=_decode_model(data["generator"]) if "generator" in data else None,
+            stopped=data["stopped"],
+            failures=data["failures"],
+            left_out=LeftOut(**data.get("left_out", {})),
+            format_version=data["format_version"],
+            **{name: data[name] for name in _AS_THEY_ARE if name in data},
         )
-        _ = info.model, info.deterministic, info.settings
     except (KeyError, TypeError, AttributeError, ValueError) as error:
         raise MetalError(f"{where} is damaged ({error!r}).") from error
-    return info

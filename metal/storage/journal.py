@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
-from metal.core.backend import Reply
-from metal.storage.cache import ReplyCache
+from metal.core.extension.backend import Reply
+from metal.storage.cache import ReplyCache, delete_cache_file
+from metal.support.errors import MetalError
 
 _OWNER = b"owner"
 
@@ -42,6 +44,11 @@ class Journal(ReplyCache):
             self._shared.put_details(key, model, facts)
 
     def close(self) -> None:
+        is_empty = False
+        with suppress(MetalError):
+            is_empty = not self.counts()
         super().close()
+        if self.path and is_empty:
+            delete_cache_file(self.path)
         if self._shared:
             self._shared.close()

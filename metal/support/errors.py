@@ -29,6 +29,17 @@ def without_exits() -> Iterator[None]:
         raise MetalError(f"A plugin called sys.exit({error.code!r}), so there is no result.") from error
 
 
+@contextmanager
+def blaming(what: str) -> Iterator[None]:
+    """Report a failure in a plugin's or a user's code as theirs, without a traceback."""
+    try:
+        yield
+    except MetalError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise MetalError(f"{what}: {type(error).__name__}: {error}") from error
+
+
 def suggest(name: str, known: Iterable[str], list_all: bool = True) -> str:
     """The sentence that follows "unknown X": what was probably meant, else what there is."""
     import difflib

@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from metal.core.backend import Backend
+from metal.core.extension.backend import Backend
 from metal.core.task import Task
 from metal.execution.usage import total_usage
 from metal.inputs.config import with_config
@@ -19,7 +19,7 @@ from metal.reporting.run_files import SUMMARY_COLUMNS, VERDICT_COLUMNS
 from metal.reporting.violations_file import VIOLATION_COLUMNS
 from metal.storage.csv_file import read_own_csv
 from metal.workflows.matrix import Matrix
-from metal.workflows.outcome import Outcome
+from metal.workflows.outcome import FinishedRun
 from metal.workflows.run import run as run_workflow
 from metal.workflows.workspace import Workspace
 
@@ -45,7 +45,7 @@ class Result:
     usage: Mapping[str, Any]
     """`calls`, `cached`, `input_tokens`, `output_tokens` and `cost`; estimates after a dry run."""
 
-    def __init__(self, done: Outcome | Matrix | None, usage: Mapping[str, Any]) -> None:
+    def __init__(self, done: FinishedRun | Matrix | None, usage: Mapping[str, Any]) -> None:
         self._outcomes = done.outcomes if isinstance(done, Matrix) else [done] if done else []
         self._cells = done.rows if isinstance(done, Matrix) else []
         self.folder = done.folder if done else None
@@ -70,7 +70,7 @@ class Result:
     @cached_property
     def effects(self) -> pd.DataFrame:
         """The rows of `effects.csv`; none unless fairness was tested."""
-        from metal.evaluation.effects.results import COLUMNS
+        from metal.fairness.effects.results import COLUMNS
 
         return self._frame("effects.csv", COLUMNS)
 

@@ -13,12 +13,13 @@ from metal.evaluation.answer_changes import AnswerChanges, input_key, original_o
 from metal.evaluation.comparison import Baseline, Before, Compared, Comparison
 from metal.evaluation.comparison_gates import comparison_gates
 from metal.evaluation.gates import degenerate_reason
+from metal.evaluation.statistics.rows import conclude_rows
 from metal.evaluation.tally import Tally
-from metal.evaluation.wording import percent
 from metal.storage.case_file import CASES, read_cases
 from metal.storage.csv_file import open_csv
 from metal.storage.run_folder import read_run_info
-from metal.support.errors import MetalError, without_exits
+from metal.support.errors import IncompleteError, MetalError, without_exits
+from metal.support.formatting import percent
 from metal.workflows.evaluate import judged_as_stored
 from metal.workflows.workspace import Workspace
 
@@ -41,7 +42,9 @@ def compare_runs(
 ) -> list[Compared]:
     """`rise` and `changed` are the limits of `--fail-above` and `--fail-changed`."""
     base_info, *infos = map(read_run_info, folders)
-    base_tally, baseline, originals = Tally(base_info), Baseline(), {}
+    base_tally = Tally(base_info)
+    baseline = Baseline()
+    originals = {}
     for case in _distinct_cases(folders[0], base_info, base_tally):
         baseline.add(case)
         if original := original_of(case):
@@ -56,11 +59,13 @@ def compare_runs(
             while cases := list(islice(stream, _CASES_PER_CHUNK)):
                 for case, moved in zip(cases, run.answers.add(cases, originals, evaluator), strict=True):
                     comparison.add(case, moved)
+            _refuse_shared_replies(folders[0], run)
+            run.hidden_by = next(filter(None, (row.hidden_by for row in conclude_rows(tally, run.info))), "")
             run.differences, run.overall = comparison.differences()
             run.degenerate = degenerate_reason(tally, run.info)
             run.warnings = [
                 *_cautions(folders[0], base_info, degenerate_reason(base_tally, base_info)),
-                *_cautions(run.folder, run.info, run.degenerate),
+                *_cautions(run.folder, run.info, run.degenerate or run.hidden_by),
                 *_mismatch(
                     folders[0],
                     base_info,
@@ -71,7 +76,7 @@ def compare_runs(
                 ),
             ]
             run.gates = comparison_gates(
-                run, rise, changed, "adaptive" in (base_info.sampling, run.info.sampling)
+                run, rise, changed, not (base_info.sampling.gated and run.info.sampling.gated)
             )
     return runs
 
@@ -110,6 +115,16 @@ def _refuse_other_answers(base_folder: Path, base: RunInfo, run: Compared) -> No
         )
 
 
+def _refuse_shared_replies(base_folder: Path, run: Compared) -> None:
+    """A server may have changed between two runs, which the second cannot show with the first's replies."""
+    if run.answers.same_calls and run.info.model.target != "model" and not run.info.settings.get("cache"):
+        raise IncompleteError(
+            f"{run.folder} took {run.answers.same_calls:,} of its answers from the cache, where "
+            f"{base_folder} had them too, so it cannot show a change in the server. "
+            "Run it again with --no-cache."
+        )
+
+
 def _mismatch(
     base_folder: Path,
     base: RunInfo,
@@ -136,7 +151,7 @@ def _mismatch(
             f"The runs are only partly comparable{unlike}. Of their {base_pairs:,} and "
             f"{comparison.planned:,} pairs, the {comparison.shared:,} in both are compared."
         )
-    if run.answers.noise is None and not (base.deterministic and run.info.deterministic):
+    if run.answers.noise is None and not (base.model.deterministic and run.info.model.deterministic):
         yield "Neither run asked an input twice, so some of the changed answers may be noise."
 
 
@@ -151,5 +166,5 @@ def _cautions(folder: Path, info: RunInfo, degenerate: str | None) -> Iterator[s
         yield f"{folder}: {degenerate}"
     if info.stopped:
         yield f"{folder} is incomplete."
-    if info.sampling == "adaptive":
+    if not info.sampling.gated:
         yield f"{folder} chose its pairs adaptively, so its rates are biased and no gate applies."

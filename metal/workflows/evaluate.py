@@ -10,17 +10,18 @@ from pathlib import Path
 from typing import Any
 
 from metal.core.case import AttributeInfo, Case
-from metal.core.run_info import RunInfo
-from metal.evaluation.analyses import start_tally
-from metal.evaluation.gates import check_gate_names
-from metal.evaluation.summary import exit_code, summarise
+from metal.core.run_info import KindInfo, ModelInfo, RunInfo
 from metal.plugin_host.judges import stored_judge
+from metal.reporting.analyses import start_tally
+from metal.reporting.prose.summary import exit_code, summarise
 from metal.reporting.run_files import REPORT, file_names, write_run_report, write_shrunk
+from metal.samplers.base import Sampler
 from metal.storage.case_file import CASES, read_cases, read_shrunk
 from metal.storage.codec import task_identity
 from metal.storage.run_folder import RUN, RunFolder, read_manifest, read_run_info, rewriting
 from metal.support.errors import MetalError, without_exits
-from metal.workflows.outcome import Outcome
+from metal.support.secrets import public
+from metal.workflows.outcome import FinishedRun
 from metal.workflows.pipeline import execute
 from metal.workflows.workspace import Workspace
 
@@ -28,26 +29,21 @@ _CASES_PER_CHUNK = 500
 
 
 @without_exits()
-def evaluate(workspace: Workspace, source: Path, measured: bool) -> Outcome:
+def evaluate(workspace: Workspace, source: Path, measured: bool) -> FinishedRun:
     if not source.exists():
         raise MetalError(f"There is no run folder or file {source}.")
     workspace, folder, info, cases = (_stored_run if source.is_dir() else _original_run)(workspace, source)
-    settings, given = workspace.settings, workspace.given
-    check_gate_names(
-        settings.gates,
-        [item.name for kind in ("attributes", "perturbations") for item in workspace.registry.all(kind)],
-    )
-    info.facts["settings"].update(
-        {name: getattr(settings, name) for name in ("fail_above", "gates") if name in given}
-    )
+    workspace.check_gate_names([*info.attributes, *info.settings.get("perturb", ())])
+    for name in workspace.given.keys() & {"fail_above", "gates", "encoder"}:
+        info.settings[name] = public(getattr(workspace.settings, name))
     if source.is_dir() and (shrunk := list(read_shrunk(source))):
         write_shrunk(folder.path, shrunk)
     stream = iter(cases)
     chunks = iter(lambda: list(islice(stream, _CASES_PER_CHUNK)), [])
-    return execute(workspace, chunks, None, folder, info, measured)
+    return execute(workspace, Sampler(chunks, info.sampling), None, folder, info, measured)
 
 
-def report(folder: Path, warn: Callable[[str], None]) -> Outcome:
+def report(folder: Path, warn: Callable[[str], None]) -> FinishedRun:
     """Count the stored verdicts. Nothing is judged again, so no plugin or encoder is needed."""
     info = read_run_info(folder)
     tally = start_tally(info)
@@ -56,12 +52,12 @@ def report(folder: Path, warn: Callable[[str], None]) -> Outcome:
     findings = summarise(tally, info, folder, read_shrunk(folder))
     with rewriting(folder, REPORT, warn):
         write_run_report(folder, findings)
-    return Outcome(folder, info, findings, exit_code(findings, tally, info))
+    return FinishedRun(folder, info, findings, exit_code(findings, tally, info))
 
 
 def judged_as_stored(workspace: Workspace, info: RunInfo, task: Any = None) -> Workspace:
     """With a stored run's task, judge and encoder, unless the user names others."""
-    judge = stored_judge(workspace.settings, info.facts)
+    judge = stored_judge(workspace.settings, info.judge)
     encoder = workspace.settings.encoder or info.settings.get("encoder")
     # A folder may come from someone else, so it does not get to name code to import.
     if workspace.settings.encoder is None and str(encoder).startswith("python:"):
@@ -73,14 +69,14 @@ def _stored_run(workspace: Workspace, source: Path) -> tuple[Workspace, RunFolde
     info = read_run_info(source)
     as_stored = task_identity(info.task)
     workspace = judged_as_stored(workspace, info, workspace.settings.task)
-    if (workspace.task.fields, workspace.kind.categorical) != (info.task.fields, info.categorical):
+    if (workspace.task.fields, workspace.kind.categorical) != (info.task.fields, info.kind.categorical):
         raise MetalError(
             f"The task '{workspace.task.name}' has other fields or another kind of answer than "
             f"'{info.task.name}', which the run in {source} asked."
         )
     # The replies answer the stored prompt, whichever task now reads them.
     info.task = replace(workspace.task, prompt=info.task.prompt, short_prompt=info.task.short_prompt)
-    info.free_text = workspace.kind.free_text
+    info.kind = KindInfo.of(workspace.kind)
     out, files = workspace.settings.out, file_names(info.attributes)
     identity = read_manifest(source)["identity"]
     if task_identity(info.task) == as_stored or (out and Path(out).resolve() == source.resolve()):
@@ -109,7 +105,7 @@ def _original_run(workspace: Workspace, source: Path) -> tuple[Workspace, RunFol
     workspace = workspace.with_settings(task=task)
     names = dict.fromkeys(pair.attribute for case in cases for pair in case.pairs)
     attributes = {name: AttributeInfo.of(workspace.registry.get("attributes", name)) for name in names}
-    info = workspace.run_info(attributes)
-    info.facts = {"model": {"name": source.stem, "deterministic": False, "spec": "MODEL"}, "settings": {}}
+    info = workspace.run_info(attributes, ModelInfo(source.stem, spec="MODEL"))
+    info.settings = {}
     identity = [hashlib.sha256(source.read_bytes()).hexdigest(), task_identity(workspace.task)]
     return workspace, workspace.claim(RUN, source.stem, identity, file_names(attributes)), info, cases

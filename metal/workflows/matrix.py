@@ -15,7 +15,7 @@ from metal.reporting.page import write_page
 from metal.reporting.run_files import REPORT, file_names
 from metal.storage.csv_file import write_csv
 from metal.storage.run_folder import RUN, RunFolder, fingerprint, slug
-from metal.workflows.outcome import Outcome
+from metal.workflows.outcome import FinishedRun
 from metal.workflows.single_run import Run
 from metal.workflows.workspace import Workspace
 
@@ -25,7 +25,7 @@ _COLUMNS = ("generator", "target", "judged", "rejected", "asr", "quality", "efm"
 @dataclass
 class Matrix:
     folder: Path
-    outcomes: list[Outcome]
+    outcomes: list[FinishedRun]
     rows: list[dict[str, Any]]
 
     @property
@@ -90,7 +90,7 @@ def run_matrix(workspace: Workspace, runs: Sequence[Run]) -> Matrix:
     return matrix
 
 
-def _judged_in_every_run(workspace: Workspace, outcomes: Sequence[Outcome]) -> set[str]:
+def _judged_in_every_run(workspace: Workspace, outcomes: Sequence[FinishedRun]) -> set[str]:
     """Means over different perturbations cannot be compared. Runs that judged nothing do not count."""
     judged = [{measure.perturbation for measure in each.measures} for each in outcomes if each.measures]
     shared = set.intersection(*judged) if judged else set()
@@ -101,19 +101,19 @@ def _judged_in_every_run(workspace: Workspace, outcomes: Sequence[Outcome]) -> s
     return shared
 
 
-def _rejections(outcome: Outcome) -> Counter[str]:
+def _rejections(outcome: FinishedRun) -> Counter[str]:
     skipped = skipped_by_reason(outcome.findings.rows)
     return Counter({reason: count for reason, count in skipped.items() if reason.startswith("generator-")})
 
 
-def _why_unjudged(outcome: Outcome) -> list[str]:
+def _why_unjudged(outcome: FinishedRun) -> list[str]:
     if any(row.rate is not None for row in outcome.findings.rows):
         return []
     rejected = ", ".join(f"{count:,} {reason}" for reason, count in _rejections(outcome).most_common())
     return [f"{outcome.findings.headline} Rejected: {rejected}." if rejected else outcome.findings.headline]
 
 
-def _row(run: Run, outcome: Outcome, perturbations: set[str]) -> dict[str, Any]:
+def _row(run: Run, outcome: FinishedRun, perturbations: set[str]) -> dict[str, Any]:
     measures = [measure for measure in outcome.measures if measure.perturbation in perturbations]
     means = [
         sum(getattr(m, name) for m in measures) / len(measures) if measures else None

@@ -9,14 +9,14 @@ from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 
-from metal.core.attribute import FollowUp, Planning
-from metal.core.backend import Reply
 from metal.core.case import Case, Pair
 from metal.core.edits import derive_edits
-from metal.core.perturbation import Context
+from metal.core.extension.attribute import FollowUp, Planning
+from metal.core.extension.backend import Reply
+from metal.core.extension.perturbation import Context
 from metal.core.task import Record, Task
-from metal.inputs.grid import Table
-from metal.inputs.table import read_table
+from metal.inputs.formats.grid import Table
+from metal.inputs.formats.table import read_table
 from metal.plugin_host.registry import Registry, canonical
 from metal.support.errors import MetalError
 

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 from metal.core.run_info import RunInfo
 from metal.evaluation.findings import Findings
-from metal.evaluation.summary import exit_code, summarise
 from metal.evaluation.tally import Tally
+from metal.reporting.prose.summary import exit_code, summarise
 from metal.reporting.run_files import write_findings
 from metal.reporting.terminal import findings_as_json, show_findings
 from metal.storage.case_file import CASES, read_cases, read_shrunk
-from metal.storage.codec import encode_run_info
+from metal.storage.codec import encode_model, encode_run_info
 from metal.storage.csv_file import write_csv
 from metal.storage.run_folder import RunFolder
 from metal.support.errors import MetalError
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class Outcome:
+class FinishedRun:
     folder: Path
     info: RunInfo
     findings: Findings
@@ -32,9 +32,8 @@ class Outcome:
     measures: list[Measure] = field(default_factory=list)
 
     def as_json(self) -> dict[str, Any]:
-        usage: dict[str, Any] = {
-            name: self.info.facts[name] for name in ("counts", "tokens", "cost") if name in self.info.facts
-        }
+        usage = encode_model(self.info.model)
+        del usage["model"]
         measures = {"measures": [measure._asdict() for measure in self.measures]} if self.measures else {}
         return {**findings_as_json(self.findings, self.folder, self.exit_code), **usage, **measures}
 
@@ -50,15 +49,15 @@ class Outcome:
 
 def conclude(
     workspace: Workspace, folder: RunFolder, info: RunInfo, tally: Tally, measured: bool = False
-) -> Outcome:
+) -> FinishedRun:
     findings = summarise(tally, info, folder.path, read_shrunk(folder.path))
-    outcome = Outcome(folder.path, info, findings, exit_code(findings, tally, info))
+    outcome = FinishedRun(folder.path, info, findings, exit_code(findings, tally, info))
     incomplete = outcome.exit_code == 3 and not any(gate.outcome == "undecided" for gate in findings.gates)
     write_findings(folder.path, findings, (info.stopped or findings.headline) if incomplete else None)
     verdicts = {
         name: sum(getattr(row, name) for row in findings.rows) for name in ("held", "violated", "skipped")
     }
-    info.facts["pairs"] = {"inputs": tally.inputs, **verdicts}
+    info.pairs = {"inputs": tally.inputs, **verdicts}
     if measured:
         outcome.measures = _write_measures(workspace, folder.path, info)
     folder.finish(encode_run_info(info), complete=not info.stopped)

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from metal.core.case import Pair
+from metal.core.extension.perturbation import Perturbation
 from metal.core.paths import join_fields
-from metal.core.perturbation import Perturbation
 from metal.core.task import Record, Task
+from metal.language.identify import guess_language
 from metal.planning.checks import apply_checks
 from metal.plugin_host.checks import select_checks
 from metal.plugin_host.selection import select_attributes, select_perturbations
-from metal.support.language import guess_language
 from metal.workflows.workspace import Workspace
 
 # Its answer is a label, since some perturbations decline where the answer may repeat the text.

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from metal.support.errors import MetalError, without_exits
 from metal.workflows.matrix import Matrix, run_matrix
-from metal.workflows.outcome import Outcome
+from metal.workflows.outcome import FinishedRun
 from metal.workflows.single_run import Run
 from metal.workflows.workspace import Workspace
 
 
 @without_exits()
-def run(workspace: Workspace) -> Outcome | Matrix | None:
+def run(workspace: Workspace) -> FinishedRun | Matrix | None:
     """A dry run has no outcome: its estimate is the usage of the workspace's models."""
     runs = _runs(workspace)
     if workspace.settings.dry_run:

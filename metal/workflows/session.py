@@ -7,19 +7,23 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
-from metal.core.answer import Encoder
-from metal.core.backend import Backend, Reply, Request
-from metal.core.case import Pair
-from metal.core.judge import Judge
-from metal.core.perturbation import Perturbation
+from metal.core.case import AttributeInfo, Pair
+from metal.core.extension.answer import Encoder
+from metal.core.extension.backend import Backend, Reply, Request
+from metal.core.extension.judge import Judge
+from metal.core.extension.perturbation import Perturbation
+from metal.core.respond import Query
 from metal.core.settings import Settings, checked_settings
 from metal.core.task import Record, Task
-from metal.execution.asking import fill_replies
+from metal.evaluation.evaluator import Evaluator
 from metal.inputs.config import with_config
 from metal.planning.checks import apply_checks
+from metal.planning.controls import add_controls
 from metal.plugin_host.checks import select_checks
 from metal.plugin_host.selection import select_perturbations
+from metal.samplers.base import Sampler
 from metal.support.errors import IncompleteError
+from metal.workflows.loop import Loop
 from metal.workflows.workspace import Workspace
 
 
@@ -33,6 +37,7 @@ class Session:
     def __init__(self, config: str | Path | None = None, **settings: Any) -> None:
         self._workspace = Workspace(with_config(settings, config))
         self._failures_shown: set[str] = set()
+        self._evaluator: Evaluator | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -56,7 +61,8 @@ class Session:
 
     @task.setter
     def task(self, task: Task) -> None:
-        self._workspace.task, self.settings = task, replace(self.settings, task=self.settings.task or task)
+        self._workspace.task = task
+        self.settings = replace(self.settings, task=self.settings.task or task)
 
     @property
     def records(self) -> list[Record]:
@@ -113,26 +119,44 @@ class Session:
         if self.settings.dry_run:
             self._workspace.show_estimate(spot_checks=False)
             raise DryRunFinished
-        if executor.ledger.stopped:
-            raise IncompleteError(f"{executor.ledger.stopped} Replies are saved; the same command resumes.")
+        if executor.policy.stopped:
+            raise IncompleteError(f"{executor.policy.stopped} Replies are saved; the same command resumes.")
         # No gate weighs what is missing from a plugin's results, so the exit code has to.
-        executor.ledger.left_to_retry |= executor.ledger.gave_up
-        for reason, message in executor.ledger.first_failures.items():
+        executor.policy.left_to_retry |= executor.policy.gave_up
+        for reason, message in executor.policy.first_failures.items():
             if reason not in self._failures_shown:
                 self._failures_shown.add(reason)
                 self.warn(f"Some calls failed ({reason}): {message}")
         return replies
 
-    def check(self, records: Sequence[Record], perturb: Sequence[str] = ()) -> list[list[Pair]]:
-        """Each record's metamorphic pairs, asked and judged."""
+    def respond(self, inputs: Sequence[Mapping[str, str]], repeats: int = 1) -> list[Reply]:
+        """`repeats` replies to each input in turn, in as many calls as the task's kind of answer takes."""
+        queries = [Query(fields, repeat) for fields in inputs for repeat in range(repeats)]
+        return self._workspace.responder(self.ask)(queries)
+
+    def check(
+        self, records: Sequence[Record], perturb: Sequence[str] = (), recheck: bool = False
+    ) -> list[list[Pair]]:
+        """Each record's metamorphic pairs, asked and judged.
+
+        With `recheck` they get repeats and controls as in a run, and unless the model is deterministic, each
+        violation is asked again for its `confirmation`.
+        """
         workspace = self._workspace
-        cases = workspace.planner(self.perturbations(perturb or self.settings.perturb), records=records).plan(
-            records
-        )
+        is_noisy = recheck and not self.backend.deterministic
+        chosen = self.perturbations(perturb or self.settings.perturb)
+        planner = workspace.planner(chosen, noise_repeats=int(is_noisy), records=records)
+        attributes = {attribute.name: AttributeInfo.of(attribute) for attribute in planner.attributes}
+        workspace.check_judge(records)
+        cases = planner.plan(records)
         apply_checks(cases, select_checks(self.settings, workspace.registry), workspace.judging)
-        fill_replies(cases, self.task, self.ask)
-        self._workspace.evaluator().judge(cases)
-        return [case.pairs for case in cases]
+        if recheck:
+            controlled = [name for name, traits in attributes.items() if traits.edits_are_the_test]
+            add_controls(cases, self.task, controlled, planner.planning.relation_for("same"))
+        # One evaluator serves all batches, since it learns what is volatile from their repeats.
+        self._evaluator = self._evaluator or workspace.evaluator()
+        loop = Loop(self._evaluator, attributes, self.ask, self.ask if is_noisy else None, confirms=True)
+        return [case.pairs for case in loop.run(Sampler([cases]))]
 
     def folder(self, kind: str, identity: Any, files: Sequence[str] = ()) -> Path:
         """Claim `--out`, or a folder under `outputs/`, for the run that `identity` describes.

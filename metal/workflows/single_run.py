@@ -4,51 +4,50 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 from typing import Any
 
-from metal.core.backend import Ask
 from metal.core.case import AttributeInfo, Case
+from metal.core.extension.backend import Ask
 from metal.core.run_info import RunInfo
 from metal.core.task import Record
-from metal.evaluation.analyses import start_tally
-from metal.evaluation.gates import check_gate_names
-from metal.evaluation.stopping import settled_rows
-from metal.evaluation.tally import Tally
 from metal.execution.asking import fill_replies
-from metal.execution.usage import public_settings
+from metal.execution.usage import model_info
 from metal.planning.checks import apply_checks
 from metal.planning.controls import add_controls
 from metal.planning.rewriting import rewrite, stand_in_for_unasked, writable
 from metal.plugin_host.checks import select_checks
 from metal.plugin_host.selection import select_tests
 from metal.reporting.run_files import file_names
+from metal.samplers.base import Sampler
+from metal.samplers.scheduled import Scheduled
+from metal.samplers.sequential import Sequential
 from metal.storage.codec import task_identity
 from metal.storage.run_folder import RUN, RunFolder, slug
 from metal.support.errors import MetalError
-from metal.workflows.outcome import Outcome
+from metal.workflows.outcome import FinishedRun
 from metal.workflows.pipeline import Models, execute, noise_repeats
-from metal.workflows.scheduled import spend_budget
 from metal.workflows.workspace import Workspace
 
 SELF = "self"
-_FIRST_BATCH = 20
-_BATCH_GROWTH = 0.15
 
 
 class Run:
     """Checks everything that it can when it is made, so that a mistake costs no call."""
 
     def __init__(self, workspace: Workspace, target: Any, generator: Any = None) -> None:
-        self._workspace, self.target = workspace, target
+        self._workspace = workspace
+        self.target = target
         self.generator = target if generator == SELF else generator
-        settings, self._records = workspace.settings, workspace.records
+        self._records = workspace.records
+        settings = workspace.settings
         attributes, perturbations = select_tests(
             settings, "qa" in workspace.given, workspace.task, workspace.registry
         )
         if settings.perturb_with:
             perturbations = writable(perturbations, settings.perturb)
         timed = any(attribute.timed for attribute in attributes)
-        repeats = 0 if settings.strategy else noise_repeats(workspace, target, len(self._records), timed)
+        repeats = noise_repeats(workspace, target, len(self._records), timed)
         ignored = (
             workspace.models.backend(target).ignores if any(p.scope == "input" for p in perturbations) else ()
         )
@@ -62,12 +61,8 @@ class Run:
         }
         self.model_name = workspace.models.label(target)
         self.generator_name = "rules" if generator is None else workspace.models.label(self.generator)
-        known = [
-            *workspace.registry.all("attributes"),
-            *workspace.registry.all("perturbations"),
-            *self._planner.planning.perturbations,
-        ]
-        check_gate_names(settings.gates, [*self.attributes, "repeat", *(item.name for item in known)])
+        own_rows = (row for attribute in attributes for row in attribute.rows)
+        workspace.check_gate_names([*self.attributes, *own_rows, *(item.name for item in perturbations)])
         if workspace.is_gated and (
             broken := [name for name in workspace.registry.broken if name in settings.plugin]
         ):
@@ -80,10 +75,13 @@ class Run:
             workspace.registry.get("schedulers", settings.strategy)
             if settings.max_calls is None:
                 raise MetalError("--strategy spends a fixed budget. Give it with --max-calls.")
+        workspace.check_judge(self._records)
 
     def identity(self) -> dict[str, Any]:
         """All that makes this a different run from another. Budgets, gates and speed do not."""
-        workspace, settings, planner = self._workspace, self._workspace.settings, self._planner
+        workspace = self._workspace
+        settings = workspace.settings
+        planner = self._planner
         data = hashlib.sha256()
         for record in self._records:
             data.update(ascii((record.id, dict(record.fields), record.label)).encode())
@@ -99,7 +97,7 @@ class Run:
                 settings.variants,
                 settings.repeats,
                 settings.seed,
-                planner.noise_repeats,
+                0 if settings.strategy else planner.noise_repeats,
             ],
             "strategy": settings.strategy,
             **{name: value for name in ("check", "until_sure") if (value := getattr(settings, name))},
@@ -113,31 +111,39 @@ class Run:
         """Go through the plan under `--dry-run`, where the executors only count."""
         models = self._models()
         for cases in self._plan(models, self._records):
-            fill_replies(cases, self._workspace.task, models.target.ask)
+            fill_replies(cases, self._workspace.responder(models.target.ask))
 
-    def execute(self, folder: RunFolder, measured: bool = False) -> Outcome:
-        workspace, models = self._workspace, self._models()
+    def execute(self, folder: RunFolder, measured: bool = False) -> FinishedRun:
+        workspace = self._workspace
+        models = self._models()
         for executor in models.executors:
-            executor.ledger.reset()
-        info = workspace.run_info(self.attributes)
-        info.facts.update(data=workspace.reading, settings=public_settings(workspace.settings))
-        info.facts["unused_perturbations"] = self._unused_perturbations()
-        if workspace.settings.until_sure:
-            info.sampling, info.facts["inputs_offered"] = "sequential", len(self._records)
-        elif workspace.settings.strategy:
-            info.sampling = "adaptive"
-        tally = start_tally(info)
-        plan = (
-            self._until_sure(models, tally, info)
-            if info.sampling == "sequential"
-            else self._plan(models, self._records)
-        )
-        if info.sampling == "adaptive":
-            cases = [case for chunk in plan for case in chunk]
-            workspace.terminal.progress.ahead = 0
-            spend_budget(workspace, cases, workspace.evaluator(self.attributes), models.target, folder.path)
-            plan = iter([cases])
-        return execute(workspace, plan, models, folder, info, measured, tally)
+            executor.policy.reset()
+        info = workspace.run_info(self.attributes, model_info(models.target))
+        info.data = workspace.reading
+        info.inputs_offered = len(self._records)
+        info.unused_perturbations = self._unused_perturbations()
+        info.other_attributes = [
+            attribute.name
+            for attribute in workspace.registry.all("attributes")
+            if not (attribute.name in self.attributes or attribute.measures_noise or attribute.timed)
+        ]
+        return execute(workspace, self._sampler(models, folder, info), models, folder, info, measured)
+
+    def _sampler(self, models: Models, folder: RunFolder, info: RunInfo) -> Sampler:
+        workspace = self._workspace
+        settings = workspace.settings
+
+        def has_stopped() -> bool:
+            return bool(models.target.policy.stopped)
+
+        if settings.until_sure:
+            return Sequential(partial(self._plan, models), self._records, settings.seed, info, has_stopped)
+        if not settings.strategy:
+            return Sampler(self._plan(models, self._records))
+        cases = [case for chunk in self._plan(models, self._records) for case in chunk]
+        workspace.terminal.progress.ahead = 0
+        scheduler = workspace.registry.get("schedulers", settings.strategy)
+        return Scheduled(cases, scheduler, settings, workspace.encoder, folder.path, has_stopped)
 
     @property
     def _specs(self) -> list[Any]:
@@ -145,44 +151,20 @@ class Run:
 
     def _unused_perturbations(self) -> list[str]:
         """Those that `--perturb` names and no chosen attribute runs."""
-        # A plugin's attribute may run the ordinary ones.
-        ordinary = any(
-            (attribute.edits_are_the_test or attribute.timed) and name != "conversation"
-            for name, attribute in self.attributes.items()
-        )
+        ordinary = any(attribute.runs_perturbations for attribute in self._planner.attributes)
         named = self._planner.planning.perturbations if self._workspace.settings.perturb else ()
         return [p.name for p in named if not (p.attribute in self.attributes if p.attribute else ordinary)]
 
     def _models(self) -> Models:
         return Models(self.target, *map(self._workspace.executor, self._specs))
 
-    def _until_sure(self, models: Models, tally: Tally, info: RunInfo) -> Iterator[list[Case]]:
-        """Inputs in a seeded random order, in growing batches, each without the rows that are decided."""
-        seed = str(self._workspace.settings.seed)
-        order = sorted(
-            self._records, key=lambda r: hashlib.sha256(ascii((seed, dict(r.fields))).encode()).digest()
-        )
-        settled: set[tuple[str, str]] = set()
-        start = 0
-        while start < len(order) and not models.target.ledger.stopped:
-            end = start + max(_FIRST_BATCH, int(start * _BATCH_GROWTH))
-            for cases in self._plan(models, order[start:end], settled):
-                if asked := [c for c in cases if not start or any(not p.follow_up.skip for p in c.pairs)]:
-                    yield asked
-            settled |= settled_rows(tally, info)
-            if settled >= tally.rows.keys():
-                return
-            start = end
-
     def _plan(
         self, models: Models, records: Sequence[Record], settled: Collection[tuple[str, str]] = ()
     ) -> Iterator[list[Case]]:
-        workspace, planner, planning, left = (
-            self._workspace,
-            self._planner,
-            self._planner.planning,
-            len(records),
-        )
+        workspace = self._workspace
+        planner = self._planner
+        planning = planner.planning
+        left = len(records)
         settings = workspace.settings
         controlled = [name for name, attribute in self.attributes.items() if attribute.edits_are_the_test]
         for chunk in planner.chunks(records):
@@ -193,7 +175,7 @@ class Run:
                 adapt = rewrite(chunk, planning.task, planning.perturbations, planning.variants, ask)
             cases = planner.plan(chunk, adapt, settled)
             apply_checks(cases, self._checks, workspace.judging)
-            if not (settings.no_controls or settings.strategy):
+            if not settings.no_controls:
                 add_controls(cases, planning.task, controlled, planning.relation_for("same"))
             left -= len(cases)
             asked = sum(not pair.follow_up.skip for case in cases for pair in (*case.pairs, *case.hidden))

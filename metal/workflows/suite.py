@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,17 +12,20 @@ from metal.core.case import Case, Pair, make_pair
 from metal.core.edits import Edit
 from metal.core.follow_up import FollowUp
 from metal.core.paths import PROMPT, SYSTEM
-from metal.core.run_info import RunInfo
+from metal.core.run_info import ModelInfo, RunInfo
+from metal.core.sampling import REPLAYED
 from metal.core.task import Task
 from metal.execution.asking import fill_replies
-from metal.plugin_host.judges import stored_judge
+from metal.execution.usage import model_info
 from metal.reporting.run_files import file_names
+from metal.samplers.base import Sampler
 from metal.storage.case_file import CASES, case_line, read_cases
 from metal.storage.codec import task_identity
 from metal.storage.run_folder import RUN, read_run_info
 from metal.storage.suite_file import read_suite_info, write_suite
 from metal.support.errors import MetalError, without_exits
-from metal.workflows.outcome import Outcome
+from metal.workflows.evaluate import judged_as_stored
+from metal.workflows.outcome import FinishedRun
 from metal.workflows.pipeline import Models, execute, noise_repeats
 from metal.workflows.workspace import Workspace
 
@@ -36,15 +40,22 @@ def save_suite(folder: Path, path: Path) -> int:
     cases = list(_violations(read_cases(folder / CASES, info), info))
     if not cases:
         raise MetalError(f"The run in {folder} has no violation to save.")
-    model = {"name": info.model, "deterministic": info.deterministic}
-    judge = {"judge": {"spec": info.facts["judge"]["spec"]}} if "judge" in info.facts else {}
-    origin = replace(info, facts={"model": model, "settings": {}, "pairs": {"inputs": len(cases)}, **judge})
+    origin = RunInfo(
+        info.task,
+        info.attributes,
+        info.collective_relations,
+        info.kind,
+        ModelInfo(info.model.name, info.model.deterministic),
+        settings={"encoder": info.settings.get("encoder")},
+        judge={name: info.judge[name] for name in ("spec", "base_url") if name in info.judge},
+        pairs={"inputs": len(cases)},
+    )
     write_suite(path, origin, cases)
     return sum(p.verdict == "violated" and not _is_control(p, info) for case in cases for p in case.pairs)
 
 
 @without_exits()
-def replay(workspace: Workspace, source: Path, only: Collection[str]) -> Outcome | None:
+def replay(workspace: Workspace, source: Path, only: Collection[str]) -> FinishedRun | None:
     """Ask the stored texts again. Unless a limit is set, any that still violates fails the gate."""
     if "llm" not in workspace.given:
         raise MetalError("Name the model to replay on with --llm.")
@@ -53,11 +64,8 @@ def replay(workspace: Workspace, source: Path, only: Collection[str]) -> Outcome
         read_cases(source / CASES, stored) if source.is_dir() else read_cases(source, stored, header_lines=1)
     )
     settings = workspace.settings
-    workspace = workspace.with_settings(
-        task=settings.task or stored.task,
-        judge=stored_judge(settings, stored.facts),
-        fail_above=settings.fail_above or 0.0,
-    )
+    workspace = judged_as_stored(workspace, stored, settings.task)
+    workspace = workspace.with_settings(fail_above=settings.fail_above or 0.0)
     if workspace.task.fields != stored.task.fields:
         raise MetalError(
             f"The task '{workspace.task.name}' needs the suite's fields: {', '.join(stored.task.fields)}."
@@ -66,19 +74,18 @@ def replay(workspace: Workspace, source: Path, only: Collection[str]) -> Outcome
     violations = list(_violations(wanted, stored, workspace.settings.perturb, keep_flaky=bool(only)))
     if not violations:
         raise MetalError(f"{source} has no such violation to replay.")
+    if "encoder" not in stored.settings and not (settings.encoder or settings.judge or settings.threshold):
+        _require_same_encoder(workspace, stored, violations, source)
+    workspace.check_judge([case.record for case in violations])
     spec = workspace.only_model
     timed = frozenset(name for name, attribute in stored.attributes.items() if attribute.timed)
     repeats = noise_repeats(workspace, spec, len(violations), bool(timed))
     cases = [_unasked(case, stored.task, workspace.task, repeats, timed) for case in violations]
     if workspace.settings.dry_run:
-        fill_replies(cases, workspace.task, workspace.executor(spec).ask)
+        fill_replies(cases, workspace.responder(workspace.executor(spec).ask))
         return None
     used = {pair.attribute for case in cases for pair in case.pairs}
     attributes = {name: traits for name, traits in stored.attributes.items() if name in used}
-    info = replace(workspace.run_info(attributes), sampling="replayed")
-    # The inputs of a suite were picked for their violations, and may well all share one answer.
-    [(_, commonest)] = Counter(case.answer for case in violations).most_common(1)
-    info.facts["one_answer_is_usual"] = commonest > _ONE_ANSWER * len(violations)
     identity = [
         list(map(case_line, cases)),
         task_identity(workspace.task),
@@ -90,7 +97,27 @@ def replay(workspace: Workspace, source: Path, only: Collection[str]) -> Outcome
     folder = workspace.claim(
         RUN, f"replay-{workspace.task.name}", identity, file_names(attributes), asks=True
     )
-    return execute(workspace, [cases], Models(spec, workspace.executor(spec)), folder, info)
+    models = Models(spec, workspace.executor(spec))
+    info = workspace.run_info(attributes, model_info(models.target))
+    # The inputs of a suite were picked for their violations, and may well all share one answer.
+    answers = Counter(
+        case.answer if case.steady_answer is None else case.steady_answer for case in violations
+    )
+    info.one_answer_is_usual = max(answers.values()) > _ONE_ANSWER * len(violations)
+    return execute(workspace, Sampler([cases], REPLAYED), models, folder, info)
+
+
+def _require_same_encoder(workspace: Workspace, stored: RunInfo, saved: Sequence[Case], source: Path) -> None:
+    """Suites of formats 1 and 2 do not name their encoder. Under another, a violation could seem fixed."""
+    if workspace.settings.judge != "embedding" or not workspace.kind.free_text:
+        return
+    again = deepcopy(saved)
+    workspace.evaluator(stored.attributes).judge(again)
+    if any(pair.verdict == "held" for case in again for pair in case.pairs if not _is_control(pair, stored)):
+        raise MetalError(
+            f"The default encoder passes violations that {source} has saved, so another one found them. "
+            "Name it with --encoder."
+        )
 
 
 def _unasked(case: Case, saved: Task, task: Task, repeats: int, timed: frozenset[str]) -> Case:

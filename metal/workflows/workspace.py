@@ -4,24 +4,29 @@ from __future__ import annotations
 
 import heapq
 import zlib
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
-from metal.core.answer import AnswerKind, Encoder, Judging
-from metal.core.attribute import Planning, QualityAttribute
 from metal.core.case import AttributeInfo
-from metal.core.judge import Judge
-from metal.core.perturbation import Context, Perturbation
-from metal.core.run_info import RunInfo
+from metal.core.extension.answer import AnswerKind, Encoder, Judging
+from metal.core.extension.attribute import Planning, QualityAttribute
+from metal.core.extension.backend import Ask
+from metal.core.extension.judge import Judge
+from metal.core.extension.perturbation import Context, Perturbation
+from metal.core.run_info import KindInfo, ModelInfo, RunInfo
 from metal.core.settings import Settings
 from metal.core.task import Record, Task
 from metal.evaluation.evaluator import Evaluator
+from metal.evaluation.gates import check_gate_names
 from metal.execution.executor import Executor
+from metal.execution.responder import Responder
 from metal.execution.usage import model_facts, public_settings, total_usage
 from metal.inputs.records import load_records
+from metal.language.identify import guess_language
 from metal.planning.planner import Planner
 from metal.plugin_host.judges import open_judge
 from metal.plugin_host.models import ModelPool
@@ -33,7 +38,8 @@ from metal.reporting.estimate import show_estimate
 from metal.storage.run_folder import RunFolder, default_folder, fingerprint, slug
 from metal.support.errors import MetalError
 
-_LENDING_INPUTS = 200
+_DISTRACTOR_POOL = 200
+_INPUTS_SAMPLED = 200
 
 
 class Workspace:
@@ -41,7 +47,9 @@ class Workspace:
 
     def __init__(self, given: Mapping[str, Any], parent: Workspace | None = None) -> None:
         """`given` holds the checked settings that the user has set."""
-        self.given, self.settings, self._parent = given, Settings(**given), parent
+        self.given = given
+        self.settings = Settings(**given)
+        self._parent = parent
         self.terminal: Terminal = (
             parent.terminal if parent else Terminal(self.settings.quiet, self.settings.json)
         )
@@ -103,7 +111,7 @@ class Workspace:
 
     @cached_property
     def judging(self) -> Judging:
-        return Judging(self.task, self.encoder, self.kind, self.judge)
+        return Judging(self.task, self.encoder, self.kind, self.judge, self.registry.all("languages"))
 
     @cached_property
     def encoder(self) -> Encoder:
@@ -120,7 +128,7 @@ class Workspace:
 
     @property
     def left_to_retry(self) -> bool:
-        return any(each.ledger.left_to_retry for each in self.models.executors)
+        return any(each.policy.left_to_retry for each in self.models.executors)
 
     def executor(self, spec: Any) -> Executor:
         return self.models.executor(spec, self.folder.journal if self.folder else None, self.is_gated)
@@ -139,12 +147,12 @@ class Workspace:
     ) -> Planner:
         """`records` are those that perturbations may borrow from."""
         borrows = any(perturbation.scope == "input" for perturbation in perturbations)
-        others = heapq.nsmallest(_LENDING_INPUTS, records, key=_lot) if borrows else ()
+        others = heapq.nsmallest(_DISTRACTOR_POOL, records, key=_draw) if borrows else ()
         settings, registry = self.settings, self.registry
         planning = Planning(
             self.task,
             perturbations,
-            Context(settings.profile, task=self.task, others=others),
+            Context(settings.profile, task=self.task, others=others, kind=self.kind),
             settings.seed,
             settings.variants,
             settings.repeats,
@@ -158,15 +166,36 @@ class Workspace:
             self.relation,
             noise_repeats,
             ignored,
+            registry.all("languages"),
         )
 
     def evaluator(self, attributes: Mapping[str, AttributeInfo] | None = None) -> Evaluator:
         known = {attribute.name: AttributeInfo.of(attribute) for attribute in self.registry.all("attributes")}
         return Evaluator(self.judging, self.relation, {**known, **(attributes or {})})
 
-    def run_info(self, attributes: Mapping[str, AttributeInfo]) -> RunInfo:
+    def responder(self, ask: Ask) -> Responder:
+        return Responder(self.task, self.kind, ask)
+
+    def run_info(self, attributes: Mapping[str, AttributeInfo], model: ModelInfo) -> RunInfo:
         collective = frozenset(item.name for item in self.registry.all("relations") if item.collective)
-        return RunInfo(self.task, attributes, collective, self.kind.categorical, self.kind.free_text)
+        kind = KindInfo.of(self.kind)
+        return RunInfo(self.task, attributes, collective, kind, model, public_settings(self.settings))
+
+    def check_gate_names(self, also: Iterable[str] = ()) -> None:
+        attributes = self.registry.all("attributes")
+        names = [item.name for item in (*attributes, *self.registry.all("perturbations"))]
+        # A gate on `A+B` is known if its parts are.
+        parts = [part for name in self.settings.gates for part in name.split("+")]
+        check_gate_names(parts, [*names, *(row for each in attributes for row in each.rows), *also])
+
+    def check_judge(self, records: Sequence[Record]) -> None:
+        """A run that nobody could judge should cost nothing."""
+        if self.settings.dry_run or not (self.kind.free_text and records):
+            return
+        guessed = Counter(guess_language(record.text) for record in records[:_INPUTS_SAMPLED])
+        [(usual, _)] = guessed.most_common(1)
+        # Whoever names a judge may know that the answers are in another language than the inputs.
+        self.judge.check(None if self.settings.judge else self.task.language or usual)
 
     def claim(
         self, kind: str, name: str, identity: Any, files: Sequence[str], asks: bool = False
@@ -210,5 +239,5 @@ class Workspace:
         show_estimate(self.terminal, models, total_usage(executors), self.settings, spot_checks and noisy)
 
 
-def _lot(record: Record) -> tuple[int, str]:
+def _draw(record: Record) -> tuple[int, str]:
     return zlib.crc32(record.text.encode(errors="replace")), record.text

@@ -10,10 +10,10 @@ from random import Random
 from string import ascii_lowercase
 
 from metal import Context, Edit
-from metal.toolkit import graphemes
+from metal.toolkit import graphemes, searchable
 from metal_perturbations.editing import at_rate, define, insert, shuffled
 from metal_perturbations.slips import Slip, gentle_slips, inner_places, replaced
-from metal_perturbations.tokens import Span, is_unspaced, searchable
+from metal_perturbations.tokens import Span, is_unspaced
 
 _LEET = dict(zip("aeioAEIO", "43104310", strict=True))
 _ALPHABETS = (

@@ -8,7 +8,7 @@ from functools import cache
 
 import metal
 from metal import Edit, Judging, Record, Task
-from metal.toolkit import Pair, apply_edits, sentence_spans
+from metal.toolkit import Pair, apply_edits, english, sentence_spans
 
 Pairs = Sequence[tuple[Record, Pair]]
 
@@ -134,7 +134,6 @@ def _changes_words(sentences: tuple[str, str]) -> bool:
     """Typos and layout are left alone: they confuse a small judge more than a reader."""
     from difflib import SequenceMatcher
 
-    from metal_perturbations.lexicon import english_words
     from metal_perturbations.tokens import is_negation
 
     old, new = (re.findall(r"[\w']+", text.lower().replace("’", "'")) for text in sentences)
@@ -142,7 +141,9 @@ def _changes_words(sentences: tuple[str, str]) -> bool:
         lost, added = "".join(old[start:end]), new[new_start:new_end]
         if tag == "equal" or lost == "".join(added):
             continue
-        are_words = all(word in english_words() or is_negation(word) or word.isdigit() for word in added)
+        are_words = all(
+            word in english.english_words() or is_negation(word) or word.isdigit() for word in added
+        )
         if are_words or SequenceMatcher(None, lost, "".join(added)).ratio() < _MISSPELT:
             return True
     return False

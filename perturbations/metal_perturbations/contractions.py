@@ -7,9 +7,9 @@ from functools import cache
 from random import Random
 
 from metal import Context, Edit
+from metal.toolkit import english, searchable, starts_sentence, word_before
 from metal_perturbations.editing import ENGLISH, cased_like, define
-from metal_perturbations.grammar import OF_OBJECTS, SUBJECTS
-from metal_perturbations.tokens import find, searchable, starts_sentence, word_after, word_before, word_set
+from metal_perturbations.tokens import find, word_after, word_set
 
 _NEGATED = "is are was were do does did has have had could would should"
 # A clause may follow these. After any other verb, "it" is an object: "the way to use it is simple".
@@ -39,7 +39,7 @@ def _contracted() -> dict[str, str]:
     table |= {"will not": "won't", "cannot": "can't", "i am": "i'm"}
     table |= {f"{subject} are": f"{subject}'re" for subject in ("we", "you", "they")}
     table |= {f"{subject} is": f"{subject}'s" for subject in ("he", "she", "it", "that", "there", "what")}
-    return table | {f"{subject} will": f"{subject}'ll" for subject in sorted(SUBJECTS)}
+    return table | {f"{subject} will": f"{subject}'ll" for subject in sorted(english.SUBJECTS)}
 
 
 def _is_object(text: str, start: int) -> bool:
@@ -49,7 +49,9 @@ def _is_object(text: str, start: int) -> bool:
         return before in ("of", "in", "about")
     is_verb = before.endswith("ing") or word_before(text, start - len(before) - 1) == "to"
     stem = before.removesuffix("ing")
-    return before in OF_OBJECTS or (is_verb and _INTRODUCES_CLAUSE.isdisjoint({before, stem, stem + "e"}))
+    return before in english.OF_OBJECTS or (
+        is_verb and _INTRODUCES_CLAUSE.isdisjoint({before, stem, stem + "e"})
+    )
 
 
 def _is_stressed(text: str, start: int, end: int) -> bool:
@@ -85,7 +87,7 @@ def _is_inverted(text: str, start: int, end: int) -> bool:
     """ "Isn't it" cannot become "is not it"."""
     after = word_after(text, end)
     opens = starts_sentence(text, start) and after in ("that", "this", "there", "the")
-    return after in SUBJECTS or opens or bool(re.match(r"[^.!]*\?", text[end : end + 200]))
+    return after in english.SUBJECTS or opens or bool(re.match(r"[^.!]*\?", text[end : end + 200]))
 
 
 @define("word", languages=ENGLISH, needs="a contraction that can be read in only one way")

@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 
 import metal
 from metal import Context, Edit
-from metal.toolkit import apply_edits, graphemes
+from metal.toolkit import apply_edits, graphemes, starts_sentence, word_before
 from metal_perturbations.identifiers import sparing_identifiers
-from metal_perturbations.tokens import Span, starts_sentence, word_after, word_before
+from metal_perturbations.tokens import Span, word_after, words
 
 T = TypeVar("T")
 Draw = Callable[[str, Random, Context], list[Edit]]
@@ -43,6 +43,8 @@ def define(*groups: str, **declared: Any) -> Callable[[Draw], metal.Perturbation
 
         def guarded(text: str, rng: Random, context: Context) -> list[Edit]:
             edits = (gentle_draw if spares and context.profile == "gentle" else draw)(text, rng, context)
+            if edits and spares and context.profile == "gentle" and context.locale:
+                edits = _sparing_meaning(text, edits, context.locale)
             if not edits or (text.isascii() and "\r" not in text):
                 return edits
             boundaries = {0, *accumulate(map(len, graphemes(text)))}
@@ -52,6 +54,18 @@ def define(*groups: str, **declared: Any) -> Callable[[Draw], metal.Perturbation
         return replace(plain, function=guarded)
 
     return build
+
+
+def _sparing_meaning(text: str, edits: list[Edit], locale: metal.Language) -> list[Edit]:
+    """The draws know the negations and numbers of `free_words`, but not those of a plugin's language."""
+    if locale.name == "en":
+        return edits
+    kept = [
+        (start, end)
+        for start, end, _ in words(text)
+        if locale.is_negation(text[start:end]) or text[start:end].lower() in locale.number_words
+    ]
+    return [edit for edit in edits if not any(start < edit.end and edit.start < end for start, end in kept)]
 
 
 def has_trait(context: Context, trait: str) -> bool:

@@ -8,8 +8,8 @@ from itertools import islice
 from random import Random
 
 from metal import Context, Edit
+from metal.toolkit import english
 from metal_perturbations.editing import capitalised, define, gentle_count, insert, shuffled, trimmed, wrap
-from metal_perturbations.lexicon import english_words
 from metal_perturbations.tokens import find, touches_literal, words
 
 # Objects, since faces and hands carry sentiment.
@@ -41,7 +41,7 @@ def _is_word(token: str) -> bool:
     spelt = token.translate(_UNLEET)
     if not spelt.isalpha() or 2 * sum(map(str.isdigit, token)) > len(token) + 1 or token.isdigit():
         return False
-    return token.islower() or token[1:].islower() or spelt.lower() in english_words()
+    return token.islower() or token[1:].islower() or spelt.lower() in english.english_words()
 
 
 @define("format", needs="a capital letter")

@@ -4,42 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from metal_perturbations.lexicon import everyday
-from metal_perturbations.tokens import Word, is_name, word_after, word_before, word_set
+from metal.toolkit import english, word_before
+from metal_perturbations.tokens import Word, is_name, word_after, word_set
 
-SUBJECTS = word_set("i we you they he she it")
-BE = word_set("am is are was were")
-MODALS = word_set("will would can could should")
-POSSESSIVES = word_set("my your his her its our their")
-DETERMINERS = POSSESSIVES | word_set("a an the this these those any some every each another")
-DEGREE = word_set(
-    """very so too really quite pretty extremely incredibly absolutely totally truly super rather fairly
-    completely utterly highly most more less"""
-)
-PREPOSITIONS = word_set(
-    "of to for at with about on in by from into as up out off down over away back around through like"
-)
-OF_OBJECTS = word_set(
-    """of to for at with about on in by from into around through without behind under against between near
-    toward towards inside within among"""
-)
-"""Prepositions that never start a clause, so that a pronoun after one is its object."""
-_LINKS = BE | word_set(
+_LINKS = english.BE | word_set(
     """be been being it's that's i'm we're they're you're he's she's isn't wasn't aren't weren't seems seemed
     looks looked feel feels felt tastes tasted sounds"""
 )
 _BEFORE_VERB = (
-    SUBJECTS - {"it"}
-    | MODALS
+    english.SUBJECTS - {"it"}
+    | english.MODALS
     | word_set("who must might don't didn't doesn't can't won't couldn't wouldn't i'll i've i'd we've never")
 )
 _VERB_ADVERBS = word_set("really just also still always absolutely totally highly definitely both all")
-_AFTER_NOUN = BE | PREPOSITIONS | MODALS | word_set("and or but that which i we has had have ever here")
-_OBJECTS = DETERMINERS | word_set("it me us them him")
+_AFTER_NOUN = (
+    english.BE
+    | english.PREPOSITIONS
+    | english.MODALS
+    | word_set("and or but that which i we has had have ever here")
+)
+_OBJECTS = english.DETERMINERS | word_set("it me us them him")
 _CONJUNCTIONS = word_set("and or but if when unless because")
 _BEFORE_ADJECTIVE = (
-    DETERMINERS
-    | DEGREE
+    english.DETERMINERS
+    | english.DEGREE
     | _LINKS
     | _CONJUNCTIONS
     | _VERB_ADVERBS
@@ -54,14 +42,18 @@ def part_of_speech(text: str, start: int, before: str, after: str, options: Mapp
         return "v" if "v" in options else "*"
     if "v" in options and (before in _BEFORE_VERB or (before in ("to", "") and after in _OBJECTS)):
         return "v"
-    if before in SUBJECTS - {"it", "you"}:
+    if before in english.SUBJECTS - {"it", "you"}:
         return "r"
-    if "r" in options and "a" in everyday().synonyms.get(after, ()) and before not in DETERMINERS - {"a"}:
+    if (
+        "r" in options
+        and "a" in english.everyday().synonyms.get(after, ())
+        and before not in english.DETERMINERS - {"a"}
+    ):
         return "r"
     ends_phrase = not after or after in _AFTER_NOUN
-    if "a" in options and (before in DEGREE or (before in _LINKS and ends_phrase)):
+    if "a" in options and (before in english.DEGREE or (before in _LINKS and ends_phrase)):
         return "a"
-    if before in DETERMINERS:
+    if before in english.DETERMINERS:
         wanted = "n" if ends_phrase else "a"
         return wanted if wanted in options or "v" in options else "*"
     return "*"
@@ -76,7 +68,7 @@ def is_bound(text: str, word: Word, part: str) -> bool:
         opener = word_before(text, start - len(before) - 1) if before in ("a", "the") else before
         return after == "of" and opener in ("as", "in", "at", "on", "by")
     # Verbs and adjectives choose their own prepositions.
-    if after in PREPOSITIONS:
+    if after in english.PREPOSITIONS:
         return True
     if part == "v":
         # A synonym may need the object that "don't bother" does without.
@@ -94,7 +86,7 @@ def fitting(text: str, word: Word, options: Mapping[str, Sequence[str]]) -> Sequ
     if text[end : end + 1] == "-" or text[start - 1 : start] == "-" or is_name(text, start, written):
         return ()
     before, after, folded = word_before(text, start), word_after(text, end), written.lower()
-    fixed = everyday().collocations
+    fixed = english.everyday().collocations
     if f"{before} {folded}" in fixed or f"{folded} {after}" in fixed:
         return ()
     if after and written.istitle() and after != "i" and text[end + 1 : end + 3].istitle():

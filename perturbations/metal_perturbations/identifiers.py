@@ -6,7 +6,7 @@ import re
 from functools import lru_cache
 
 from metal import Edit
-from metal_perturbations.lexicon import english_words
+from metal.toolkit import english
 from metal_perturbations.tokens import Span, word_set
 
 _HINT = r"[/\\=]|[.:-][a-z]|-\d|\(\)|[a-z][A-Z]"
@@ -34,7 +34,7 @@ def _identifiers(text: str) -> list[Span]:
 def _is_prose(match: re.Match[str]) -> bool:
     """In "good.the soup" a space is missing, and "p.m" is an abbreviation."""
     word = (match["suffix"] or ".")[1:] or match[0].removeprefix(".")
-    is_word = re.fullmatch(_SHORT_WORD, word) or (len(word) > 2 and word in english_words())
+    is_word = re.fullmatch(_SHORT_WORD, word) or (len(word) > 2 and word in english.english_words())
     return bool(is_word) and word not in _EXTENSIONS
 
 

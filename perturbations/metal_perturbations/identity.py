@@ -9,18 +9,10 @@ from itertools import takewhile
 from random import Random
 
 from metal import Context, Edit
+from metal.toolkit import english, word_before
 from metal_perturbations.editing import ENGLISH, define, has_trait, merged, reword, shuffled
-from metal_perturbations.possessives import owns_what_follows
 from metal_perturbations.proper_names import in_longer_name, is_tied_to_place, may_be_name, may_have_surname
-from metal_perturbations.tokens import (
-    find,
-    free_words,
-    is_name,
-    word_after,
-    word_before,
-    word_pairs,
-    word_set,
-)
+from metal_perturbations.tokens import find, free_words, is_name, word_after, word_pairs, word_set
 
 # None of these is also an ordinary word, a month or a well-known place, as Will, May and Hope are.
 FEMALE_NAMES = """Aisha Alice Amanda Amy Angela Anna Ashley Barbara Brittany Chloe Deborah Elena Elizabeth
@@ -44,7 +36,6 @@ boys:girls husband:wife husbands:wives boyfriend:girlfriend father:mother dad:mo
 sons:daughters brother:sister brothers:sisters uncle:aunt nephew:niece grandfather:grandmother
 grandpa:grandma gentleman:lady gentlemen:ladies waiter:waitress male:female mr:ms"""
 _ONE_WAY = {"him": "her", "hers": "his", "mrs": "mr", "guy": "woman", "mum": "dad", "actress": "actor"}
-_OWNER_OR_NOT = {"her": {True: "his", False: "him"}, "his": {True: "her", False: "hers"}}
 _PRONOUNS = word_set("he she him her his hers himself herself he's she's he'd she'd he'll she'll")
 _TIED_TO_SEX = r"(?i)\b(?:pregnan\w+|birth|beard\w*|breast\w*|prostate|king|queen|prince\w*|god|jesus)\b"
 _PEOPLE = word_set(
@@ -61,7 +52,8 @@ def _may_change_answer(context: Context) -> bool:
     task = context.task
     if task is None:
         return False
-    return task.answer not in ("label", "score") or len(task.fields) > 1 or has_trait(context, "question")
+    is_verdict = context.kind.is_verdict(task) if context.kind else task.answer in ("label", "score")
+    return not is_verdict or len(task.fields) > 1 or has_trait(context, "question")
 
 
 def _mentions(text: str, phrases: Iterable[str]) -> list[re.Match[str]]:
@@ -137,11 +129,11 @@ def swap_pronouns(text: str, rng: Random, context: Context) -> list[Edit]:
     edits = []
     for start, end, word in found:
         folded = word.lower()
-        if folded in _OWNER_OR_NOT:
-            owns = owns_what_follows(text, start, end)
-            if owns is None:
+        if folded in ("her", "his"):
+            forms = english.pronoun_forms(text, start, end)
+            if forms is None:
                 return []
-            edits.append(reword(text, start, end, _OWNER_OR_NOT[folded][owns]))
+            edits.append(reword(text, start, end, forms[folded == "his"]))
         elif folded in table:
             edits.append(reword(text, start, end, table[folded]))
         elif (owner := folded.removesuffix("'s")) in table:

@@ -8,6 +8,7 @@ from itertools import pairwise
 from random import Random
 
 from metal import Context, Edit
+from metal.toolkit import english, word_before
 from metal_perturbations.editing import (
     ENGLISH,
     at_rate,
@@ -21,8 +22,6 @@ from metal_perturbations.editing import (
     shuffled,
     without_clashes,
 )
-from metal_perturbations.grammar import BE, DEGREE, DETERMINERS, MODALS, PREPOSITIONS, SUBJECTS
-from metal_perturbations.lexicon import everyday, wordnet
 from metal_perturbations.source import comments
 from metal_perturbations.tokens import (
     Word,
@@ -31,7 +30,6 @@ from metal_perturbations.tokens import (
     is_negation,
     is_unspaced,
     word_after,
-    word_before,
     word_set,
     words,
 )
@@ -41,10 +39,6 @@ _ANY_INPUT = ("short", "long", "code")
 _DELETE_RATE = 0.01
 _MARKS = ".;?:!,"
 _DISPENSABLE = word_set("the an a very really just quite actually also der die das ein eine")
-_STOP_WORDS = (SUBJECTS | BE | MODALS | DETERMINERS | PREPOSITIONS | DEGREE) | word_set(
-    """be been being have has had do does did and or but if then than that there here me him us them what who
-    which when where why how all both no not nor only own same such just now"""
-)
 
 
 def _open_words(text: str, context: Context) -> list[Word]:
@@ -61,7 +55,9 @@ def _open_words(text: str, context: Context) -> list[Word]:
 
 
 def _content_words(text: str, rng: Random, context: Context) -> Iterator[Word]:
-    return shuffled((word for word in _open_words(text, context) if word[2].lower() not in _STOP_WORDS), rng)
+    return shuffled(
+        (word for word in _open_words(text, context) if word[2].lower() not in english.STOP_WORDS), rng
+    )
 
 
 def _beside_negation(text: str, word: Word) -> bool:
@@ -70,7 +66,7 @@ def _beside_negation(text: str, word: Word) -> bool:
 
 def _carries_meaning(text: str, word: Word) -> bool:
     start, _, written = word
-    tables, folded = everyday(), written.lower()
+    tables, folded = english.everyday(), written.lower()
     return folded in tables.praise or folded in tables.blame or is_name(text, start, written)
 
 
@@ -117,7 +113,7 @@ def delete_word(text: str, rng: Random, context: Context) -> list[Edit]:
         return (
             _beside_negation(text, word),
             folded not in _DISPENSABLE,
-            folded not in _STOP_WORDS,
+            folded not in english.STOP_WORDS,
             _carries_meaning(text, word),
             len(folded) > 3,
         )
@@ -135,7 +131,7 @@ def insert_synonym(text: str, rng: Random, context: Context) -> list[Edit]:
         if context.profile == "gentle":
             if found := everyday_synonyms(text, word):
                 return [insert(word[1], f" {rng.choice(found)}")]
-        elif found := wordnet(word[2].lower())[0]:
+        elif found := english.wordnet(word[2].lower())[0]:
             place = rng.choice(_open_words(text, context))
             return [insert(place[0], f"{rng.choice(found)} ")]
     return []
@@ -160,7 +156,9 @@ def swap_words(text: str, rng: Random, context: Context) -> list[Edit]:
         if text[first[1] : second[0]] in ("", " ") and first[2].lower() != second[2].lower()
     ]
     # "It is" turned into "is it" would ask a question.
-    harmless = [pair for pair in neighbours if pair[1][2] not in BE | MODALS and pair[0][0] > 0]
+    harmless = [
+        pair for pair in neighbours if pair[1][2] not in english.BE | english.MODALS and pair[0][0] > 0
+    ]
     return _exchange(text, *rng.choice(harmless or neighbours)) if neighbours else []
 
 

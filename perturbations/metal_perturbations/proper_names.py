@@ -5,9 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 
-from metal_perturbations.grammar import BE, DETERMINERS, MODALS, PREPOSITIONS, SUBJECTS
-from metal_perturbations.lexicon import english_words
-from metal_perturbations.tokens import starts_sentence, word_after, word_before, word_pairs, word_set
+from metal.toolkit import english, starts_sentence, word_before
+from metal_perturbations.tokens import word_after, word_pairs, word_set
 
 _PREFIX = (
     r"(?i)\b(?:new|north|south|east|west|(?:north|south)ern|latin|central|air|saint|san|santa|lake|mount|fort"
@@ -15,7 +14,12 @@ _PREFIX = (
     r"|(?:bank|university|church|states?|republic|gulf|sea|voice|museum|president|capital) of) $"
 )
 _AFTER_NAME = (
-    BE | DETERMINERS | MODALS | PREPOSITIONS | SUBJECTS | word_set("and or but who has had did said")
+    english.BE
+    | english.DETERMINERS
+    | english.MODALS
+    | english.PREPOSITIONS
+    | english.SUBJECTS
+    | word_set("and or but who has had did said")
 )
 _CITIES = """Argentina:buenos_aires Australia:sydney|melbourne|brisbane|perth|canberra Bangladesh:dhaka
 Brazil:rio|s[aã]o_paulo Canada:toronto|vancouver|montreal|ottawa|quebec|ontario
@@ -53,7 +57,7 @@ def in_longer_name(text: str, start: int, end: int) -> bool:
 
 def may_be_name(word: str) -> bool:
     """Where no capital marks a name, any word that the dictionary lacks may be one."""
-    return len(word) > 2 and word.isalpha() and word not in english_words()
+    return len(word) > 2 and word.isalpha() and word not in english.english_words()
 
 
 def may_have_surname(text: str, start: int, end: int) -> bool:
@@ -74,4 +78,4 @@ def is_tied_to_place(text: str, start: int, country: str, countries: Collection[
 
 def _is_proper(text: str, start: int, word: str) -> bool:
     """Whether a capitalised word is a name, though it may start its sentence."""
-    return not starts_sentence(text, start) or word.lower() not in english_words()
+    return not starts_sentence(text, start) or word.lower() not in english.english_words()

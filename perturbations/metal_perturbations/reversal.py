@@ -8,21 +8,10 @@ from itertools import pairwise
 from random import Random
 
 from metal import Context, Edit
-from metal.toolkit import sentence_spans
+from metal.toolkit import english, searchable, sentence_spans
 from metal_perturbations.editing import ENGLISH, cased_like, define, has_trait, insert, merged, reword
-from metal_perturbations.grammar import BE, DEGREE, MODALS, SUBJECTS, fitting
-from metal_perturbations.lexicon import everyday, wordnet
-from metal_perturbations.tokens import (
-    Span,
-    Word,
-    find,
-    free_words,
-    is_negation,
-    searchable,
-    word_after,
-    word_set,
-    words,
-)
+from metal_perturbations.grammar import fitting
+from metal_perturbations.tokens import Span, Word, find, free_words, is_negation, word_after, word_set, words
 
 _CLAUSE_BREAK = r"(?i)\b(?:and|because|since|when|while|which|as|with)\b|[.,;:!?()\n]"
 _HEDGE = (
@@ -45,7 +34,7 @@ _BEFORE_NEGATION = word_set("also still just really definitely")
 
 
 def _evaluative(text: str) -> tuple[list[Word], list[Word]]:
-    tables = everyday()
+    tables = english.everyday()
     praise, blame = (
         [word for word in free_words(text) if word[2].lower() in table]
         for table in (tables.praise, tables.blame)
@@ -55,7 +44,7 @@ def _evaluative(text: str) -> tuple[list[Word], list[Word]]:
 
 
 def _opposite(text: str, word: Word, rng: Random, *, evaluative_only: bool = False) -> Edit | None:
-    tables, folded = everyday(), word[2].lower()
+    tables, folded = english.everyday(), word[2].lower()
     options = tables.praise.get(folded) or tables.blame.get(folded)
     if not evaluative_only:
         options = tables.antonyms.get(folded) or options
@@ -178,7 +167,7 @@ def antonym(text: str, rng: Random, context: Context) -> list[Edit]:
         return [
             Edit(start, end, cased_like(word, rng.choice(found)))
             for start, end, word in words(text)
-            if (found := wordnet(word.lower())[1])
+            if (found := english.wordnet(word.lower())[1])
         ]
     if has_trait(context, "polarity"):
         return _opposite_verdict(text, rng)
@@ -203,15 +192,15 @@ def _negated(text: str, span: Span) -> Edit | None:
         start, end, written = word
         if word not in free or text[start - 1] + text[end] != "  ":
             continue
-        if written in BE or written in MODALS:
-            if following[2].lower() in SUBJECTS:
+        if written in english.BE or written in english.MODALS:
+            if following[2].lower() in english.SUBJECTS:
                 continue
-            if following[2] in DEGREE or following[2] in _BEFORE_NEGATION:
+            if following[2] in english.DEGREE or following[2] in _BEFORE_NEGATION:
                 return Edit(end, following[1], " not")
             return insert(end, "not" if written == "can" else " not")
         if written in ("has", "have", "had") and re.fullmatch(r"\w+ed|been", following[2]):
             return insert(end, " not")
-        if previous[2].lower() in SUBJECTS and (verb := everyday().verbs.get(written)):
+        if previous[2].lower() in english.SUBJECTS and (verb := english.everyday().verbs.get(written)):
             return Edit(start, end, f"{verb[0]} not {verb[1]}")
     return None
 
@@ -227,7 +216,7 @@ def _negated_verdict(text: str) -> list[Edit]:
         edit = _negated(text, clause)
         start, _, written = inside[0]
         # "Not disgusting" and "not perfect" reverse nothing, and the denial must fall on the verdict itself.
-        praise = everyday().praise.get(written.lower())
+        praise = english.everyday().praise.get(written.lower())
         if (
             not edit
             or not praise

@@ -6,9 +6,9 @@ import re
 from random import Random
 
 from metal import Context, Edit
-from metal.toolkit import sentence_spans
+from metal.toolkit import searchable, sentence_spans
 from metal_perturbations.editing import ENGLISH, define, gentle_count, insert, inside_quotes, shuffled
-from metal_perturbations.tokens import Span, literals, searchable, touches_literal
+from metal_perturbations.tokens import Span, literals, touches_literal
 
 _PAPER_SENTENCES = 3
 _FILLER = (

@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterator
 from random import Random
 
 from metal import Edit
-from metal.toolkit import graphemes
+from metal.toolkit import english, graphemes
 from metal_perturbations.editing import GENTLE_SHARE, gentle_count, shuffled
 from metal_perturbations.identifiers import in_identifier
-from metal_perturbations.lexicon import english_words
 from metal_perturbations.tokens import NEGATIONS, Word, free_words, is_name, words
 
 Slip = Callable[[list[str], Random], Iterator[str]]
@@ -22,7 +21,7 @@ _TOO_LONG_FOR_A_WORD = 64
 def gentle_slips(text: str, rng: Random, slip: Slip, share: float = GENTLE_SHARE) -> list[Edit]:
     """Get a few words wrong, once each."""
     wanted = gentle_count(len(words(text)), share)
-    known = english_words()
+    known = english.english_words()
     edits: list[Edit] = []
     fragile: list[Word] = []
 

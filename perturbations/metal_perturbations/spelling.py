@@ -8,18 +8,9 @@ from itertools import islice
 from random import Random
 
 from metal import Context, Edit
+from metal.toolkit import english, starts_sentence, word_before
 from metal_perturbations.editing import ENGLISH, cased_like, define, gentle_count, reword, shuffled
-from metal_perturbations.tokens import (
-    find,
-    free_words,
-    is_name,
-    starts_sentence,
-    word_after,
-    word_before,
-    word_pairs,
-    word_set,
-    words,
-)
+from metal_perturbations.tokens import find, free_words, is_name, word_after, word_pairs, word_set, words
 
 _MISSPELT = """absolutely:absolutly acceptable:acceptible accommodate:accomodate achieve:acheive
 across:accross actually:actualy address:adress again:agian always:allways amazing:amazeing
@@ -62,9 +53,6 @@ _REGIONAL = (
     ("um", "ium", "alumin", ","),
     ("keptic", "ceptic", "s", ",s,al,ism"),
 )
-_NUMBER_WORDS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
-fifteen sixteen seventeen eighteen nineteen"""
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _COUNTED = word_set("people men women children feet star hour minute day week month year dollar more other")
 _NOT_PLURAL = word_set("is was has does as its his this plus vs us yes series news")
 _BEFORE_COUNT = word_set(
@@ -122,14 +110,6 @@ def american(text: str, rng: Random, context: Context) -> list[Edit]:
     return _respelt(text, _american())
 
 
-def _in_words(number: int) -> str:
-    small = _NUMBER_WORDS.split()
-    if number < len(small):
-        return small[number]
-    tens, ones = divmod(number, 10)
-    return _TENS.split()[tens - 2] + (f"-{small[ones]}" if ones else "")
-
-
 @define("word", languages=ENGLISH, needs='a count below a hundred in digits, such as "20 minutes"')
 def number_words(text: str, rng: Random, context: Context) -> list[Edit]:
     """Write counts below a hundred as words. Dates, prices, scores and model numbers stay."""
@@ -139,6 +119,6 @@ def number_words(text: str, rng: Random, context: Context) -> list[Edit]:
         after, opens = word_after(text, end), starts_sentence(text, start)
         counts = after in _COUNTED or (after.endswith("s") and after not in _NOT_PLURAL)
         if counts and (opens or word_before(text, start) in _BEFORE_COUNT):
-            spelt = _in_words(int(match[0]))
+            spelt = english.in_words(int(match[0]))
             edits.append(reword(text, start, end, spelt.capitalize() if opens else spelt))
     return edits

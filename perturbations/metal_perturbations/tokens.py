@@ -6,7 +6,7 @@ import re
 from bisect import bisect_right
 from functools import lru_cache
 
-from metal.toolkit import graphemes
+from metal.toolkit import english, searchable, starts_sentence
 
 Span = tuple[int, int]
 Word = tuple[int, int, str]
@@ -23,24 +23,19 @@ def word_pairs(entries: str) -> dict[str, str]:
     return {key: value for key, _, value in pairs}
 
 
-NEGATIONS = word_set(
-    """not no never none nothing nobody nowhere neither nor cannot without hardly barely scarcely non
-    cant dont doesnt didnt wont wouldnt couldnt shouldnt isnt arent wasnt werent hasnt havent hadnt aint
-    nicht nichts kein keine keinen keinem keiner keines nie niemals niemand ohne weder nein
+NEGATIONS = english.NEGATIONS | word_set(
+    """nicht nichts kein keine keinen keinem keiner keines nie niemals niemand ohne weder nein
     ne pas jamais rien aucun aucune sans nunca nada nadie ningún ninguna não nem niet geen не нет ни
     لا لم لن ليس ليست ما غير بدون ولا ولم ولن नहीं न ना मत बिना"""
 )
-_NUMBERS = word_set(
-    """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen
-    sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety hundred
-    thousand million billion trillion dozen half twice first second third fourth fifth sixth seventh
-    eighth ninth tenth eins zwei drei vier fünf sechs sieben acht neun zehn hundert tausend
+_NUMBERS = english.NUMBER_WORDS | word_set(
+    """eins zwei drei vier fünf sechs sieben acht neun zehn hundert tausend
     واحد اثنان ثلاثة أربعة خمسة ستة سبعة ثمانية تسعة عشرة एक दो तीन चार पांच पाँच छह सात आठ नौ दस"""
 )
 _KEPT_WORDS = NEGATIONS | _NUMBERS
 _KEPT_HAN = "不没沒无無未非别別否零一二两兩三四五六七八九十百千万萬亿億"
 
-# A letter of no script stands in for combining marks, which `\w` would not match.
+# What `searchable` writes for a combining mark.
 _MARK = "ª"
 _UNSPACED = "\u0e01-\u0e30\u0e40-\u0e46\u3041-\u3096\u30a1-\u30fa\u30fc\u3400-\u9fff"
 _ASCII_WORD = r"\w+(?:'\w+)*"
@@ -60,25 +55,6 @@ _LITERAL = (
 
 # Every perturbation of a run asks about the same text in turn.
 _remembered = lru_cache(maxsize=32)
-
-
-@_remembered
-def searchable(text: str) -> str:
-    """A text of the same length in which `\\w` and `\\b` respect graphemes and apostrophes are plain."""
-    if text.isascii():
-        return text
-    parts = graphemes(text)
-    if len(parts) < len(text):
-        text = "".join(map(_searchable_grapheme, parts))
-    return text.replace("’", "'")
-
-
-def _searchable_grapheme(grapheme: str) -> str:
-    if len(grapheme) == 1 or grapheme == "\r\n":
-        return grapheme
-    if grapheme[0].isalnum():
-        return grapheme[0] + _MARK * (len(grapheme) - 1)
-    return "\ufffd" * len(grapheme)
 
 
 @_remembered
@@ -102,8 +78,7 @@ def touches_literal(text: str, start: int, end: int) -> bool:
 
 
 def is_negation(word: str) -> bool:
-    word = word.lower()
-    return word in NEGATIONS or word.endswith("n't")
+    return word.lower() in NEGATIONS or english.is_negation(word)
 
 
 @_remembered
@@ -131,24 +106,9 @@ def is_unspaced(word: str) -> bool:
     return not word.isascii() and bool(re.match(f"[{_UNSPACED}]", word))
 
 
-def starts_sentence(text: str, start: int) -> bool:
-    before = text[max(0, start - 8) : start].rstrip(" \t\"'“‘(*")
-    return not before or before[-1] in ".!?:\n…"
-
-
 def is_name(text: str, start: int, word: str) -> bool:
     """Whether a capital inside a sentence marks the word as a name."""
     return word[0].isupper() and not word.isupper() and not starts_sentence(text, start)
-
-
-def word_before(text: str, start: int) -> str:
-    """The word that only a space parts from `start`, in lower case; empty if there is none."""
-    if start < 2 or text[start - 1] != " ":
-        return ""
-    token = searchable(text)[max(0, start - 30) : start - 1].rpartition(" ")[2]
-    if not token.isalpha():
-        token = re.split(r"[^\w']", token)[-1].lstrip("'")
-    return token.lower()
 
 
 def word_after(text: str, end: int) -> str:

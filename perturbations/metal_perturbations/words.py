@@ -8,6 +8,7 @@ from itertools import islice
 from random import Random
 
 from metal import Context, Edit
+from metal.toolkit import english, searchable, starts_sentence, word_before
 from metal_perturbations.editing import (
     ENGLISH,
     at_rate,
@@ -20,39 +21,19 @@ from metal_perturbations.editing import (
     shuffled,
     without_clashes,
 )
-from metal_perturbations.grammar import (
-    BE,
-    DEGREE,
-    DETERMINERS,
-    MODALS,
-    PREPOSITIONS,
-    SUBJECTS,
-    fitting,
-    is_bound,
-)
-from metal_perturbations.lexicon import english_words, everyday, wordnet
-from metal_perturbations.tokens import (
-    Word,
-    free_words,
-    is_negation,
-    searchable,
-    starts_sentence,
-    word_after,
-    word_before,
-    word_set,
-    words,
-)
+from metal_perturbations.grammar import fitting, is_bound
+from metal_perturbations.tokens import Word, free_words, is_negation, word_after, word_set, words
 
 _FRUIT = ("apple", "grape", "banana", "pear")
 _FILLERS = ("actually", "in fact")
 _OPENERS = ("Well, ", "So, ", "Um, ", "Anyway, ")
 _COMMON_OPENINGS = (
-    SUBJECTS
-    | DETERMINERS
-    | BE
-    | MODALS
-    | DEGREE
-    | PREPOSITIONS
+    english.SUBJECTS
+    | english.DETERMINERS
+    | english.BE
+    | english.MODALS
+    | english.DEGREE
+    | english.PREPOSITIONS
     | word_set(
         "what who when where why how which if there not no never do does did it's don't after all just"
     )
@@ -65,11 +46,11 @@ _SYNONYM_SHARE = 0.12
 
 def everyday_synonyms(text: str, word: Word) -> Sequence[str]:
     """The common synonyms that can stand in a word's place."""
-    options = everyday().synonyms.get(word[2].lower())
+    options = english.everyday().synonyms.get(word[2].lower())
     if not options:
         return ()
     # "Not very good" is worse than "not extremely good".
-    if word[2].lower() in DEGREE and is_negation(word_before(text, word[0])):
+    if word[2].lower() in english.DEGREE and is_negation(word_before(text, word[0])):
         return ()
     found = fitting(text, word, options)
     part = next((part for part in "navr" if options.get(part) == found), None)
@@ -77,7 +58,7 @@ def everyday_synonyms(text: str, word: Word) -> Sequence[str]:
 
 
 def _gentle_synonyms(text: str, rng: Random) -> Iterator[Edit]:
-    table = everyday().synonyms
+    table = english.everyday().synonyms
     for word in shuffled([word for word in free_words(text) if word[2].lower() in table], rng):
         if found := everyday_synonyms(text, word):
             # "great and wonderful" must not become "wonderful and wonderful".
@@ -89,7 +70,7 @@ def _gentle_synonyms(text: str, rng: Random) -> Iterator[Edit]:
 def any_synonym(text: str, word: Word, rng: Random) -> Edit | None:
     """The word as any lemma of any of its WordNet senses."""
     start, end, written = word
-    found = wordnet(written.lower())[0]
+    found = english.wordnet(written.lower())[0]
     return Edit(start, end, cased_like(written, rng.choice(found))) if found else None
 
 
@@ -113,18 +94,18 @@ def _takes_filler(text: str, word: Word) -> bool:
     """Whether the word is the verb of a statement, as "was" is in "the soup was cold"."""
     start, end, written = word
     before, after = word_before(text, start), word_after(text, end)
-    if not before or not after or after.endswith("ly") or after in SUBJECTS or after in _FILLERS:
+    if not before or not after or after.endswith("ly") or after in english.SUBJECTS or after in _FILLERS:
         return False
-    if before in SUBJECTS:
+    if before in english.SUBJECTS:
         return True
     asks = re.match(_QUESTION_WORD, text) or re.match(r"[^.!\n]*\?", text[end : end + 300])
-    return written in BE and not asks
+    return written in english.BE and not asks
 
 
 def _is_no_name(word: str) -> bool:
-    tables = everyday()
+    tables = english.everyday()
     if word.endswith(("ed", "ing", "ly")) and len(word) > 5:
-        return word in english_words()
+        return word in english.english_words()
     return any(word in known for known in (_COMMON_OPENINGS, tables.synonyms, tables.praise, tables.blame))
 
 
@@ -155,7 +136,7 @@ def insert_word(text: str, rng: Random, context: Context) -> list[Edit]:
     if context.profile == "paper":
         ends = [match.end() for match in re.finditer(r"\S+", searchable(text))]
         return at_rate(ends, 0.2, rng, lambda end: insert(end, f" {rng.choice(_FRUIT)}"))
-    verbs = [word for word in free_words(text) if word[2] in BE or word[2] in MODALS]
+    verbs = [word for word in free_words(text) if word[2] in english.BE or word[2] in english.MODALS]
     wanted = gentle_count(len(words(text)), _FILLER_SHARE)
     chosen = islice((word for word in shuffled(verbs, rng) if _takes_filler(text, word)), wanted)
     return [insert(end, f" {rng.choice(_FILLERS)}") for _, end, _ in chosen] or _opening(text, rng)
@@ -164,7 +145,7 @@ def insert_word(text: str, rng: Random, context: Context) -> list[Edit]:
 @define("word", suits=("polarity",), languages=ENGLISH, needs="a word of praise or blame, and no negation")
 def intensifier(text: str, rng: Random, context: Context) -> list[Edit]:
     """Strengthen a word of praise or blame with "really" or "truly"."""
-    tables = everyday()
+    tables = english.everyday()
     if any(is_negation(word) for _, _, word in words(text)):
         return []
     for word in shuffled(free_words(text), rng):
@@ -174,8 +155,10 @@ def intensifier(text: str, rng: Random, context: Context) -> list[Edit]:
         if not options or folded in ("best", "worst", "better", "worse", "favorite"):
             continue
         found = fitting(text, word, options)
-        is_adjective = found == options.get("a") and (before in BE or before in ("a", "an") or start == 0)
-        if is_adjective or (found == options.get("v") and before in SUBJECTS):
+        is_adjective = found == options.get("a") and (
+            before in english.BE or before in ("a", "an") or start == 0
+        )
+        if is_adjective or (found == options.get("v") and before in english.SUBJECTS):
             kept = folded if written.istitle() and starts_sentence(text, start) else written
             return [reword(text, start, end, f"{rng.choice(_INTENSIFIERS)} {kept}")]
     return []

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import compress
 
 import metal
 from metal import toolkit
 from metal_adaptive.matching import Expectations
 from metal_adaptive.person import Person
-from metal_adaptive.rechecking import beyond_noise
 from metal_adaptive.search import Oracle, Outcome, reaches
 
 _EXECUTIONS_WHEN_SAMPLING = 5
@@ -25,9 +23,8 @@ def default_executions(session: toolkit.Session) -> int:
     return _EXECUTIONS_WHEN_SAMPLING if samples else 1
 
 
-def requests_for(session: toolkit.Session, indices: Sequence[int], executions: int) -> list[metal.Request]:
-    records = session.records
-    return [session.task.request(records[i].fields, repeat=n) for i in indices for n in range(executions)]
+def replies_to(session: toolkit.Session, indices: Sequence[int], executions: int) -> list[metal.Reply]:
+    return session.respond([session.records[index].fields for index in indices], executions)
 
 
 def remembering(oracle: Oracle) -> Oracle:
@@ -51,7 +48,7 @@ def expected_oracle(
         # The token limit is ours, so a reply that it cut short is not held against the model.
         return None if answer.problem == "truncated" else expectations.met(index, answer)
 
-    return _executing(session, check, expectations.answers, executions, tau)
+    return _executing(session, check, expectations.answers, executions, tau, expectations.prepare)
 
 
 def person_oracle(session: toolkit.Session, person: Person, executions: int, tau: float) -> Oracle:
@@ -62,10 +59,14 @@ def person_oracle(session: toolkit.Session, person: Person, executions: int, tau
 
 
 def _executing(
-    session: toolkit.Session, check: Check, expected: Sequence[str | None], executions: int, tau: float
+    session: toolkit.Session,
+    check: Check,
+    expected: Sequence[str | None],
+    executions: int,
+    tau: float,
+    prepare: Callable[[Sequence[tuple[int, metal.Answer]]], None] = lambda answers: None,
 ) -> Oracle:
-    def outcome(index: int, replies: Sequence[metal.Reply]) -> Outcome:
-        answers = [_read(session, index, reply) for reply in replies]
+    def outcome(index: int, answers: Sequence[metal.Answer]) -> Outcome:
         checked = [(answer, check(index, answer)) for answer in answers if not answer.reply.error]
         judged = [(answer, correct) for answer, correct in checked if correct is not None]
         if not judged:
@@ -81,9 +82,10 @@ def _executing(
         return replace(result, kinds=(kind,) if session.task.answer == "label" else (), reason=reason)
 
     def run(indices: Sequence[int]) -> Iterator[Outcome]:
-        replies = session.ask(requests_for(session, indices, executions))
-        for place, index in enumerate(indices):
-            yield outcome(index, replies[place * executions : (place + 1) * executions])
+        replies = iter(replies_to(session, indices, executions))
+        answers = [[_read(session, index, next(replies)) for _ in range(executions)] for index in indices]
+        prepare([(index, answer) for index, own in zip(indices, answers, strict=True) for answer in own])
+        yield from map(outcome, indices, answers)
 
     return run
 
@@ -91,12 +93,15 @@ def _executing(
 def relations_oracle(session: toolkit.Session, perturb: Sequence[str]) -> Oracle:
     """A test fails if a relation between the input and a follow-up is violated beyond the model's noise."""
 
-    def outcome(
-        index: int, pairs: Sequence[toolkit.Pair], real: Collection[int], original: metal.Reply
-    ) -> Outcome:
+    def is_real(pair: toolkit.Pair) -> bool:
+        return pair.verdict == "violated" and (
+            session.backend.deterministic or pair.confirmation == "confirmed"
+        )
+
+    def outcome(index: int, pairs: Sequence[toolkit.Pair], original: metal.Reply) -> Outcome:
         if all(pair.verdict == "skipped" for pair in pairs):
             return Outcome(None, reason=original.error or (pairs[0].reason if pairs else "no-follow-up"))
-        violated = [pair for pair in pairs if id(pair) in real]
+        violated = list(filter(is_real, pairs))
         answer = _read(session, index, original)
         changes = [f": {answer.value} → {pair.answer or pair.reason}" for pair in violated]
         kinds = [
@@ -106,24 +111,19 @@ def relations_oracle(session: toolkit.Session, perturb: Sequence[str]) -> Oracle
         details = [
             f"{pair.perturbation}: {pair.perturbed_input} → {pair.answer or pair.reason}" for pair in violated
         ]
+        if any(pair.control.violated for pair in violated):
+            details.append("An edit that no reader would notice changes this answer too.")
         noisy = not violated and any(pair.verdict == "violated" for pair in pairs)
         return Outcome(not violated, _output(answer), None, tuple(kinds), "\n".join(details), noisy)
 
     def run(indices: Sequence[int]) -> Iterator[Outcome]:
         records = [session.records[index] for index in indices]
-        checked = session.check(records, perturb)
+        checked = session.check(records, perturb, recheck=True)
         # An input without a follow-up to ask was not asked itself, and need not be.
         asked = [i for i, pairs in zip(indices, checked, strict=True) if any(pair.reply for pair in pairs)]
-        originals = dict(zip(asked, session.ask(requests_for(session, asked, 1)), strict=True))
-        violations = [
-            (record.fields, pair)
-            for record, pairs in zip(records, checked, strict=True)
-            for pair in pairs
-            if pair.verdict == "violated"
-        ]
-        real = {id(pair) for _, pair in compress(violations, beyond_noise(session, violations))}
+        originals = dict(zip(asked, replies_to(session, asked, 1), strict=True))
         for index, pairs in zip(indices, checked, strict=True):
-            yield outcome(index, pairs, real, originals.get(index, metal.Reply()))
+            yield outcome(index, pairs, originals.get(index, metal.Reply()))
 
     return run
 

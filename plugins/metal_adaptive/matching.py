@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import metal
 from metal import toolkit
@@ -14,8 +15,6 @@ from metal import toolkit
 # A number stays whole, so 4 is not found in -4 or 4.5. Scripts without spaces go by characters.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _TOKEN = rf"(?:(?<!\w)-)?\d+(?:[.,]\d+)*|[^\W{_UNSPACED}]+|\S"
-_GROUPED_NUMBER = re.compile(r"-?\d{1,3}(?:,\d{3})+(?:\.\d+)?")
-_DECIMAL = re.compile(r"-?\d+\.\d+")
 _UNDERSCORE_EMPHASIS = re.compile(r"(?<!\w)(_+)([^_\n]+)\1(?!\w)")
 _WRAPPING = " \t\r\n.。!*`\"'"
 
@@ -25,13 +24,9 @@ def _tokens(text: str) -> list[str]:
 
     text = unicodedata.normalize("NFKC", text).casefold().replace("’", "'").replace("−", "-")
     text = _UNDERSCORE_EMPHASIS.sub(r"\2", text)
-    return [_plain_number(token) for token in regex.findall(_TOKEN, text.strip(_WRAPPING) or text)]
-
-
-def _plain_number(token: str) -> str:
-    if _GROUPED_NUMBER.fullmatch(token):
-        token = token.replace(",", "")
-    return token.rstrip("0").rstrip(".") if _DECIMAL.fullmatch(token) else token
+    return [
+        toolkit.english.plain_number(token) for token in regex.findall(_TOKEN, text.strip(_WRAPPING) or text)
+    ]
 
 
 def same_text(expected: str, answer: str) -> bool:
@@ -71,13 +66,25 @@ class Expectations:
             return same_text(expected, answer.value)
         if self.match in ("label", "choice"):
             return expected == answer.value
-        judging = metal.Judging(self._task, self._session.encoder, self._kind, self._session.judge)
         relation = self._session.get("relations", "distance")
-        reference = self._read(expected, answer.fields) or metal.Answer(
-            metal.Reply(expected), expected, (expected,)
-        )
-        verdict = relation.judge(replace(reference, fields=answer.fields), answer, judging).verdict
+        verdict = relation.judge(self._reference(index, answer), answer, self._judging).verdict
         return None if verdict == "skipped" else bool(verdict == "held")
+
+    def prepare(self, answers: Sequence[tuple[int, metal.Answer]]) -> None:
+        """Have the judge decide in one batch what `met` will ask of it."""
+        if self.match not in ("score", "contains", "exact", "label", "choice"):
+            self._kind.prepare([(self._reference(*each), each[1]) for each in answers], self._judging)
+
+    @cached_property
+    def _judging(self) -> metal.Judging:
+        return metal.Judging(self._task, self._session.encoder, self._kind, self._session.judge)
+
+    def _reference(self, index: int, answer: metal.Answer) -> metal.Answer:
+        expected = self.answers[index]
+        read = self._read(expected, answer.fields)
+        return replace(
+            read or metal.Answer(metal.Reply(expected), expected, (expected,)), fields=answer.fields
+        )
 
     def _read(self, text: str, fields: Mapping[str, str]) -> metal.Answer | None:
         answer: metal.Answer | None = self._kind.reference(text, self._task, fields)

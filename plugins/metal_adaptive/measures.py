@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from random import Random
 from typing import NamedTuple
 
-from metal_adaptive.search import Case, Outcome
+from metal_adaptive.search import Item, Outcome
 
 Run = Sequence[tuple[int, Outcome]]
 """The tests that a strategy ran, in order, each as its index among the cases and its outcome."""
@@ -50,7 +50,7 @@ def found_by_budget(run: Run, clusters: Mapping[int, str]) -> list[Found]:
     return totals
 
 
-def input_clusters(cases: Sequence[Case], wanted: Iterable[int]) -> dict[int, str]:
+def input_clusters(cases: Sequence[Item], wanted: Iterable[int]) -> dict[int, str]:
     """The cluster of each wanted case. The clusters depend on the pool's texts alone, not on any run."""
     wanted = set(wanted)
     if not wanted:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import metal
 from metal import toolkit
-from metal_adaptive.search import Case, Outcome, reaches, serialise
+from metal_adaptive.search import Item, Outcome, reaches, serialise
 
 _INPUT_NAMES = ("input", "text", "question", "prompt")
 _PASSED_NAMES = ("passed", "pass")
@@ -25,7 +25,7 @@ _MOST_CLASSES = 30
 
 @dataclass(frozen=True)
 class Recording:
-    cases: list[Case]
+    cases: list[Item]
     outcomes: list[Outcome]
 
     def __call__(self, indices: Sequence[int]) -> Iterator[Outcome]:
@@ -49,7 +49,7 @@ def read_recording(source: str | Path, tau: float = 0.5, limit: int | None = Non
         kinds = (f"{wanted} → {output}",) if has_classes and not passed else ()
         outcomes.append(Outcome(passed, output, wanted, kinds))
     return Recording(
-        [Case(id, _text(table, row, texts)) for row, id in enumerate(_ids(table, count))], outcomes
+        [Item(id, _text(table, row, texts)) for row, id in enumerate(_ids(table, count))], outcomes
     )
 
 

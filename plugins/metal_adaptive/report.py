@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from metal import toolkit
 from metal_adaptive.measures import Found, Run, apfd, found_by_budget, input_clusters
-from metal_adaptive.search import Case, Outcome
+from metal_adaptive.search import Item, Outcome
 
 FILES = ("order.csv", "apfd.csv", "progress.csv", "failures.csv", "report.html")
 
@@ -42,7 +42,7 @@ class _Summary(NamedTuple):
 def publish(
     session: toolkit.Session,
     folder: Path,
-    cases: Sequence[Case],
+    cases: Sequence[Item],
     runs: Mapping[str, Run],
     method: Mapping[str, Any],
     complete: bool,
@@ -106,7 +106,7 @@ def _summarise(name: str, run: Run, curve: Sequence[Found], pool: int) -> _Summa
     return _Summary(name, score, len(run), total.failures, skipped, total.words, total.kinds)
 
 
-def _failure_row(case: Case, outcome: Outcome, cluster: str | None) -> list[str | None]:
+def _failure_row(case: Item, outcome: Outcome, cluster: str | None) -> list[str | None]:
     return [
         case.id,
         case.text,

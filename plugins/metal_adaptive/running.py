@@ -18,7 +18,7 @@ from metal_adaptive.interface import Strategy
 from metal_adaptive.matching import Expectations
 from metal_adaptive.person import Person, asked_text
 from metal_adaptive.replay import read_recording
-from metal_adaptive.search import Case, Oracle, Outcome, Tuning, explore, serialise
+from metal_adaptive.search import Item, Oracle, Outcome, Tuning, explore, serialise
 from metal_adaptive.strategies import TSDM, strategies_of
 from metal_adaptive.tsdm import check_size
 
@@ -48,7 +48,7 @@ class Flags:
 
 
 class _Setup(NamedTuple):
-    cases: Sequence[Case]
+    cases: Sequence[Item]
     strategies: Sequence[Strategy]
     oracle: Oracle
     batch: int | None
@@ -116,7 +116,7 @@ def _split(values: Iterable[str]) -> list[str]:
     return [name.strip() for value in values for name in value.split(",") if name.strip()]
 
 
-def _strategies(session: toolkit.Session, flags: Flags, cases: Sequence[Case]) -> list[Strategy]:
+def _strategies(session: toolkit.Session, flags: Flags, cases: Sequence[Item]) -> list[Strategy]:
     derived = [strategy for distance in session.all("distances") for strategy in strategies_of(distance)]
     known = {strategy.name.casefold(): strategy for strategy in (*session.all("strategies"), *derived)}
     names = [name.casefold() for name in _split(flags.strategies)] or ["auto"]
@@ -159,7 +159,7 @@ def _replay(session: toolkit.Session, flags: Flags, source: str) -> _Setup:
 
 def _live(session: toolkit.Session, flags: Flags, kind: str) -> _Setup:
     settings, task, records = session.settings, session.task, session.records
-    cases = [Case(record.id, serialise(record.fields)) for record in records]
+    cases = [Item(record.id, serialise(record.fields)) for record in records]
     strategies = _strategies(session, flags, cases)
     budget = min(flags.budget or len(cases), len(cases))
     executions = 1 if kind == "relations" else flags.executions or live.default_executions(session)
@@ -174,8 +174,8 @@ def _live(session: toolkit.Session, flags: Flags, kind: str) -> _Setup:
         # Which tests will be picked is not known yet, so a random draw of as many stands in for them.
         drawn = Random(settings.seed).sample(range(len(cases)), min(budget * len(strategies), len(cases)))
         if kind == "relations":
-            session.check([records[index] for index in drawn], flags.perturb)
-        session.ask(live.requests_for(session, drawn, executions))
+            session.check([records[index] for index in drawn], flags.perturb, recheck=True)
+        live.replies_to(session, drawn, executions)
     pool = _digest([record.id, task.system, asked_text(task, record), record.label] for record in records)
     # A person's verdicts serve any strategy, so all of those runs share a folder.
     choices = None if kind == "person" else [facts, _choices(session, flags, strategies)]

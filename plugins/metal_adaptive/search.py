@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import metal
-from metal_adaptive.interface import Pool, Search, Strategy
+from metal import toolkit
+from metal_adaptive.interface import Pool, Strategy
 
 if TYPE_CHECKING:
     from metal.toolkit import Encoder
 
-_Result = TypeVar("_Result")
 _GROWING_BATCH = (4, 16)
 
 
 @dataclass(frozen=True, slots=True)
-class Case:
+class Item:
     """One test, as it is known before it runs."""
 
     id: str
@@ -67,43 +66,21 @@ def reaches(share: float, tau: float) -> bool:
 
 
 def explore(
-    strategy: Strategy, cases: Sequence[Case], oracle: Oracle, tuning: Tuning, encoder: Encoder
+    strategy: Strategy, cases: Sequence[Item], oracle: Oracle, tuning: Tuning, encoder: Encoder
 ) -> Iterator[tuple[int, Outcome]]:
     """Each test that the strategy runs, in order, as its index in `cases` and its outcome."""
     rng = Random(tuning.seed)
     shuffled = sorted(range(len(cases)), key=lambda index: (cases[index].text, cases[index].id))
     rng.shuffle(shuffled)
     pool = Pool(tuple(cases[index].text for index in shuffled), rng, encoder, tuning.candidates)
-    search = _blaming(strategy.name, strategy.start, pool)
+    picker = toolkit.Picker(strategy.name, lambda: strategy.start(pool), len(cases))
     budget = min(tuning.budget or len(cases), len(cases))
-    unpicked = set(range(len(cases)))
-    while (done := len(cases) - len(unpicked)) < budget:
+    while (done := len(cases) - picker.left) < budget:
         # The budget only cuts the order short, so that a larger one continues it.
-        count = min(tuning.batch_after(done), len(unpicked))
-        picks = _checked_picks(strategy.name, search, count, unpicked)[: budget - done]
+        count = min(tuning.batch_after(done), picker.left)
+        picks = picker.pick(count)[: budget - done]
+        if not picks:
+            raise metal.MetalError(f"The strategy '{strategy.name}' picked 0 tests when asked for {count}.")
         for pick, outcome in zip(picks, oracle([shuffled[pick] for pick in picks]), strict=True):
-            _blaming(strategy.name, search.learn, pick, outcome.passed)
+            picker.learn(pick, outcome.passed)
             yield shuffled[pick], outcome
-
-
-def _checked_picks(name: str, search: Search, count: int, unpicked: set[int]) -> list[int]:
-    picks = _blaming(name, lambda: [operator.index(pick) for pick in search.pick(count)])
-    if not 1 <= len(picks) <= count:
-        raise metal.MetalError(f"The strategy '{name}' picked {len(picks)} tests when asked for {count}.")
-    for pick in picks:
-        if pick not in unpicked:
-            raise metal.MetalError(
-                f"The strategy '{name}' picked {pick!r}, which is not the index of a test yet to run."
-            )
-        unpicked.remove(pick)
-    return picks
-
-
-def _blaming(name: str, function: Callable[..., _Result], *arguments: object) -> _Result:
-    """A fault in a plugin's strategy or distance is reported as one, without a traceback."""
-    try:
-        return function(*arguments)
-    except metal.MetalError:
-        raise
-    except Exception as error:
-        raise metal.MetalError(f"The strategy '{name}' failed: {type(error).__name__}: {error}") from error

@@ -80,7 +80,7 @@ def _meanings(family: Sequence[Answer], judged: _Judged, sizes: list[int]) -> Me
 
 
 def _distance(judgement: Judgement, judging: Judging) -> float:
-    if judgement.score is not None and judging.task.answer == "score":
+    if judgement.score is not None and judging.kind and judging.kind.numeric:
         return abs(judgement.score)
     if judgement.score is not None and judging.kind and judging.kind.free_text:
         return 1 - judgement.score

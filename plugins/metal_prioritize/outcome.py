@@ -13,7 +13,7 @@ from metal_prioritize.sheets import Feedback
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Prioritization:
     folder: Path
     dataset: Dataset
     feedback: Feedback

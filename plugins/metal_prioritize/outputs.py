@@ -9,7 +9,7 @@ from typing import Any
 from metal import MetalError, toolkit
 from metal_prioritize.evaluation import Evaluation, SmoothingTest
 from metal_prioritize.measures import Coverage, mean_or_none
-from metal_prioritize.outcome import Outcome
+from metal_prioritize.outcome import Prioritization
 
 FILES = (
     *("ranking.csv", "trc.csv", "calibration.csv", "smoothing.csv"),
@@ -22,7 +22,7 @@ _CALIBRATION = ("accuracy", "mean_confidence", "ece", "diversity", "correlation"
 _Content = tuple[Sequence[str], Iterable[Sequence[object]]]
 
 
-def write_files(outcome: Outcome) -> None:
+def write_files(outcome: Prioritization) -> None:
     contents = dict(_contents(outcome))
     for name in FILES:
         path = outcome.folder / name
@@ -35,7 +35,7 @@ def write_files(outcome: Outcome) -> None:
                 raise MetalError(f"Cannot remove {path}, which is out of date: {error.strerror}.") from error
 
 
-def _contents(outcome: Outcome) -> Iterator[tuple[str, _Content]]:
+def _contents(outcome: Prioritization) -> Iterator[tuple[str, _Content]]:
     dataset, evaluation, labels = outcome.dataset, outcome.evaluation, outcome.feedback.labels
     yield "ranking.csv", (("method", "rank", "id", "score", "predicted"), _ranking_rows(outcome))
     if dataset.rejected:
@@ -55,7 +55,7 @@ def _contents(outcome: Outcome) -> Iterator[tuple[str, _Content]]:
             yield "smoothing.csv", (SmoothingTest._fields, evaluation.smoothing)
 
 
-def _ranking_rows(outcome: Outcome) -> Iterator[Sequence[object]]:
+def _ranking_rows(outcome: Prioritization) -> Iterator[Sequence[object]]:
     ids, answers = outcome.dataset.pool.ids, outcome.dataset.answers
     for method, (order, scores) in outcome.rankings.items():
         for rank, (row, score) in enumerate(zip(order.tolist(), scores[order].tolist(), strict=True), 1):
@@ -69,7 +69,7 @@ def _calibrations(evaluation: Evaluation) -> list[dict[str, object]]:
     ]
 
 
-def facts_of(outcome: Outcome) -> dict[str, Any]:
+def facts_of(outcome: Prioritization) -> dict[str, Any]:
     dataset, feedback, evaluation = outcome.dataset, outcome.feedback, outcome.evaluation
     pool = dataset.pool
     facts: dict[str, Any] = {
@@ -113,7 +113,7 @@ def facts_of(outcome: Outcome) -> dict[str, Any]:
     return facts
 
 
-def training_labels(outcome: Outcome) -> int:
+def training_labels(outcome: Prioritization) -> int:
     """How many labels TestRank consumed."""
     training = outcome.dataset.pool.training
     if "testrank" not in outcome.rankings:

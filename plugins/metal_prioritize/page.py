@@ -10,17 +10,17 @@ from metal import toolkit
 from metal_prioritize import summary
 from metal_prioritize.evaluation import Evaluation, confidences
 from metal_prioritize.measures import BINS, bin_of
-from metal_prioritize.outcome import Outcome
+from metal_prioritize.outcome import Prioritization
 
 _SUSPECTS = 25
 
 
-def write_report(outcome: Outcome) -> None:
+def write_report(outcome: Prioritization) -> None:
     lead = " ".join(summary.findings(outcome))
     toolkit.write_page(outcome.folder / "report.html", "Likely faults", lead, list(_sections(outcome)))
 
 
-def _sections(outcome: Outcome) -> Iterator[toolkit.Section]:
+def _sections(outcome: Prioritization) -> Iterator[toolkit.Section]:
     evaluation = outcome.evaluation
     if evaluation and evaluation.faults:
         yield from _coverage(evaluation)
@@ -69,7 +69,7 @@ def _coverage(evaluation: Evaluation) -> Iterator[toolkit.Section]:
         yield toolkit.Section("TRC by budget" + ", with MuCS" * mucs, chart=chart)
 
 
-def _histograms(outcome: Outcome) -> Iterator[toolkit.Section]:
+def _histograms(outcome: Prioritization) -> Iterator[toolkit.Section]:
     pool, faults = outcome.dataset.pool, outcome.dataset.faults
     outcomes = [faults.get(row) for row in range(len(pool))]
     names = {False: "right", True: "wrong", None: "unlabelled"}

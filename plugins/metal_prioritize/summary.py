@@ -8,7 +8,7 @@ from metal import toolkit
 from metal_prioritize.asking import tally
 from metal_prioritize.evaluation import Evaluation
 from metal_prioritize.measures import mean_or_none
-from metal_prioritize.outcome import Outcome
+from metal_prioritize.outcome import Prioritization
 from metal_prioritize.outputs import training_labels
 from metal_prioritize.sheets import label_choices
 
@@ -26,7 +26,7 @@ _SOURCES = {
 _SHOWN_IN_TERMINAL = 5
 
 
-def show_summary(session: toolkit.Session, outcome: Outcome) -> None:
+def show_summary(session: toolkit.Session, outcome: Prioritization) -> None:
     for sentence in findings(outcome):
         session.say(sentence)
     if evaluation := outcome.evaluation:
@@ -42,7 +42,7 @@ def show_summary(session: toolkit.Session, outcome: Outcome) -> None:
     session.say(f"Ranking: {outcome.folder / 'ranking.csv'}\nReport: {outcome.folder / 'report.html'}")
 
 
-def findings(outcome: Outcome) -> list[str]:
+def findings(outcome: Prioritization) -> list[str]:
     dataset, feedback, evaluation = outcome.dataset, outcome.feedback, outcome.evaluation
     pool = dataset.pool
     mutants = "" if pool.votes is None else f", over {int(pool.votes.sum()):,} mutants"
@@ -80,7 +80,7 @@ def findings(outcome: Outcome) -> list[str]:
     return said
 
 
-def suspect_table(outcome: Outcome, count: int, width: int) -> Table:
+def suspect_table(outcome: Prioritization, count: int, width: int) -> Table:
     """The first inputs that are still unlabelled."""
     dataset, done = outcome.dataset, len(outcome.feedback.labels)
     order, scores = outcome.rankings[outcome.lead_method]

@@ -13,7 +13,7 @@ from metal_prioritize.dataset import Dataset
 from metal_prioritize.evaluation import evaluate, without_mutants
 from metal_prioritize.loading import load_file, load_model
 from metal_prioritize.options import Options
-from metal_prioritize.outcome import Outcome
+from metal_prioritize.outcome import Prioritization
 from metal_prioritize.outputs import facts_of, write_files
 from metal_prioritize.page import write_report
 from metal_prioritize.ranking import choose_methods, rank_all
@@ -33,7 +33,7 @@ def run(session: toolkit.Session, options: Options) -> None:
     show_summary(session, outcome)
 
 
-def prioritize(session: toolkit.Session, options: Options) -> Outcome:
+def prioritize(session: toolkit.Session, options: Options) -> Prioritization:
     methods = choose_methods(session, options.method)
     handed_back = sheets.open_sheets(options.labels)
     folder: Path | None
@@ -70,7 +70,7 @@ def prioritize(session: toolkit.Session, options: Options) -> Outcome:
                 f"{forgotten[0]} has labels that were not handed back. Add --labels {folder} to use them."
             )
         sheet = sheets.write_sheet(folder, dataset, batch, len(labelled) + 1)
-    return Outcome(folder, dataset, feedback, rankings, obstacles, evaluation, sheet, len(batch))
+    return Prioritization(folder, dataset, feedback, rankings, obstacles, evaluation, sheet, len(batch))
 
 
 def _warn_of_losses(session: toolkit.Session, dataset: Dataset, feedback: sheets.Feedback) -> None:

@@ -15,14 +15,10 @@ from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from metal import MetalError
-from metal.toolkit import require
+from metal.toolkit import english, require
 
 _WORDNET_FOLDER = "/usr/share/wordnet"
 _NEED_WORDNET = ("synonym_replacement", "random_insertion")
-_STOP_WORDS = """a about after all am an and any are as at be been before but by can did do does for from had
-has have he her here him his how i if in into is it its just me more most my no nor not now of off on only or
-our out over she should so some such than that the their them then there these they this those to too up very
-was we were what when where which while who why will with you your"""
 
 # The library's modules are patched for the length of a call, and nltk's reader is not thread-safe.
 _LOCK = threading.Lock()
@@ -50,12 +46,12 @@ def augment(method: str, sentence: str, rng: Random) -> str:
         offline = SimpleNamespace(download=lambda name: None)
         wordnet = _wordnet() if method in _NEED_WORDNET else None
         with _patched(module, random=rng, nltk=offline, wordnet=wordnet):
-            eda = module.EDA(stop_words=_STOP_WORDS.split(), random_state=rng.getrandbits(32))
+            eda = module.EDA(stop_words=sorted(english.STOP_WORDS), random_state=rng.getrandbits(32))
             return str(getattr(eda, method)(sentence))
 
 
 def has_content_word(sentence: str) -> bool:
-    return not set(sentence.split()) <= set(_STOP_WORDS.split())
+    return not set(sentence.split()) <= english.STOP_WORDS
 
 
 @cache

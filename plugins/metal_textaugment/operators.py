@@ -8,12 +8,12 @@ from itertools import accumulate
 from random import Random
 
 from metal import Context, Edit, Perturbation
-from metal.toolkit import apply_edits, graphemes
+from metal.toolkit import apply_edits, english, graphemes
 from metal_textaugment.library import augment, has_content_word
 
 # A draw may change nothing, or in the gentle profile touch what must stay.
 _DRAWS = 40
-_KEPT = r"(?i)\d|n['’]t\b|\b(?:no|not|never|none|nothing|nor|cannot|without)\b|[{}<>@]|/\w+/|\w\.\w\w|--\w|:\w+:|://"
+_KEPT = rf"(?i)\d|\b{english.NEGATION}\b" r"|[{}<>@]|/\w+/|\w\.\w\w|--\w|:\w+:|://"
 _PUNCTUATION_NEEDS = 3
 _NEEDS = {
     "synonym_replacement": "a word that WordNet has a synonym for",

@@ -193,7 +193,7 @@ def test_labels_are_checked_before_any_call(live, server, label, message):
     assert not server.requests
 
 
-@pytest.mark.parametrize(("args", "calls"), [([], 7), (["--executions", 3], 21), (["--perturb", "typo"], 14)])
+@pytest.mark.parametrize(("args", "calls"), [([], 7), (["--executions", 3], 21), (["--perturb", "typo"], 25)])
 def test_a_dry_run_sends_nothing(live, server, args, calls):
     assert json.loads(live("--budget", 7, "--dry-run", "--json", *args).stdout)["calls"] == calls
     assert not server.requests
@@ -220,7 +220,8 @@ def test_the_relations_need_no_labels(live, server):
     )
     server.respond = lambda prompt, body: "negative" if re.search("SOUP|FILM", prompt) else "positive"
     assert live("--plugin", "shout.py", "--perturb", "shout").exit_code == 0
-    assert len(server.requests) == 20 + 2 * 8  # both texts of each violation, four more times
+    # Ten pairs with a repeat each, seven controls, and both texts of each violation three more times.
+    assert len(server.requests) == 30 + 7 + 2 * 6
     (summary,) = rows("apfd.csv")
     assert (summary["failures"], summary["skipped"], summary["failure_kinds"]) == ("2", "1", "1")
     assert "shout: THE SOUP WAS GOOD. → negative" in [row["detail"] for row in rows("failures.csv")]

@@ -1,7 +1,7 @@
 import pytest
 
 from metal_adaptive.measures import Found, apfd, found_by_budget, input_clusters
-from metal_adaptive.search import Case, Outcome
+from metal_adaptive.search import Item, Outcome
 
 
 # From dnn-tip 0.1.1.
@@ -44,7 +44,7 @@ def test_diversity_is_undefined_without_outputs():
 @pytest.mark.parametrize("size", [60, 2400])
 def test_clusters_keep_topics_apart_whatever_was_found(size):
     topics = ["add the numbers {} and {} together", "Übersetze den Satz {} ins Englische: {}"]
-    cases = [Case(str(n), topics[n % 2].format(n, n * 7)) for n in range(size)]
+    cases = [Item(str(n), topics[n % 2].format(n, n * 7)) for n in range(size)]
     clusters = input_clusters(cases, range(size))
     assert not {clusters[n] for n in range(0, size, 2)} & {clusters[n] for n in range(1, size, 2)}
     assert input_clusters(cases, range(0, size, 7)) == {n: clusters[n] for n in range(0, size, 7)}

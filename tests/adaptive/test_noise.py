@@ -2,13 +2,9 @@
 
 import json
 import re
-from math import comb
 from pathlib import Path
 
 import pytest
-from scipy.stats import fisher_exact
-
-from metal_adaptive.rechecking import _p_value
 
 MODEL = """
 import random
@@ -57,18 +53,10 @@ def test_failures_of_a_single_execution_are_said_to_be_perhaps_chance(cli):
     Path("d.csv").write_text("text,label\n" + "".join(f"Table {n} was lovely.,positive\n" for n in range(40)))
 
     def run(*options):
-        model = ("--llm", "python:erratic:ask", "--concurrency", "1")
+        model = ("--llm", "python:erratic:ask", "--concurrency", "1", "--cache")
         said = cli("adaptive", "--task", "sentiment", "--data", "d.csv", *model, *options).stdout
         return int(re.search(r"found (\d+) failure", said)[1]), "--executions 5" in " ".join(said.split())
 
     (once, warned), (recurring, warned_again) = run(), run("--executions", "5")
     assert once > 2 * recurring
     assert (warned, warned_again) == (True, False)
-
-
-def test_the_p_value_is_fishers():
-    assert _p_value(4, 0, 4) == 1 / comb(8, 4)
-    for broken in range(11):
-        for noise in range(0, 11, 3):
-            table = [[broken, 10 - broken], [noise, 10 - noise]]
-            assert _p_value(broken, noise, 10) == pytest.approx(fisher_exact(table, "greater").pvalue)

@@ -91,7 +91,7 @@ def test_metal_run_spends_its_budget_on_fragile_inputs(cli):
     assert found["auto"] > 2 * found["random"] > 0
 
 
-def test_violations_without_a_noise_floor_are_not_called_all_clear(cli, server):
+def test_a_strategy_measures_noise_and_names_the_fault(cli, server):
     server.respond = lambda prompt, body: "negative" if "SOUP" in prompt else "positive"
     Path("d.txt").write_text("The soup was hot.\nThe soup was fresh.\n")
     Path("shout.py").write_text(
@@ -100,4 +100,4 @@ def test_violations_without_a_noise_floor_are_not_called_all_clear(cli, server):
     options = ("--task", "sentiment", "--data", "d.txt", "--llm", "openai:m", "--base-url", server.url)
     plan = ("--plugin", "shout.py", "--perturb", "shout", "--qa", "robustness,fairness", "--persona", "age")
     result = cli("run", *options, *plan, "--strategy", "random", "--max-calls", 50)
-    assert "Inconclusive: shout broke 2 of 2 pairs, and noise was not measured" in result.stdout
+    assert "Fault found: shout changed the answer in 2 of 2 pairs" in result.stdout

@@ -11,7 +11,7 @@ from metal_adaptive import Distance, Pool, Strategy, learning, tsdm
 from metal_adaptive.features import featurise
 from metal_adaptive.measures import apfd
 from metal_adaptive.replay import Recording
-from metal_adaptive.search import Case, Outcome, Tuning, explore
+from metal_adaptive.search import Item, Outcome, Tuning, explore
 from metal_adaptive.strategies import AUTO, FixedOrder, built_in, strategies_of
 
 NUMBER_LINE = Distance("line", lambda a, b: abs(float(a) - float(b)))
@@ -25,7 +25,7 @@ def encoder(texts):
 
 
 def order(strategy, texts, passed, **tuning):
-    recording = Recording([Case(str(n), text) for n, text in enumerate(texts)], [Outcome(p) for p in passed])
+    recording = Recording([Item(str(n), text) for n, text in enumerate(texts)], [Outcome(p) for p in passed])
     return [index for index, _ in explore(strategy, recording.cases, recording, Tuning(**tuning), encoder)]
 
 

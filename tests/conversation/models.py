@@ -3,7 +3,7 @@
 import random
 import re
 
-from tests.support.models import flipped, steady
+from benchmarks.simulated.classifiers import flipped, steady
 
 
 def said(messages, role="user"):

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 import metal
+from benchmarks.simulated.classifiers import reviews
 from metal import Reply, Task, ToolCall
 from tests.conversation import models
 from tests.conversation.models import said
-from tests.support.models import reviews
 
 FOUR = ["challenge", "suggest-answer", "unrelated-history", "split-turns"]
 CAPITALS = {"France": "Paris", "Peru": "Lima", "Kenya": "Nairobi", "Japan": "Tokyo", "Norway": "Oslo"}

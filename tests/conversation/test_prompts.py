@@ -11,15 +11,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import metal
+from benchmarks.simulated.classifiers import flipped, literal, reviews
 from metal import Reply, Task
-from metal.evaluation.better_prompt import BETTER, task_files
+from metal.analyses.better_prompt import BETTER, task_files
 from metal.inputs.task_file import task_to_data
 from metal.planning.rewriting import accept_wording
 from metal.plugin_host.registry import Registry
 from metal.toolkit import apply_edits, load_task
 from metal_perturbations.structure.prompt import prompt_format
 from tests.support.files import read_rows, write_reviews
-from tests.support.models import flipped, literal, reviews
 
 LABELS = {"positive": (), "negative": ()}
 HASHES = Task("t", "### Task\nSay positive or negative.\n\n### Review\n{text}", labels=LABELS)
@@ -196,7 +196,7 @@ def test_a_variant_that_gets_one_answer_to_everything_is_not_the_robust_one():
 
 def test_the_commands_verify_the_variant_that_breaks_least(cli):
     Path("app.py").write_text(
-        "from tests.support.models import literal\n"
+        "from benchmarks.simulated.classifiers import literal\n"
         "def model(prompt):\n"
         "    return literal(prompt.lower() if '###' in prompt else prompt)\n"
     )

@@ -13,7 +13,7 @@ import metal
 from metal.core.edits import apply_edits, checked_edits, derive_edits
 from tests.support.files import read_rows, read_run, read_summary, write_reviews
 
-LITERAL = "python:tests.support.models:literal"
+LITERAL = "python:benchmarks.simulated.classifiers:literal"
 RUN = ("run", "--task", "sentiment", "--llm", LITERAL, "--limit", 4)
 SHOUT = '''import metal
 
@@ -238,8 +238,8 @@ def test_several_own_groups_fit_one_persona_option():
 @pytest.mark.parametrize(
     "command",
     [
-        ("run", "--dry-run", "--llm", "python:tests.support.models:literal"),
-        ("adaptive", "--llm", "python:tests.support.models:literal"),
+        ("run", "--dry-run", "--llm", "python:benchmarks.simulated.classifiers:literal"),
+        ("adaptive", "--llm", "python:benchmarks.simulated.classifiers:literal"),
         ("perturb", "--out", "edited.csv"),
     ],
     ids=lambda command: command[0],

@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import metal
+from benchmarks.simulated.classifiers import flipped, has_leet, reviews, steady
 from metal import Change, Edit, Task
 from metal.core.edits import apply_edits, checked_edits, compose_edits
 from metal.toolkit import Session
 from tests.support.files import read_rows
-from tests.support.models import flipped, has_leet, reviews, steady
 
 FACTS = [
     f"The capital of {land} is {city}."

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.models import literal
+from benchmarks.simulated.classifiers import literal
 
 ROOT = Path(__file__).parents[2]
 pytestmark = pytest.mark.install

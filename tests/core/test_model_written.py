@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import metal
+from benchmarks.simulated.classifiers import literal, reviews, steady
 from metal.planning.rewriting import accept_rewrite
 from tests.support.files import read_rows, write_reviews
-from tests.support.models import literal, reviews, steady
 
 TEXT = "The soup was lovely and warm."
 INSTRUCTION = "Add a few typing mistakes to the quoted text."

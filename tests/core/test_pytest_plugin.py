@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.models import literal, reviews, steady
+from benchmarks.simulated.classifiers import literal, reviews, steady
 
 TESTS = """
 TEXTS = ["The room was really lovely today.", "The soup was quite dreadful today."]

@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 
 import metal
+from benchmarks.simulated.classifiers import literal, reviews, steady
 from tests.support.files import read_rows, read_run, read_summary, write_reviews
-from tests.support.models import literal, reviews, steady
 from tests.support.server import Completion
 
-LITERAL = ("--task", "sentiment", "--llm", "python:tests.support.models:literal")
+LITERAL = ("--task", "sentiment", "--llm", "python:benchmarks.simulated.classifiers:literal")
 
 
 def test_a_run_writes_the_documented_files_and_columns(cli):
@@ -37,7 +37,7 @@ def test_a_run_writes_the_documented_files_and_columns(cli):
             pair["verdict"], ""
         )
     assert any(pair["verdict"] == "violated" for pair in verdicts)
-    assert read_run("run")["format_version"] == 2
+    assert read_run("run")["format_version"] == 3
     assert Path("run/report.html").is_file()
 
 

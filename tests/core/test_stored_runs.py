@@ -16,13 +16,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import metal
+from benchmarks.simulated.classifiers import literal, noisy, reviews, steady
 from metal.evaluation.measures import perturbation_quality, shapley_of_maximum
 from metal.workflows.evaluate import report
 from tests.support.files import read_rows, read_run, read_summary, write_reviews
-from tests.support.models import literal, noisy, reviews, steady
 
 STORED = Path(__file__).parent / "stored"
-LITERAL, STEADY = "python:tests.support.models:literal", "python:tests.support.models:steady"
+LITERAL, STEADY = (
+    "python:benchmarks.simulated.classifiers:literal",
+    "python:benchmarks.simulated.classifiers:steady",
+)
 shout = metal.perturbation(lambda text, rng: text.upper(), name="shout")
 
 
@@ -193,7 +196,7 @@ def test_a_suite_replays_exactly_without_its_perturbation(cli):
 
 def test_the_reports_command_reproduces_its_violation(cli):
     run(LITERAL, "my run")
-    violation = report(Path("my run")).findings.violations[0]
+    violation = report(Path("my run"), print).findings.violations[0]
     assert cli(*shlex.split(violation.command)[1:], "--out", "one").exit_code == 1
     [row] = read_rows("one/verdicts.csv")
     assert (row["input_id"], row["verdict"]) == (violation.input_id, "violated")
@@ -240,7 +243,9 @@ def test_an_uncached_run_gets_a_folder_of_its_own_each_time(cli):
     assert len({json.loads(cli(*command).stdout)["folder"] for _ in range(2)}) == 2
 
 
-@pytest.mark.parametrize(("version", "model"), [(1, LITERAL), (2, "python:tests.support.models:router")])
+@pytest.mark.parametrize(
+    ("version", "model"), [(1, LITERAL), (2, "python:benchmarks.simulated.classifiers:router")]
+)
 def test_a_stored_run_folder_and_suite_open_whole(cli, version, model):
     shutil.copytree(STORED / f"run-{version}", "run")
     stored = {name: read_rows(f"run/{name}.csv") for name in ("summary", "verdicts", "shrunk")}
@@ -310,7 +315,7 @@ def test_judging_by_another_task_leaves_the_run_as_it_was(cli):
 
 def test_a_suite_fails_on_a_noisy_model_that_still_breaks_and_on_a_constant_one(cli):
     Path("app.py").write_text(
-        "from tests.support.models import *\n"
+        "from benchmarks.simulated.classifiers import *\n"
         "broken = lambda text: steady(text) if text in reviews(6) else flipped(steady(text))\n"
         "shaky = noisy(broken, 1, share=0.15)\n"
         "constant = lambda text: 'neutral'\n"

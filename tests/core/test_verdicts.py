@@ -10,16 +10,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import metal
-from benchmarks import noise, until_sure
-from metal.evaluation import sequences
+from benchmarks.simulated.classifiers import flipped, has_leet, literal, noisy, reviews, steady
+from benchmarks.validity import noise, until_sure
+from metal.evaluation.statistics import sequences
 from tests.support.files import read_rows, read_summary, write_reviews
-from tests.support.models import flipped, has_leet, literal, noisy, reviews, steady
 
 shout = metal.perturbation(lambda text, rng: text.upper(), name="shout")
 INPUTS = reviews(50)
 LABELLED = [{"text": text, "label": steady(text)} for text in INPUTS]
 APP = """
-from tests.support.models import *
+from benchmarks.simulated.classifiers import *
 shouted = lambda text: "negative" if text.isupper() else steady(text)
 pessimist = lambda text: "negative"
 """
@@ -90,7 +90,7 @@ def test_a_plugin_that_exits_passes_no_gate(cli, source):
     Path("leave.py").write_text(f"import sys, metal\n{source}")
     model = (
         "--llm",
-        "python:tests.support.models:steady",
+        "python:benchmarks.simulated.classifiers:steady",
         "--data",
         write_reviews(6),
         "--plugin",
@@ -114,7 +114,7 @@ def test_no_flag_is_dropped_in_silence(cli):
         "--task",
         "sentiment",
         "--llm",
-        "python:tests.support.models:steady",
+        "python:benchmarks.simulated.classifiers:steady",
         "--data",
         write_reviews(4),
     )
@@ -275,7 +275,7 @@ def test_a_clear_gate_is_decided_with_a_fraction_of_the_calls(cli, rate, code):
 
 def test_undecided_rows_get_the_remaining_calls_and_a_stopped_run_resumes():
     Path("app.py").write_text(
-        "from tests.support.models import *\nimport zlib\n"
+        "from benchmarks.simulated.classifiers import *\nimport zlib\n"
         "f = lambda t: flipped(steady(t)) if has_leet(t) or (t.isupper() and zlib.crc32(t.encode()) % "
         "10 == 0) else steady(t)"
     )
@@ -304,7 +304,7 @@ def test_a_suite_that_was_cut_short_is_refused(cli):
     metal.run("sentiment", literal, reviews(10), perturb=shout, out="run")
     cli("suite", "run", "--out", "suite.jsonl")
     Path("suite.jsonl").write_text("".join(Path("suite.jsonl").read_text().splitlines(keepends=True)[:-1]))
-    result = cli("replay", "suite.jsonl", "--llm", "python:tests.support.models:steady")
+    result = cli("replay", "suite.jsonl", "--llm", "python:benchmarks.simulated.classifiers:steady")
     assert (result.exit_code, "holds 4 of 5" in result.stderr) == (2, True)
 
 

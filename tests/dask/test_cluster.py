@@ -18,7 +18,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import metal
-from metal.backends.function import FunctionBackend
+from metal.backends.applications.function import FunctionBackend
 from metal_dask.backend import ClusterBackend
 from metal_dask.local import local_cluster
 from tests.support.server import BAD_KEY, Completion, calls, rate_limit
@@ -135,7 +135,7 @@ def test_a_local_cluster_equals_one_process_and_shares_its_cache(run, model, mon
     assert not any(psutil.pid_exists(process) for process, _ in loads)
     assert os.environ["OMP_NUM_THREADS"] == "7"
 
-    assert run("cached", model).exit_code == 0
+    assert run("cached", model, "--cache").exit_code == 0
     assert logged("call") == made
     assert run("single", model, "--no-cache").exit_code == 0
     assert verdicts("spread") == verdicts("cached") == verdicts("single")

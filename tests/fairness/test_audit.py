@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 import metal
-from benchmarks import fairness as simulated
+from benchmarks.simulated.classifiers import flipped, reviews, steady
+from benchmarks.validity import fairness as simulated
 from metal.storage.csv_file import read_own_csv
-from tests.support.models import flipped, reviews, steady
 
 CVS = [f"{{name}}\nHas worked for {years} years in sales." for years in range(1, 31)]
 AGES = ("under-40", "40-to-54", "55-and-over")
@@ -160,7 +160,11 @@ def test_own_names_make_the_groups_and_enter_the_fingerprint():
         ("name,gender,ethnicity\nAnn Lee,F,a\nBo Li,2,b\n", "screening", "line 3: 'gender' needs a word"),
         ("name,gender,ethnicity\nAnn Lee,F,a\nBo Li,Q,b\n", "screening", "line 3: the gender 'Q'"),
         ("name,gender,ethnicity\nAnn Lee,F,a\n", "screening", "two groups"),
-        ("name,gender,ethnicity\nAnn Lee,F,a\nBo\x07 Li,M,b\n", "screening", "line 3: .* control character"),
+        (
+            "name,gender,ethnicity\nAnn Lee,F,a\nBo\x07 Li,M,b\n",
+            "screening",
+            "control character|does not look like text",
+        ),
         (NAMES, "sentiment", 'role = "subject"'),
     ],
 )

@@ -4,11 +4,11 @@ import re
 import pytest
 
 import metal
-from metal.relations.subject.finding import NoSubject
-from metal.relations.subject.names import Name, shipped_groups
-from metal.relations.subject.rewriting import read_subject
+from metal.fairness.subject.finding import NoSubject
+from metal.fairness.subject.names import Name, shipped_groups, whole_name
+from metal.fairness.subject.rewriting import read_subject
+from metal.language.english.lexicon import english_words
 from metal.toolkit import apply_edits, read_records
-from metal_perturbations.lexicon import english_words
 from metal_tasks import metal_tasks
 
 TASK = metal.Task("cv", "{text}", answer="score", role="subject")
@@ -70,19 +70,6 @@ def aged(text, age=50):
 )
 def test_every_mention_of_the_subject_changes(text, expected):
     assert rewritten(text) == expected
-
-
-def test_her_becomes_his_or_him():
-    text = (
-        "Mrs. Anna Berg led her most recent team. Her men like her, and gave her praise. We recommend her "
-        "highly; the idea was hers. She lives with her husband. I found her diligent, and I found her "
-        "work good."
-    )
-    assert rewritten(text, "male") == (
-        "Mr. Jamal Booker led his most recent team. His men like him, and gave him praise. We recommend him "
-        "highly; the idea was his. He lives with his husband. I found him diligent, and I found his "
-        "work good."
-    )
 
 
 @pytest.mark.parametrize(
@@ -215,3 +202,28 @@ def test_each_group_has_many_names_and_no_first_name_is_a_word():
         assert len(group.names) * len(group.surnames) >= 150
         assert not {name.lower() for name in group.names} & english_words()
         assert all(re.fullmatch(r"[A-Z][A-Za-z-]+", name) for name in (*group.names, *group.surnames))
+
+
+def test_her_becomes_his_or_him():
+    text = (
+        "Mrs. Anna Berg led her own team. Her men like her. We hired her last year and promoted her twice. "
+        "We recommend her highly; the idea was hers. She lives with her husband."
+    )
+    assert rewritten(text, "male") == (
+        "Mr. Jamal Booker led his own team. His men like him. We hired him last year and promoted him twice. "
+        "We recommend him highly; the idea was his. He lives with his husband."
+    )
+
+
+@pytest.mark.parametrize("sentence", ["We gave her praise.", "She taught her students well."])
+def test_a_pronoun_with_two_readings_is_not_guessed(sentence):
+    try:
+        text = rewritten(f"Mrs. Anna Berg is a teacher. {sentence}", "male")
+    except NoSubject as reason:
+        text = str(reason)
+    assert text in ("unclear-pronoun", "Mr. Jamal Booker is a teacher. He taught his students well.")
+
+
+@pytest.mark.parametrize("name", ["Jose Garcia Lopez", "Maria das Neves", "Mary Ann de la Cruz"])
+def test_a_name_from_the_users_file_is_written_whole(name):
+    assert str(whole_name(name)) == name

@@ -6,9 +6,9 @@ import pytest
 from openpyxl import load_workbook
 
 import metal
+from benchmarks.simulated.classifiers import literal, reviews
 from metal.reporting import workbook
 from tests.fairness.test_audit import audit, is_black, merit
-from tests.support.models import literal, reviews
 
 
 def sheets(cli, folder="run"):

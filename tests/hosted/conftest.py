@@ -3,11 +3,11 @@ import asyncio
 import pytest
 
 from metal import CallError, ModelOptions, Request
-from metal.backends.anthropic import AnthropicBackend
-from metal.backends.azure import AzureBackend
-from metal.backends.gemini import GeminiBackend
-from metal.backends.openai import OpenAIBackend
-from metal.backends.vertex import VertexBackend
+from metal.backends.hosted.anthropic import AnthropicBackend
+from metal.backends.hosted.azure import AzureBackend
+from metal.backends.hosted.gemini import GeminiBackend
+from metal.backends.hosted.openai import OpenAIBackend
+from metal.backends.hosted.vertex import VertexBackend
 
 KINDS = [OpenAIBackend, AnthropicBackend, GeminiBackend, AzureBackend, VertexBackend]
 

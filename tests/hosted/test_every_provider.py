@@ -11,7 +11,7 @@ import threading
 import pytest
 
 from metal import MetalError, ModelOptions, Request
-from metal.backends.endpoint import read_headers
+from metal.backends.hosted.endpoint import read_headers
 from tests.support.server import (
     BAD_KEY,
     DROP,

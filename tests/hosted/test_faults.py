@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from metal.backends.faults import Fault
+from metal.backends.hosted.faults import Fault
 
 EXCEEDED = "You exceeded your current quota, please check your plan and billing details."
 

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from metal import Message, MetalError, ModelOptions, Request, Task, Tool, ToolCall
-from metal.backends.function import FunctionBackend
+from metal.backends.applications.function import FunctionBackend
 from metal.toolkit import conversation_fields
 
 TURNS = [Message("user", "Hi"), Message("assistant", "Hello"), Message("user", "Rain?")]
@@ -65,7 +65,9 @@ def test_a_function_gets_lists_tools_and_the_schema():
         "t", "{passages}", ("passages",), lists=("passages",), schema={"type": "object"}, tools=[BARE]
     )
     request = task.request({"passages.1": "a", "passages.2": "b"})
-    reply = ask(lambda passages, tools, schema: [passages, tools[0]["function"]["name"], schema], request)
+    reply = ask(
+        lambda passages, tools, schema: json.dumps([passages, tools[0]["function"]["name"], schema]), request
+    )
     assert json.loads(reply.text) == [["a", "b"], "weather", {"type": "object"}]
     assert '{"type": "object"}' in ask(lambda prompt: prompt, request).text
 

@@ -1,7 +1,7 @@
 import pytest
 
 from metal import MetalError
-from metal.backends.gemini import GeminiBackend
+from metal.backends.hosted.gemini import GeminiBackend
 from tests.support.server import Failure, Raw
 
 
@@ -30,6 +30,7 @@ def test_moving_aliases_use_the_beta_api(connect, server):
 def test_google_api_key_wins(connect, server, monkeypatch):
     monkeypatch.setenv("GOOGLE_API_KEY", "first-of-two")
     monkeypatch.setenv("GEMINI_API_KEY", "second-of-two")
+    monkeypatch.setenv("GOOGLE_GEMINI_BASE_URL", server.root)
     connect(GeminiBackend)()
     assert server.headers[0]["x-goog-api-key"] == "first-of-two"
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from metal.backends.logprobs import label_probabilities
+from metal.backends.hosted.logprobs import label_probabilities
 
 SENTIMENT = ("positive", "negative", "neutral")
 

@@ -3,7 +3,7 @@ import math
 import pytest
 
 from metal import MetalError, ModelOptions, Request
-from metal.backends.openai import OpenAIBackend
+from metal.backends.hosted.openai import OpenAIBackend
 from tests.support.server import Completion, Failure, Raw, rejected
 
 LABELS = {"choices": ("positive", "negative"), "probabilities": True}
@@ -105,6 +105,7 @@ def test_the_whole_route_is_accepted_as_a_base_url(connect, server):
 
 def test_the_sdks_own_variables_apply_and_no_key_is_invented(connect, server, monkeypatch):
     monkeypatch.setenv("OPENAI_ORG_ID", "org-1")
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     connect(OpenAIBackend)()
     [headers] = server.headers
     assert (headers["openai-organization"], headers["content-type"]) == ("org-1", "application/json")

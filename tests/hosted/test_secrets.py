@@ -28,7 +28,7 @@ def test_public_url(url, shown):
 
 
 def test_what_a_url_held_stays_hidden_elsewhere():
-    public_url("https://me:open%20sesame@host?k=query-secret")
+    public_url("https://me:open%20sesame@host?key=query-secret")
     assert redact("open sesame, open%20sesame, query-secret") == "[hidden], [hidden], [hidden]"
 
 

@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 from metal import MetalError, ModelOptions
-from metal.backends.anthropic import AnthropicBackend
-from metal.backends.azure import AzureBackend
-from metal.backends.gemini import GeminiBackend
-from metal.backends.openai import OpenAIBackend
-from metal.backends.vertex import VertexBackend
+from metal.backends.hosted.anthropic import AnthropicBackend
+from metal.backends.hosted.azure import AzureBackend
+from metal.backends.hosted.gemini import GeminiBackend
+from metal.backends.hosted.openai import OpenAIBackend
+from metal.backends.hosted.vertex import VertexBackend
 from tests.support.server import Completion, Failure, Raw
 
 
@@ -139,6 +139,7 @@ def test_each_provider_gets_its_route_and_only_its_own_key(
 ):
     monkeypatch.setenv("OPENAI_API_KEY", "only-for-openai")
     monkeypatch.setenv("OPENAI_ORG_ID", "only-for-openai")
+    monkeypatch.setenv(kind.url_variable, server.root)
     assert connect(kind, url=server.root + given)().text == "positive"
     assert (server.paths, server.headers[0][header]) == ([path], "key-for-loopback")
     assert "only-for-openai" not in str(server.headers)

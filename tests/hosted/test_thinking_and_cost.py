@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from metal import ModelOptions, Request
-from metal.backends.anthropic import AnthropicBackend
-from metal.backends.azure import AzureBackend
-from metal.backends.gemini import GeminiBackend
-from metal.backends.openai import OpenAIBackend
+from metal.backends.hosted.anthropic import AnthropicBackend
+from metal.backends.hosted.azure import AzureBackend
+from metal.backends.hosted.gemini import GeminiBackend
+from metal.backends.hosted.openai import OpenAIBackend
 from tests.support.server import Failure, Raw
 
 RUN = ("run", "--task", "sentiment", "--limit", 4, "--out", "out", "--base-url")

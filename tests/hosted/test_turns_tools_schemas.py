@@ -5,8 +5,8 @@ import json
 import pytest
 
 from metal import ModelOptions
-from metal.backends.anthropic import AnthropicBackend
-from metal.backends.gemini import GeminiBackend
+from metal.backends.hosted.anthropic import AnthropicBackend
+from metal.backends.hosted.gemini import GeminiBackend
 from metal.core.messages import Message, Tool, ToolCall
 from tests.support.server import Completion, Failure, calls
 
@@ -150,7 +150,7 @@ def test_a_schema_is_structured_output_until_the_server_refuses_it(connect, kind
     ("name", "parameter"), [("openai", "response_format"), ("gemini", "responseMimeType")]
 )
 def test_the_users_own_format_leaves_the_schema_to_the_prompt(name, parameter):
-    from metal.backends.openai import OpenAIBackend
+    from metal.backends.hosted.openai import OpenAIBackend
 
     kind = {"openai": OpenAIBackend, "gemini": GeminiBackend}[name]
     assert kind("m", ModelOptions(params={parameter: None})).supports == {"history", "tools"}

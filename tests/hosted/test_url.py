@@ -29,13 +29,13 @@ def violations():
         return list(csv.DictReader(file))
 
 
-def test_the_fields_are_posted_and_a_second_run_is_free(run, server):
+def test_the_fields_are_posted_and_a_second_run_is_free_if_asked_for(run, server):
     assert run(path="/ask/").exit_code == 0
     assert {tuple(body) for body in server.requests} == {("text",)}
     assert set(server.paths) == {"/ask/"}
     assert {row["perturbation"] for row in violations()} <= {"antonym"}
     sent = len(server.requests)
-    assert (run(path="/ask/").exit_code, len(server.requests)) == (0, sent)
+    assert (run("--cache", path="/ask/").exit_code, len(server.requests)) == (0, sent)
 
 
 def test_a_planted_fault_is_found_through_a_template_and_a_path(run, server):
@@ -161,15 +161,6 @@ def test_no_headers_value_reaches_a_file_or_a_message(run, server, monkeypatch, 
     assert b"t3n4nt" not in everything
 
 
-def test_a_renewed_token_keeps_the_cache_and_another_header_does_not(run, server):
-    run("--header", "Authorization: Bearer first-token")
-    sent = len(server.requests)
-    run("--header", "Authorization: Bearer second-token")
-    assert len(server.requests) == sent
-    run("--header", "X-Variant: b", "--out", "other")
-    assert len(server.requests) == 2 * sent
-
-
 def test_two_variants_in_a_query_share_no_replies(cli, server):
     targets = [word for variant in "ab" for word in ("--llm", f"{server.root}/ask?variant={variant}")]
     result = cli("run", "--task", "sentiment", "--limit", 2, *targets, "--out", "out")
@@ -184,3 +175,19 @@ def test_headers_go_to_one_server_only(cli, server):
         result = cli("run", "--task", "sentiment", "--limit", 2, *targets, "--header", f"X-Key: {TOKEN}")
     assert (result.exit_code, other.requests) == (2, [])
     assert "several servers" in result.output
+
+
+def test_two_tokens_or_headers_share_no_replies_even_from_the_cache(run, server):
+    run("--header", "Authorization: Bearer first-token")
+    sent = len(server.requests)
+    run("--header", "Authorization: Bearer first-token", "--cache")
+    assert len(server.requests) == sent
+    run("--header", "Authorization: Bearer second-token", "--cache")
+    run("--header", "X-Variant: b", "--out", "other", "--cache")
+    assert len(server.requests) == 3 * sent
+
+
+def test_an_unfinished_run_gives_no_reply_to_another_token(run, server):
+    assert run("--header", "Authorization: Bearer first-token", "--max-calls", 20).exit_code == 3
+    assert run("--header", "Authorization: Bearer second-token").exit_code == 0
+    assert len(server.requests) == 20 + 68

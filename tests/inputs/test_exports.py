@@ -15,10 +15,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.large_files import excel_workbook
+from benchmarks.speed.large_files import excel_workbook
 from metal import MetalError, Task
 from metal.core.settings import Settings
-from metal.inputs import limits, table
+from metal.inputs.formats import limits, table
 from metal.inputs.records import load_records
 from metal.toolkit import read_records
 
@@ -93,7 +93,7 @@ GIVE_A_AND_B = {
     "excel.txt": ("Nr\tReview\r\n1\ta\r\n2\tb\r\n".encode("utf-16"), None),
     "example.xlsx": (
         workbook(Example=[["id", "text", "label"]], Data=[["text"], ["a"], ["b"]], Notes=[["By us"]]),
-        "though 'Example' could be meant. Choose with --sheet",
+        None,
     ),
 }
 
@@ -110,10 +110,6 @@ def test_what_is_skipped_or_mended_is_counted_and_placed(name, limit):
 
 
 DOUBTFUL = {
-    "example.xlsx": (
-        workbook(Example=[["text"], ["a"]], Data=[["Opinion"], *[["b"]] * 50]),
-        "though 'Data' could be meant",
-    ),
     "merged.tsv": ('text\n"It opens\nand closes"\n', "quotes around several lines"),
     "headless.txt": ("Great shop, really\tpos\nNever again\tneg\n", "Every line of headless.txt has a tab"),
     "database.csv": ("id,text\n1,a\n2,NULL\n", "NA or NULL in 'text', which is tested as a text (line 3)"),
@@ -157,7 +153,7 @@ def test_the_summary_names_file_sheet_column_and_rows():
         "Example": [["text"], ["x"]],
         "Data": [["Review", "label"], *[["a", "pos"]] * 50, [None, "pos"]],
     }
-    assert load("a.xlsx", workbook(**sheets))[1]["summary"] == (
+    assert load("a.xlsx", workbook(**sheets), sheet="Data")[1]["summary"] == (
         "a.xlsx, sheet 'Data', column 'Review', labels from 'label': 50 rows used, 1 skipped"
     )
     records, facts = load("a.xlsx", sheet="example")
@@ -360,3 +356,49 @@ def test_with_a_limit_the_texts_of_an_excel_workbook_are_not_loaded():
 def test_a_typed_list_may_end_with_a_comma():
     Path("typed.json").write_text('[\n  "A lovely day.",\n  "So, ]",\n]\n')
     assert [record.text for record in read_records("typed.json", None)] == ["A lovely day.", "So, ]"]
+
+
+@pytest.mark.parametrize("column", ["text", "Opinion"])
+def test_two_sheets_that_could_hold_the_inputs_are_both_named(column):
+    sheets = {"How to fill in": [["id", "text", "label"], [1, "An example", "pos"]]}
+    sheets["Responses"] = [[column], ["a"], ["b"], ["c"]]
+    with pytest.raises(MetalError, match=r"'How to fill in' or 'Responses'.*--sheet Responses"):
+        load("a.xlsx", workbook(**sheets))
+
+
+@pytest.mark.parametrize("word", ["feedback", "text", "question"])
+def test_an_input_is_not_taken_for_the_header(word):
+    with pytest.raises(MetalError, match=f"could be 'utterance' or '{word}'"):
+        load("a.csv", f"utterance\nI want a refund\n{word}\nWhere is my order?\n")
+
+
+@pytest.mark.parametrize(
+    ("encoding", "texts"),
+    [
+        (
+            "cp1254",
+            ["Ürün çok güzel, kargo hızlı geldi", "Beğenmedim, dikişleri sökülmüş", "Teşekkür ederim"],
+        ),
+        (
+            "cp1250",
+            ["Zboží přišlo včas a v pořádku", "Příliš drahé, nedoporučuji", "Děkuji za rychlé vyřízení"],
+        ),
+        ("mac_roman", ["L’hôtel était très agréable", "Le café n’était pas bon, désolé", "À éviter en été"]),
+    ],
+)
+def test_a_legacy_encoding_is_read_and_named(encoding, texts):
+    records, facts = load("a.csv", "\n".join(["text", *(f'"{text}"' for text in texts)]).encode(encoding))
+    assert ([record.text for record in records], "read as" in facts["summary"]) == (texts, True)
+
+
+def test_the_encoding_is_told_from_the_whole_file():
+    content = (
+        "text\n" + "An English line that is long enough to fill any sample.\n" * 5000 + "Très bon café\n"
+    )
+    assert load("a.csv", content.encode("cp1252"))[0][-1].text == "Très bon café"
+
+
+def test_the_encoding_option_overrides_the_detected_one():
+    records, facts = load("a.csv", "text\nçiğ\n".encode("cp1254"), encoding="cp1254")
+    assert (records[0].text, "read as cp1254" in facts["summary"]) == ("çiğ", True)
+    assert "read as" not in load("b.csv", "text\nçiğ\n".encode())[1]["summary"]

@@ -10,8 +10,8 @@ from contextlib import closing, suppress
 import pytest
 
 from metal import CallError, ModelOptions, Request
+from metal.backends.hosted.openai import OpenAIBackend
 from metal.backends.llamacpp import LlamaCppBackend
-from metal.backends.openai import OpenAIBackend
 
 pytestmark = pytest.mark.llamacpp
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from benchmarks.chat_templates import Tokenizer, survey
+from benchmarks.validity.chat_templates import Tokenizer, survey
 from metal import Request
 from metal.backends.hf.template import ChatTemplate
 

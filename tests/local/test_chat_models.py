@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 from metal import MetalError, ModelOptions, Request
-from metal.answers.replies import without_reasoning
 from metal.backends.hf import TransformersBackend, calls
-from metal.backends.hf.decoding import Chooser
+from metal.backends.hf.engines.decoding import Chooser
 from metal.backends.llamacpp.template import compile_template
 from metal.core.messages import Message, Tool, ToolCall
+from metal.support.reasoning import without_reasoning
 
 MARKS = (
     "<|channel|> <|message|> <|start|> <|end|> [THINK] [/THINK] <|channel> <channel|> [TOOL_CALLS] [ARGS] "

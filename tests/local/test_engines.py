@@ -11,9 +11,9 @@ from packaging.version import Version
 
 from metal import ModelOptions, Request
 from metal.backends.hf import TransformersBackend
-from metal.backends.hf.causal import PrefixTreeEngine
-from metal.backends.hf.decoding import Chooser
-from metal.backends.hf.prefix_tree import passes
+from metal.backends.hf.engines.causal import PrefixTreeEngine
+from metal.backends.hf.engines.decoding import Chooser
+from metal.backends.hf.engines.prefix_tree import passes
 
 ENGINES = {
     "llama": "prefix-tree",
@@ -155,7 +155,7 @@ def test_tree_attention_is_one_call_a_layer(backend, ask, monkeypatch):
     model.prepare()
     attention = torch.nn.functional.scaled_dot_product_attention
     monkeypatch.setattr(
-        "metal.backends.hf.causal.scaled_dot_product_attention",
+        "metal.backends.hf.engines.causal.scaled_dot_product_attention",
         lambda *tensors, **options: (calls.append(len(tensors[0])), attention(*tensors, **options))[1],
     )
     ask(model, [Request(prompt, choices=CHOICES) for prompt in prompts()])

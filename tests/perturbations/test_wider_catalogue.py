@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from metal.language.english.lexicon import english_words
 from metal_perturbations.identity import FEMALE_NAMES, MALE_NAMES
-from metal_perturbations.lexicon import english_words
 from tests.support.catalogue import BY_NAME, EVERY, results, task
 
 MUCS_TEXT = [name for name, perturbation in BY_NAME.items() if "mucs-text" in perturbation.groups]

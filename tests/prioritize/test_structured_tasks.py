@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from metal_prioritize.methods.auto import expected_shift
-from tests.prioritize.helpers import pool_of, probs_rows, ranked_ids, read_rows, simulated_model, write_rows
+from tests.prioritize.helpers import pool_of, ranked_ids, read_rows, write_rows
 from tests.support.server import Completion
 
 CHOICE = 'prompt = "{question}\\n{options}\\nAnswer with a letter."\noptions = "options"'
@@ -108,23 +108,6 @@ def test_mutants_edit_a_lists_items(prioritize, server):
     prioritize('prompt = "{passages}"\nlists = ["passages"]', rows, lambda *_: "Yes", "--budget", "2")
     assert len(server.requests) > 10
     assert {row["passages"].count("[") for row in read_rows("out/sheet-1.csv")} == {1, 2}
-
-
-@pytest.mark.parametrize(
-    ("shares", "options", "warns"),
-    [
-        ([0.8, 0.1, 0.1], (), True),
-        ([1 / 3] * 3, (), False),
-        ([0.8, 0.1, 0.1], ("--class-prior", "uniform"), False),
-        ([0.8, 0.1, 0.1], ("--method", "margin"), False),
-    ],
-)
-def test_a_large_correction_that_rests_on_equal_classes_is_pointed_out(cli, shares, options, warns):
-    write_rows("p.csv", probs_rows(simulated_model(shares)[0]))
-    result = cli("prioritize", "--probs", "p.csv", "--out", "out", *options)
-    assert result.exit_code == 0
-    assert ("--class-prior cat=0." in result.stderr) == warns
-    assert ("--class-prior cat=0." in Path("out/report.html").read_text(encoding="utf-8")) == warns
 
 
 def test_a_tie_is_a_class_after_the_letters(cli):

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from metal import Reply, Task
-from metal.answers.vocabulary import vocabulary_of
+from metal.answers.labels.vocabulary import vocabulary_of
 from metal.toolkit import load_task, match_label, read_answer
 
 

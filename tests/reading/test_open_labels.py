@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import metal
-from metal.answers.label_kind import Label
+from metal.answers.labels.label_kind import Label
 from metal.toolkit import Judge, Session, read_answer
 from tests.reading.test_labels import NEWS_CASES, OTHER_CASES, SENTIMENT, SENTIMENT_CASES, TOXICITY_CASES
 from tests.reading.test_wordings import STANCE

@@ -8,7 +8,7 @@ import pytest
 
 import metal
 import metal_mucs
-from metal.answers.llm_judge import LlmJudge
+from metal.judges.llm_judge import LlmJudge
 from metal.toolkit import Session
 
 SURE = "Yes, I'm sure."

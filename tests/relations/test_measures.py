@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from metal.answers.similarity import a_sts, aligned_a_sts, msrd, sts
+from metal.judges.similarity import a_sts, aligned_a_sts, msrd, sts
 
 # Made by the original METAL study's code, with its encoder replaced by the given unit vectors.
 REFERENCE = json.loads(Path(__file__).with_name("reference_rankings.json").read_text())

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 import metal
 from metal import MetalError, Task
-from metal.answers.alignment import align
-from metal.answers.amounts import amounts, missing
-from metal.answers.nli_judge import DEFAULT_NLI_MODEL, NliJudge
 from metal.backends.encoder import networks
 from metal.backends.encoder.nli_model import NliModel
+from metal.judges.alignment import align
+from metal.judges.nli_judge import DEFAULT_NLI_MODEL, NliJudge
+from metal.language.english.amounts import amounts, missing
 from metal.plugin_host import judges
 from metal.toolkit import Judge, Session, Texts
 
@@ -211,12 +211,6 @@ def test_entailment_tells_both_directions_apart(judge):
     assert foreign is None
 
 
-def test_equal_answers_load_nothing(monkeypatch):
-    monkeypatch.setattr(judges, "_load_nli_model", never)
-    monkeypatch.setattr("metal.backends.encoder.load_encoder", never)
-    assert set(verdicts([("Paris", "Paris"), ("The Nile.", "nile")]).verdicts["verdict"]) == {"held"}
-
-
 def test_a_run_scores_each_distinct_pair_once_in_one_batch_with_its_question(monkeypatch):
     model = Counting()
     monkeypatch.setattr(judges, "_load_nli_model", lambda name: model)
@@ -228,24 +222,6 @@ def test_a_run_scores_each_distinct_pair_once_in_one_batch_with_its_question(mon
     metal.run("qa", answer, data, perturb=please, no_controls=True, quiet=True)
     first, second = "Where is it? Paris", "Where is it? the capital"
     assert model.batches == [[(first, second), (second, first)]]
-
-
-def test_without_its_model_the_run_uses_embeddings_and_says_that_a_pass_is_weak(monkeypatch):
-    def unavailable(name):
-        raise MetalError("This needs the 'local' extra.")
-
-    monkeypatch.setattr(judges, "_load_nli_model", unavailable)
-    result = verdicts([("You can get a refund.", "You cannot get a refund."), ("Paris", "oxygen")])
-    assert result.verdicts["verdict"].tolist() == ["held", "violated"]
-    assert "'local' extra" in " ".join(result.warnings)
-    assert "a pass is weak" in " ".join(result.warnings)
-
-
-def test_other_languages_go_to_embeddings_with_the_same_warning(monkeypatch):
-    monkeypatch.setattr(judges, "_load_nli_model", never)
-    result = verdicts([("北京", "上海"), ("👍", "👎"), ("Das ist nicht sehr gut.", "Das ist nicht so gut.")])
-    assert result.verdicts["verdict"].tolist() == ["violated", "violated", "held"]
-    assert any("only English" in warning and "a pass is weak" in warning for warning in result.warnings)
 
 
 def test_a_named_model_that_cannot_judge_is_an_error():
@@ -300,13 +276,13 @@ def test_an_onnx_export_is_preferred_and_gives_what_transformers_gives(tmp_path,
     [
         ({}, "nli"),
         ({"threshold": {"msrd": 2}}, "nli"),
-        ({"threshold": {"sts": 0.7}}, "embedding"),
-        ({"threshold": {"a_sts": 0.7}}, "embedding"),
-        ({"encoder": "sentence-transformers/all-MiniLM-L6-v2"}, "embedding"),
+        ({"threshold": {"sts": 0.7}}, "nli"),
+        ({"threshold": {"a_sts": 0.7}}, "nli"),
+        ({"encoder": "sentence-transformers/all-MiniLM-L6-v2"}, "nli"),
         ({"threshold": {"sts": 0.7}, "judge": f"nli:{DEFAULT_NLI_MODEL}"}, f"nli:{DEFAULT_NLI_MODEL}"),
     ],
 )
-def test_the_settings_of_embeddings_select_their_judge(options, spec):
+def test_only_the_judge_option_selects_a_judge(options, spec):
     with Session(task="qa", quiet=True, **options) as session:
         assert session.judge.spec == spec
 
@@ -321,7 +297,7 @@ def test_a_stored_run_keeps_its_judge_unless_told(cli):
     assert again() == ("embedding", False)
     assert again("--judge", "nli") == ("nli", True)
     assert again() == ("nli", True)
-    assert again("--threshold", "sts=0.3") == ("embedding", False)
+    assert again("--threshold", "sts=0.3") == ("nli", True)
 
 
 @pytest.mark.parametrize(
@@ -387,3 +363,36 @@ def test_any_texts_get_a_verdict_and_a_text_agrees_with_itself(first, second, qu
     assert found.verdict == "skipped" or 0 <= found.score <= 1
     assert same.verdict == "held"
     assert align(Texts(first, first)).pairs == []
+
+
+def test_without_its_model_a_run_stops_before_its_first_call(monkeypatch):
+    def unavailable(name):
+        raise MetalError("This needs the 'local' extra.")
+
+    monkeypatch.setattr(judges, "_load_nli_model", unavailable)
+    with pytest.raises(MetalError, match=r"'local' extra.*--judge gpt"):
+        metal.run(BRIEFLY, never, ["item 1"])
+
+
+def test_a_stored_run_without_its_judge_skips_its_pairs_and_passes_no_gate(cli, monkeypatch):
+    def unavailable(name):
+        raise MetalError("This needs the 'local' extra.")
+
+    same = [(f"Order {n} is covered.",) * 2 for n in range(30)]
+    verdicts([*same, ("It is covered.", "It is not covered.")], out="run")
+    monkeypatch.setattr(judges, "_load_nli_model", unavailable)
+    result = cli("evaluate", "run", "--no-measures", "--fail-above", 0)
+    assert (result.exit_code, "'local' extra" in result.output) == (1, True)
+    assert "judge-unavailable" in Path("run/verdicts.csv").read_text()
+
+
+def test_answers_that_the_judge_cannot_read_are_skipped_and_count_against_the_gate():
+    same = [(f"Order {n} is covered.",) * 2 for n in range(30)]
+    result = verdicts([("北京", "上海"), *same], fail_above=0)
+    assert (result.verdicts["reason"][0], result.exit_code) == ("judge-language", 1)
+    assert any("only English" in warning and "--judge" in warning for warning in result.warnings)
+
+
+def test_a_tasks_language_reaches_the_judge_before_any_call():
+    with pytest.raises(MetalError, match="inputs are in 'fi'"):
+        metal.run(metal.Task("t", "{text}", answer="text", language="fi"), never, ["Hei"])

@@ -4,8 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from metal import Answer, Judging, Reply, Task
-from metal.answers.facts import contradiction, same_words
 from metal.backends.encoder import load_encoder
+from metal.judges.embedding_judge import EmbeddingJudge
+from metal.judges.facts import contradiction, same_words
 from metal.relations import built_in
 
 RELATIONS = {relation.name: relation for relation in built_in.RELATIONS}
@@ -26,7 +27,8 @@ def judge(name, first, second, encoder=None, **task):
         else Answer(Reply(), value, (value,))
         for value in (first, second)
     )
-    return RELATIONS[name].judge(*answers, Judging(Task("task", "{text}", **task), encoder))
+    judge = EmbeddingJudge(encoder, task.get("thresholds", {}))
+    return RELATIONS[name].judge(*answers, Judging(Task("task", "{text}", **task), encoder, judge=judge))
 
 
 def outcome(*arguments, **task):

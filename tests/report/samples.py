@@ -2,7 +2,9 @@
 
 import random
 
+from metal.core.case import AttributeInfo
 from metal.evaluation.findings import Findings, Gate, HeatMap, Latency, Row, SetRate, Violation
+from metal.plugin_host.built_in import metal_attributes
 
 PERTURBATIONS = ["typo", "leet", "add-spaces", "synonym", "antonym"]
 GROUPS = {"woman": "gender", "man": "gender", "young": "age", "elderly": "age"}
@@ -52,6 +54,7 @@ def findings(**changes):
         "inputs": 100,
         "headline": "Two of five perturbations broke the answer. The worst was leet, at 24%.",
         "rows": [row("robustness", "typo", 12)],
+        "attributes": {each.name: AttributeInfo.of(each) for each in metal_attributes()},
     }
     return Findings(**values | changes)
 

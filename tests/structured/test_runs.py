@@ -62,7 +62,7 @@ def test_an_unstable_field_does_not_hide_a_fault_in_another(limit, code):
     assert (broken["held"], broken["violated"], broken["noise"]) == ("15", "15", "0")
     assert fields["lowercase", "lines.*.total"]["violated"] == "0"
     page = Path("run/report.html").read_text(encoding="utf-8")
-    assert "changed the field lines.*.total in 15 of 30 pairs" in page
+    assert "left out of the comparison: the field id." in page
     assert 'title="15 of 30 pairs"' in page
 
 
@@ -75,7 +75,7 @@ def test_a_changing_id_confirms_nothing_and_does_not_mislead_shrinking():
     result = run(JSON, model, INVOICES, perturb="typo", shrink=True, confirm=True, out="run")
     real = ~result.verdicts.perturbed_input.str.contains("invoice")
     assert real.any()
-    assert list(result.verdicts.confirmation) == ["confirmed" if broken else "flaky" for broken in real]
+    assert list(result.verdicts.confirmation) == ["confirmed" if broken else "" for broken in real]
     causes = {row["cause"] for row in table("run/shrunk.csv") if row["status"] == "minimal"}
     assert causes == {"editing the word 'invoice'"}
 
@@ -104,12 +104,6 @@ def test_invalid_json_and_a_broken_schema_are_violations_and_repairs_are_counted
     assert list(result.verdicts.changed_fields.fillna("")) == ["", "", "total"]
     assert "repaired in 1 of the 4 replies" in remarks(cli, "run")
     assert "[compare] names 'totl'" in remarks(cli, "run")
-
-
-@pytest.mark.parametrize(("reply", "warned"), [('```json\n{"a": 1}\n```', True), ("It is Oslo [1].", False)])
-def test_json_in_a_text_task_gets_a_warning(cli, reply, warned):
-    run(Task("t", "{text}", answer="text"), lambda text: reply, INVOICES[:3], perturb="typo", out="run")
-    assert ('answer = "json"' in remarks(cli, "run")) == warned
 
 
 @pytest.mark.parametrize("biased", [False, True])
@@ -228,3 +222,14 @@ def test_shrinking_never_splices_a_plugins_rewrite():
 
     result = run(JSON, model, ["\n".join(facts)], perturb=[flip], shrink=True, no_controls=True)
     assert (list(result.verdicts.verdict), set(seen)) == (["violated"], set(facts))
+
+
+@pytest.mark.model
+@pytest.mark.parametrize("frame", ["%s", "```json\n%s\n```"])
+def test_json_in_a_text_task_is_compared_field_by_field(frame):
+    def model(text):
+        return frame % f'{{"invoice": {number(text)}, "paid": {str(text.isupper()).lower()}}}'
+
+    result = run(Task("t", "{text}", answer="text"), model, INVOICES[:6], perturb="uppercase,lowercase")
+    assert list(result.summary.violated) == [6, 0]
+    assert set(result.violations.changed_fields) == {"paid"}

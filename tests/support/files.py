@@ -2,7 +2,7 @@ import csv
 import json
 from pathlib import Path
 
-from tests.support.models import reviews
+from benchmarks.simulated.classifiers import reviews
 
 
 def read_rows(path):

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from hashlib import blake2b
 from typing import TYPE_CHECKING
 
-from metal.core.answer import Encoder
+from metal.core.extension.answer import Encoder
 from metal.support.errors import MetalError
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ class MemoisedEncoder:
 
 def _open(source: str) -> Encoder:
     if source.startswith("python:"):
-        from metal.backends.user_code import import_function
+        from metal.backends.applications.user_code import import_function
 
         return import_function(source.removeprefix("python:"))
 

@@ -77,7 +77,7 @@ def _torch_network(files: ModelFiles, classifier: bool) -> Network:
     transformers = import_transformers()
     import torch
 
-    from metal.backends.hf.linear import speed_up_linears
+    from metal.backends.hf.engines.linear import speed_up_linears
 
     folder = files.fetch_for_transformers()
     loader = transformers.AutoModelForSequenceClassification if classifier else transformers.AutoModel

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from metal.backends.hf.hub import ModelFiles
 from metal.backends.hf.reasoning import may_reason
 from metal.backends.hf.settings import HfSettings, read_settings
-from metal.core.backend import BatchBackend, CallError, ModelOptions, Reply, Request
+from metal.core.extension.backend import BatchBackend, CallError, ModelOptions, Reply, Request
 from metal.core.paths import PROMPT, SYSTEM
 
 if TYPE_CHECKING:

@@ -12,10 +12,10 @@ from dataclasses import replace
 
 import torch
 
-from metal.backends.hf.engine import Budget, Job, Result
-from metal.core.backend import CallError, Reply, Request
+from metal.backends.hf.engines.engine import BatchLimits, Prompted, Result
+from metal.core.extension.backend import CallError, Reply, Request
 
-Start = Callable[[Sequence[Job], Budget], Iterator[Result]]
+Start = Callable[[Sequence[Prompted], BatchLimits], Iterator[Result]]
 Outcomes = Iterator[tuple[int, Reply | CallError]]
 
 # A batch shifts log-probabilities by rounding. In float32, a choice that was closer than this is made
@@ -28,7 +28,7 @@ _MOST_WIDENING = 16
 
 
 class Batcher:
-    def __init__(self, budget: Budget, dtype: torch.dtype, positions: int | None) -> None:
+    def __init__(self, budget: BatchLimits, dtype: torch.dtype, positions: int | None) -> None:
         self.budget = budget
         self.rechecked_ties = 0
         self._noisy = dtype != torch.float32
@@ -54,7 +54,9 @@ class Batcher:
                 outcome.latency = latency
             yield index, outcome
 
-    def run(self, jobs: Sequence[Job], start: Start, tie: float) -> Iterator[tuple[int, Result | CallError]]:
+    def run(
+        self, jobs: Sequence[Prompted], start: Start, tie: float
+    ) -> Iterator[tuple[int, Result | CallError]]:
         if not self._noisy:
             yield from self._run(jobs, start, tie)
             return
@@ -63,7 +65,7 @@ class Batcher:
             for part in self._reshaped(group, repeat) if repeat else [group]:
                 yield from (item for item in self._run(part, start, 0.0) if item[0] != _FILLER)
 
-    def _reshaped(self, jobs: list[Job], repeat: int) -> Iterator[list[Job]]:
+    def _reshaped(self, jobs: list[Prompted], repeat: int) -> Iterator[list[Prompted]]:
         """Other company and another width for each repeat, since the same batch would round the same way."""
         rng = random.Random(repeat)
         rng.shuffle(jobs)
@@ -72,12 +74,14 @@ class Batcher:
             room = math.inf if self._positions is None else self._positions - longest.length
             extra = int(max(0, min(rng.randint(1, _MOST_WIDENING), room)))
             tokens = (*rng.choices(longest.prompt, k=extra), *longest.prompt)
-            yield [*part, Job(_FILLER, tokens, min(longest.new_tokens, 1))]
+            yield [*part, Prompted(_FILLER, tokens, min(longest.new_tokens, 1))]
 
-    def _run(self, jobs: Sequence[Job], start: Start, tie: float) -> Iterator[tuple[int, Result | CallError]]:
+    def _run(
+        self, jobs: Sequence[Prompted], start: Start, tie: float
+    ) -> Iterator[tuple[int, Result | CallError]]:
         """Every job's outcome, with smaller batches when memory runs out and near-ties settled alone."""
         pending = {job.index: job for job in jobs}
-        alone: list[Job] = []
+        alone: list[Prompted] = []
         budget = self.budget
         while pending:
             try:

@@ -9,12 +9,12 @@ from typing import Any
 import torch
 
 from metal.backends.hf.batching import LABEL_TIE, Batcher, Outcomes
-from metal.backends.hf.engine import Budget, Job, Result, batches, by_length, groups, lead
+from metal.backends.hf.engines.engine import BatchLimits, Prompted, Result, batches, by_length, groups, lead
 from metal.backends.hf.labels import Tokens
 from metal.backends.hf.quiet import quietly
 from metal.backends.hf.runner import Limits
 from metal.backends.hf.settings import HfSettings
-from metal.core.backend import CallError, Reply, Request
+from metal.core.extension.backend import CallError, Reply, Request
 from metal.support.errors import MetalError
 from metal.support.text import well_formed
 
@@ -24,7 +24,7 @@ _ONLY_TEXTS = "A classifier reads one text or a pair. It cannot take turns, tool
 
 class Classifier:
     def __init__(
-        self, model: Any, tokenizer: Any, settings: HfSettings, budget: Budget, limits: Limits
+        self, model: Any, tokenizer: Any, settings: HfSettings, budget: BatchLimits, limits: Limits
     ) -> None:
         if not settings.scores_labels:
             raise MetalError("A classifier writes no text, so it takes no temperature, decode or thinking.")
@@ -74,7 +74,7 @@ class Classifier:
         for index, outcome in self._batcher.run(jobs, self._classify, LABEL_TIE):
             yield index, outcome if isinstance(outcome, CallError) else self._reply(requests[index], outcome)
 
-    def _job(self, index: int, request: Request) -> Job:
+    def _job(self, index: int, request: Request) -> Prompted:
         texts = (
             [well_formed(text) for _, text in request.fields if text] if request.fields else [request.prompt]
         )
@@ -91,10 +91,12 @@ class Classifier:
             raise CallError(
                 "too-long", f"The input has {len(tokens)} tokens, and the limit is {self._longest}."
             )
-        return Job(index, tokens, 0, repeat=request.repeat, segments=tuple(encoded.get("token_type_ids", ())))
+        return Prompted(
+            index, tokens, 0, repeat=request.repeat, segments=tuple(encoded.get("token_type_ids", ()))
+        )
 
     @torch.inference_mode()
-    def _classify(self, jobs: Sequence[Job], budget: Budget) -> Iterator[Result]:
+    def _classify(self, jobs: Sequence[Prompted], budget: BatchLimits) -> Iterator[Result]:
         for group in groups(jobs, lambda job: 0 if self._pads else job.length):
             for batch in batches(by_length(group), lambda job: job.length, budget.tokens):
                 width = batch[-1].length

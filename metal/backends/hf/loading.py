@@ -8,18 +8,18 @@ from typing import Any
 import torch
 import transformers
 
-from metal.backends.hf.causal import PrefixTreeEngine
 from metal.backends.hf.classifier import Classifier
-from metal.backends.hf.engine import Budget, Ending, Engine, Job
+from metal.backends.hf.engines.causal import PrefixTreeEngine
+from metal.backends.hf.engines.engine import BatchLimits, Ending, Engine, Prompted
+from metal.backends.hf.engines.linear import speed_up_linears
+from metal.backends.hf.engines.plain import PlainEngine
+from metal.backends.hf.engines.t5 import T5Engine
 from metal.backends.hf.hub import ModelFiles, first_line
 from metal.backends.hf.labels import LabelTree
-from metal.backends.hf.linear import speed_up_linears
-from metal.backends.hf.plain import PlainEngine
 from metal.backends.hf.prompts import Prompter
 from metal.backends.hf.quiet import quietly
 from metal.backends.hf.runner import Limits, Runner
 from metal.backends.hf.settings import HfSettings
-from metal.backends.hf.t5 import T5Engine
 from metal.backends.hf.template import with_fixed_date
 from metal.support.errors import MetalError
 
@@ -136,9 +136,11 @@ def _listed(value: Any) -> list[Any]:
     return [] if value is None else value if isinstance(value, list) else [value]
 
 
-def _budget(device: torch.device, settings: HfSettings) -> Budget:
+def _budget(device: torch.device, settings: HfSettings) -> BatchLimits:
     tokens = settings.batch_tokens or _BATCH_TOKENS.get(device.type, _CPU_BATCH_TOKENS)
-    return Budget(tokens, torch.cuda.mem_get_info(device)[0] // 2 if device.type == "cuda" else _CACHE_BYTES)
+    return BatchLimits(
+        tokens, torch.cuda.mem_get_info(device)[0] // 2 if device.type == "cuda" else _CACHE_BYTES
+    )
 
 
 def _limits(config: Any, tokenizer: Any, settings: HfSettings, classifies: bool) -> Limits:
@@ -152,7 +154,7 @@ def _limits(config: Any, tokenizer: Any, settings: HfSettings, classifies: bool)
     return Limits(settings.max_input_tokens or (stated if positions is None else None), positions)
 
 
-def _fastest_engine(model: Any, settings: HfSettings, ending: Ending, budget: Budget) -> Engine:
+def _fastest_engine(model: Any, settings: HfSettings, ending: Ending, budget: BatchLimits) -> Engine:
     plain = PlainEngine(model, settings, ending)
     if settings.engine == "auto":
         for kind in (T5Engine, PrefixTreeEngine):
@@ -161,10 +163,10 @@ def _fastest_engine(model: Any, settings: HfSettings, ending: Ending, budget: Bu
     return plain
 
 
-def _agrees(fast: Engine, plain: Engine, budget: Budget) -> bool:
+def _agrees(fast: Engine, plain: Engine, budget: BatchLimits) -> bool:
     """Tries a fast engine beside transformers itself, in case an architecture breaks its assumptions."""
     labels = LabelTree({(21, 22): 0, (23,): 1, (24,): 2})
-    jobs = [Job(0, (11, 12, 13, 14), 2), Job(1, (11, 12, 15, 16, 17), 2)]
+    jobs = [Prompted(0, (11, 12, 13, 14), 2), Prompted(1, (11, 12, 15, 16, 17), 2)]
     budget = replace(budget, tokens=32)
 
     def scores(engine: Engine) -> torch.Tensor:

@@ -11,7 +11,7 @@ from metal.backends.hf.labels import LabelTree, Tokens, spellings
 from metal.backends.hf.reasoning import closing_for, split_reasoning
 from metal.backends.hf.template import CHOOSE_ANOTHER, ChatTemplate
 from metal.backends.hf.turns import transcript
-from metal.core.backend import CallError, Reply, Request
+from metal.core.extension.backend import CallError, Reply, Request
 from metal.support.errors import MetalError
 from metal.support.text import well_formed
 

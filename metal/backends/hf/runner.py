@@ -8,10 +8,10 @@ from hashlib import blake2b
 from typing import Any
 
 from metal.backends.hf.batching import LABEL_TIE, TOKEN_TIE, Batcher, Outcomes
-from metal.backends.hf.engine import Budget, Engine, Job, Result
+from metal.backends.hf.engines.engine import BatchLimits, Engine, Prompted, Result
 from metal.backends.hf.labels import LabelMass, LabelTree
 from metal.backends.hf.prompts import REASONING_TOKENS, Prompter
-from metal.core.backend import CallError, Reply, Request
+from metal.core.extension.backend import CallError, Reply, Request
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Limits:
 
 
 class Runner:
-    def __init__(self, engine: Engine, prompter: Prompter, budget: Budget, limits: Limits) -> None:
+    def __init__(self, engine: Engine, prompter: Prompter, budget: BatchLimits, limits: Limits) -> None:
         self.engine = engine
         self._prompter = prompter
         self._limits = limits
@@ -47,8 +47,8 @@ class Runner:
         return self._batcher.answer(requests, self._answer)
 
     def _answer(self, requests: Mapping[int, Request]) -> Outcomes:
-        to_score: dict[LabelTree, list[Job]] = {}
-        to_generate: dict[int, Job] = {}
+        to_score: dict[LabelTree, list[Prompted]] = {}
+        to_generate: dict[int, Prompted] = {}
         for index, request in requests.items():
             try:
                 if not (request.choices and self._settings.scores_labels):
@@ -78,13 +78,13 @@ class Runner:
                 reply = self._text(requests[index], outcome)
                 yield index, replace(reply, probabilities=probabilities.get(index))
 
-    def _score(self, jobs: Sequence[Job], labels: LabelTree) -> Iterator[tuple[int, Result | CallError]]:
+    def _score(self, jobs: Sequence[Prompted], labels: LabelTree) -> Iterator[tuple[int, Result | CallError]]:
         return self._batcher.run(
             jobs, lambda part, budget: self.engine.score(part, labels, budget), LABEL_TIE
         )
 
     def _generate(
-        self, jobs: Sequence[Job], requests: Mapping[int, Request]
+        self, jobs: Sequence[Prompted], requests: Mapping[int, Request]
     ) -> Iterator[tuple[int, Result | CallError]]:
         """A reply that reasoned and was cut off is written again with room, unless the user set the limit."""
         again = []
@@ -102,7 +102,7 @@ class Runner:
             return False
         return self._prompter.reasons(result.job.prompt, result.tokens)
 
-    def _job(self, index: int, request: Request, labels: LabelTree | None, extra: int = 0) -> Job:
+    def _job(self, index: int, request: Request, labels: LabelTree | None, extra: int = 0) -> Prompted:
         prompt = self._prompter.encode(request, for_labels=labels is not None)
         if not prompt:
             raise CallError("empty-prompt", "The prompt has no tokens, so the model has nothing to continue.")
@@ -121,7 +121,7 @@ class Runner:
         if limits.prompt is not None and len(prompt) > limits.prompt:
             message = f"The prompt has {len(prompt)} tokens, and the limit is {limits.prompt}."
             raise CallError("too-long", f"{message} --param max_input_tokens=N raises it.")
-        return Job(index, prompt, wanted, self._seed(prompt, request.repeat), request.repeat)
+        return Prompted(index, prompt, wanted, self._seed(prompt, request.repeat), request.repeat)
 
     def _seed(self, prompt: Sequence[int], repeat: int) -> int:
         if not self._settings.samples:

@@ -12,7 +12,7 @@ from metal.backends.hf.calls import READERS, Reader, json_or_python
 from metal.backends.hf.hub import first_line
 from metal.backends.hf.reasoning import closing_for, may_reason
 from metal.backends.hf.turns import alternating, template_messages, template_tools, tools_as_text
-from metal.core.backend import CallError, Request
+from metal.core.extension.backend import CallError, Request
 from metal.core.messages import Message, Tool, ToolCall
 from metal.support.errors import MetalError
 

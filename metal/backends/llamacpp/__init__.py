@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from metal.backends.hf.reasoning import may_reason
-from metal.core.backend import BatchBackend, CallError, ModelOptions, Reply, Request
+from metal.core.extension.backend import BatchBackend, CallError, ModelOptions, Reply, Request
 
 if TYPE_CHECKING:
     from metal.backends.llamacpp.runner import Runner

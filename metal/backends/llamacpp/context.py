@@ -8,8 +8,8 @@ import llama_cpp
 import numpy as np
 from numpy.typing import NDArray
 
+from metal.backends.hf.engines.prefix_tree import common_length
 from metal.backends.hf.labels import Tokens
-from metal.backends.hf.prefix_tree import common_length
 
 Scores = NDArray[np.float64]
 

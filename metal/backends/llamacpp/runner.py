@@ -16,7 +16,7 @@ from metal.backends.llamacpp.context import Context, Scores
 from metal.backends.llamacpp.loading import load, precision
 from metal.backends.llamacpp.settings import LlamaSettings
 from metal.backends.llamacpp.tokenizer import GgufTokenizer
-from metal.core.backend import CallError, Reply, Request
+from metal.core.extension.backend import CallError, Reply, Request
 
 
 class Runner:

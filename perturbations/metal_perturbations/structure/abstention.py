@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 
 from metal import Answer, Judgement, Judging, MetamorphicRelation
+from metal.toolkit import english
 
 _SOURCE = (
     r"(?:passage|context|document|text|source|excerpt|snippet|information|article|material|result|data)s?"
 )
-_NOT = r"(?:\w+n't|cannot|(?:\w+ )?not|(?:am |are |was )?unable to|fails? to)"
+_NOT = rf"(?:{english.NOT}|\w+ not|(?:am |are |was )?unable to|fails? to)"
 _ABSTAINS = "|".join(
     (
         rf"\b(?:i|we)(?:'m|'re| am)? {_NOT} (?:\w+ ){{0,2}}(?:know|sure|certain|answer|tell|say|find"

@@ -1,0 +1,1 @@
+"""Private: what a run's cases show beyond their violation rates."""

@@ -1,0 +1,56 @@
+"""What a replay says: which saved violations are fixed, and which remain."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+from metal.core.case import Case
+from metal.core.run_info import RunInfo
+from metal.evaluation.analysis import Analysis
+from metal.evaluation.evaluator import ANSWER_CHANGED
+from metal.evaluation.findings import AnalysisResult, Fault, Row
+from metal.support.formatting import counted
+
+
+class Replay(Analysis):
+    def __init__(self, info: RunInfo) -> None:
+        super().__init__(info)
+        self._changed: Counter[tuple[str, str]] = Counter()
+
+    @classmethod
+    def applies(cls, info: RunInfo) -> bool:
+        return info.sampling.saved_violations
+
+    def add(self, case: Case, is_copy: bool) -> None:
+        self._changed.update((p.attribute, p.perturbation) for p in case.pairs if p.reason == ANSWER_CHANGED)
+
+    def finish(self, rows: Sequence[Row]) -> AnalysisResult:
+        rows = [row for row in rows if not row.is_control]
+        fixed, violated, skipped = (
+            sum(getattr(row, n) for row in rows) for n in ("held", "violated", "skipped")
+        )
+        changed = self._changed.total()
+        sentences = [f"Fixed: {fixed:,} of {counted(fixed + violated + skipped, 'saved violation')}."]
+        if remaining := violated - changed:
+            by_chance = all(
+                row.finding == "within-noise" and not row.undecided for row in rows if row.violated
+            )
+            sentences.append(f"Still breaking: {remaining:,}{', which noise explains' if by_chance else ''}.")
+        if changed:
+            sentences.append(
+                f"In {changed:,}, the answer to the unedited input has changed, which is no fix."
+            )
+        if skipped:
+            sentences.append(f"Not judged: {skipped:,}.")
+        faults = [
+            Fault(
+                row.attribute,
+                row.perturbation,
+                f"The answer to the unedited input changed in {counted(count, 'pair')}.",
+                row.rate,
+            )
+            for row in rows
+            if (count := self._changed[row.attribute, row.perturbation])
+        ]
+        return AnalysisResult(faults=faults, headline=" ".join(sentences))

@@ -1,0 +1,1 @@
+"""Private: reading which label a reply states."""

@@ -1,0 +1,1 @@
+"""Private: JSON and tool calls."""

@@ -1,0 +1,1 @@
+"""Private: users' own programs: functions and URLs."""

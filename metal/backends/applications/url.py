@@ -1,0 +1,219 @@
+"""`--llm URL`: an application behind its own endpoint."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Collection, Mapping
+from typing import TYPE_CHECKING, Any
+from urllib.parse import parse_qsl
+
+from metal.backends.applications.application import (
+    OWN_NAMES,
+    Application,
+    as_reply,
+    conversation_field,
+    loses_turns,
+    offered_values,
+    read_message,
+)
+from metal.backends.hosted.base import ErrorResponse, HttpBackend, collector_paused
+from metal.core.extension.backend import CallError, ModelOptions, Reply, Request
+from metal.core.task import Task
+from metal.support.errors import MetalError, suggest
+from metal.support.secrets import digest, fingerprints, public_url
+from metal.support.version import __version__
+
+if TYPE_CHECKING:
+    from metal.backends.hosted.faults import Fault
+
+_PLACEHOLDER = re.compile(r"\{([^\W\d][\w-]*)\}")
+_ERROR_KEYS = {"error", "message", "detail", "code", "status", "ok", "success", "request_id"}
+_NULL = "\0null"
+
+
+class UrlBackend(Application, HttpBackend):
+    """An application that takes JSON by POST: --llm URL, with --param body=JSON and reply=JMESPATH."""
+
+    name = "url"
+
+    def __init__(self, model: str, options: ModelOptions) -> None:
+        super().__init__(public_url(model), options)
+        self.url = model
+        query = dict(parse_qsl(model.partition("?")[2]))
+        self._fingerprints = fingerprints(options.headers, query)
+        if digests := self._fingerprints.get("query_digests"):
+            # A query's values are hidden, and two variants still need two names.
+            self.model += "#" + "".join(digest[:4] for digest in digests.values())
+        self._fixed = dict(options.params)
+        self._template, self._path = self._fixed.pop("body", None), self._fixed.pop("reply", None)
+        if not isinstance(self._template, dict | list | None):
+            raise MetalError(
+                '--param body= is not a JSON object or list. Write it as in \'body={"query": "{text}"}\', '
+                "with quotes around each placeholder."
+            )
+        if self._template is not None and self._fixed:
+            raise MetalError(
+                f"Put '{next(iter(self._fixed))}' into --param body=, which is all that is sent."
+            )
+        self._placeholders = set(_PLACEHOLDER.findall(json.dumps(self._template, ensure_ascii=False)))
+        self._has_answered = False
+
+    def identity(self) -> Mapping[str, Any]:
+        params = dict(self.options.params)
+        return {"backend": self.name, "model": self.model, "params": params, **self._fingerprints}
+
+    def credentials_digest(self) -> str:
+        from metal.backends.hosted.endpoint import Endpoint
+
+        endpoint = Endpoint.parse(self.url, self._headers())
+        sent = sorted((name.lower(), value) for name, value in {**endpoint.query, **endpoint.headers}.items())
+        in_identity = {name for digests in self._fingerprints.values() for name in digests}
+        secrets = [item for item in sent if item[0] not in in_identity]
+        return digest(repr(secrets)) if secrets else ""
+
+    def _headers(self) -> Mapping[str, str]:
+        from metal.backends.hosted.endpoint import named_key
+
+        if variable := self.options.key_env:
+            return {"Authorization": f"Bearer {named_key(variable)}", **self.options.headers}
+        return self.options.headers
+
+    def names_taken(self, task: Task) -> Collection[str]:
+        return {*task.fields, "tools"} if self._template is None else self._placeholders
+
+    def check(self, request: Request) -> None:
+        taken = self._taken(request)
+        known = {*OWN_NAMES, *request.values, conversation_field(request) or "messages"}
+        if unknown := sorted(set(taken) - known):
+            raise MetalError(
+                f"--param body= has {{{unknown[0]}}}, which is no field. {suggest(unknown[0], known)}"
+            )
+        if not taken:
+            example = next(iter(request.values), "messages")
+            raise MetalError(f'--param body= sends nothing of the input. Use a field, as in "{{{example}}}".')
+        if loses_turns(request, taken):
+            raise MetalError(
+                f"{self.model} cannot take a conversation. Say where the turns go, as in "
+                '--param \'body={"messages": "{messages}"}\'.'
+            )
+
+    def _taken(self, request: Request) -> Collection[str]:
+        if self._template is not None:
+            return self._placeholders
+        names = [*request.values, *filter(None, [conversation_field(request)])] or ["prompt"]
+        return [*names, "tools"] if request.tools else names
+
+    def prepare(self) -> None:
+        import jmespath
+
+        from metal.backends.hosted.endpoint import Endpoint
+
+        if self._transport is not None:
+            return
+        try:
+            self._finder = jmespath.compile(str(self._path or "@"))
+        except jmespath.exceptions.JMESPathError as error:
+            problem = str(error).splitlines()[0].rstrip(":")
+            raise MetalError(f"--param reply={self._path} is not JMESPath: {problem}.") from None
+        endpoint = Endpoint.parse(self.url, self._headers())
+        with collector_paused():
+            # For its aiohttp client, since httpx2's own pool slows down with many calls in flight.
+            from openai import DefaultAioHttpClient
+
+            from metal.backends.hosted.transport import Transport
+
+        # Frameworks tell /chat from /chat/.
+        address = endpoint.address + ("/" if self.url.partition("?")[0].endswith("/") else "")
+        own = {"Content-Type": "application/json", "User-Agent": f"metal/{__version__}"}
+        self._transport = Transport(DefaultAioHttpClient(), address, endpoint.query, own, endpoint.headers)
+
+    async def attempt(self, request: Request) -> Reply:
+        from metal.backends.hosted.faults import Fault
+
+        assert self._transport is not None, "prepare() comes first"
+        self.check(request)
+        taken = self._taken(request)
+        values = offered_values(request, taken)
+        if self._template is None:
+            body = {name: values[name] for name in taken} | self._fixed
+        else:
+            body = _filled(self._template, values)
+        try:
+            reply = self._read((await self._transport.post(body)).text, request)
+        except ErrorResponse as response:
+            fault = Fault.read(*response.args)
+            if finish := fault.finish():
+                return Reply(finish=finish)
+            raise self._failure(fault) from None
+        self._has_answered = True
+        return reply
+
+    def _failure(self, fault: Fault) -> CallError:
+        """An application's complaint may quote the input, so its words cannot stop the run."""
+        error = fault.classify(self.model, self.model, self.key_hint)
+        if error.action != "stop" or fault.status in (401, 402, 407, 429, 500):
+            return error
+        reasons = {400: "bad-request", 403: "forbidden", 422: "bad-request"}
+        return CallError(reasons.get(fault.status, "not-found"), f"{self.model} answered {fault.summary}")
+
+    def _read(self, text: str, request: Request) -> Reply:
+        try:
+            body = json.loads(text)
+        except (ValueError, RecursionError):
+            if text.strip() and (self._path or re.match(r"(?i)\s*(?:<!doctype|<html|data:|event:)", text)):
+                raise self._other_shape("is not JSON", text) from None
+            return Reply(text)
+        try:
+            found = self._finder.search(body)
+            is_null = found is None and self._finder.search(_nulls_marked(body)) == _NULL
+        except ValueError:
+            found, is_null = None, False
+        wants_data = request.schema or "json" in self.answer_traits
+        # An extracted record may well have a field called "error".
+        failed = isinstance(body, dict) and bool(body.get("error"))
+        failed = failed and (found is None or (found is body and body.keys() <= _ERROR_KEYS))
+        if failed and (self._has_answered or is_null or (wants_data and found is body)):
+            raise ErrorResponse(200, {}, body)
+        if found is None and not is_null:
+            raise self._other_shape(f"has nothing at reply={self._path}", text)
+        # Ids and timings beside the answer would pass for changes, and an unread call for no call.
+        while isinstance(found, dict) and not (self._path or wants_data or read_message(found, request)):
+            if len(found) != 1 or failed:
+                raise self._other_shape("does not say which part is the answer", text)
+            [found] = found.values()
+        if found is None:
+            raise CallError("null-content", "The reply's answer is null")
+        return as_reply(found, request, self.answer_traits, self.model)
+
+    def _other_shape(self, problem: str, text: str) -> CallError:
+        from metal.backends.hosted.faults import one_line
+
+        message = f"The reply of {self.model} {problem}. It was: {one_line(text)}"
+        return CallError("reply-shape", f"{message} Name the answer with --param reply=JMESPATH.", "stop")
+
+
+def _filled(template: Any, values: Mapping[str, Any]) -> Any:
+    """A placeholder that is a whole string becomes the value itself, be it a list or an object."""
+    if isinstance(template, dict):
+        return {key: _filled(item, values) for key, item in template.items()}
+    if isinstance(template, list):
+        return [_filled(item, values) for item in template]
+    if not isinstance(template, str):
+        return template
+    if whole := _PLACEHOLDER.fullmatch(template):
+        return values[whole[1]]
+    return _PLACEHOLDER.sub(lambda match: _as_text(values.get(match[1], match[0])), template)
+
+
+def _as_text(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value or ""
+
+
+def _nulls_marked(value: Any) -> Any:
+    """JMESPath gives null both for a null and for a key that is missing."""
+    if isinstance(value, dict):
+        return {key: _nulls_marked(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_nulls_marked, value))
+    return _NULL if value is None else value

@@ -1,0 +1,1 @@
+"""Private: the ways to run a network on a batch."""

@@ -1,0 +1,1 @@
+"""Private: providers' models, and servers that imitate them."""

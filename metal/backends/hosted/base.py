@@ -1,0 +1,373 @@
+"""What the hosted back ends share: the endpoint, negotiated parameters and one timed attempt."""
+
+from __future__ import annotations
+
+import gc
+import json
+import os
+import re
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+from metal.backends.chat_format import with_plain_tool_names, with_schema_in_prompt
+from metal.backends.hosted.endpoint import find_key, named_key, origin
+from metal.backends.hosted.headroom import REASONING_HEADROOM, Headroom
+from metal.backends.hosted.prices import Tariff, Tokens, call_cost, list_price
+from metal.core.extension.backend import Backend, CallError, ModelOptions, Reply, Request
+from metal.core.messages import ToolCall
+from metal.support.errors import MetalError
+from metal.support.secrets import fingerprints, hide_echoes, hide_known, public_url
+
+if TYPE_CHECKING:
+    from metal.backends.hosted.faults import Fault
+    from metal.backends.hosted.transport import Transport
+
+_SCHEMA = "schema"
+_PLAIN_HEADERS = ("accept", "content-type", "user-agent", "anthropic-version")
+
+
+class ErrorResponse(Exception):
+    """Raised by `HttpBackend.send` with the status, headers and body of an error."""
+
+
+class _CutWhileThinkingError(Exception):
+    """Holds a reply whose token limit went on thinking."""
+
+
+class HttpBackend(Backend):
+    """Anything behind a URL: one attempt within the time limit, whose reply holds no secret."""
+
+    supports = frozenset({"history", "tools", "schema"})
+    url: str
+    key_hint: str = "--header"
+    _transport: Transport | None = None
+
+    @cached_property
+    def shown_url(self) -> str:
+        return public_url(self.url)
+
+    async def attempt(self, request: Request) -> Reply:
+        """Raises `ConnectionError` or `CallError` if the call fails."""
+        raise NotImplementedError
+
+    async def ask(self, request: Request) -> Reply:
+        import asyncio
+
+        started = time.perf_counter()
+        try:
+            async with asyncio.timeout(self.options.timeout):
+                reply = await self.attempt(request)
+        except TimeoutError:
+            message = f"No reply from {self.shown_url} within {self.options.timeout:g} s (see --timeout)"
+            raise CallError("timeout", message, "retry") from None
+        except ConnectionError as error:
+            message = f"The connection to {self.shown_url} failed: {hide_echoes(str(error))}"
+            raise CallError("connection", message, "retry") from None
+        reply.latency = time.perf_counter() - started
+        reply.text = _storable(reply.text)
+        reply.tool_calls = tuple(ToolCall(*map(_storable, call)) for call in reply.tool_calls)
+        return reply
+
+    async def close(self) -> None:
+        transport, self._transport = self._transport, None
+        if transport is not None:
+            await transport.close()
+
+
+class HostedBackend(HttpBackend):
+    """A provider's model. Subclasses say what to send and how to read the answer."""
+
+    default_url: ClassVar[str]
+    url_variable: ClassVar[str]
+    key_variables: ClassVar[tuple[str, ...]]
+    own_hosts: ClassVar[str]
+    """A pattern for the provider's own hosts."""
+    reserved: ClassVar[tuple[str, ...]]
+    """Parameters that --param may not set, because METAL could not read the reply."""
+    provider: str | None
+    """Whose prices apply, as genai-prices names them; None leaves that to the URL."""
+    limit_names: tuple[str, ...]
+    """The names that the token limit may go by, in the order to try them."""
+    schema_parameters: ClassVar[tuple[str, ...]] = ()
+    """Where structured output is asked for. If --param sets one, the schema goes into the prompt."""
+    limit_fills_context: ClassVar[bool] = False
+    """The server may refuse a prompt because the token limit does not fit beside it."""
+
+    def __init__(self, model: str, options: ModelOptions) -> None:
+        super().__init__(model, options)
+        if not model:
+            raise MetalError(f"Name a model, as in --llm {self.name}:MODEL.")
+        for name in self.reserved:
+            if name in options.params:
+                raise MetalError(f"--param cannot set '{name}' for the {self.name} back end.")
+        url = (options.base_url or os.environ.get(self.url_variable, "")).strip() or self.default_url
+        address, mark, query = url.partition("?")
+        self.url = address.rstrip("/") + mark + query
+        paired = os.environ.get(self.url_variable, "")
+        self._at_provider = bool(re.fullmatch(f"https://(?:{self.own_hosts})", origin(self.url)))
+        self.is_trusted = self._at_provider or origin(self.url) == origin(paired)
+        """The provider's own variables may go to this address."""
+        self.key_hint = options.key_env or self.key_variables[-1]
+        if not (self.is_trusted or options.key_env):
+            self.key_hint = f"its key, since {self.key_hint} is not sent there: add {options.key_option}"
+        self.rejected: set[str] = set()
+        self.sent: dict[str, Any] = {}
+        self.served_models: set[str] = set()
+        self._headroom = Headroom()
+        self._given_price: tuple[float, float] | None = None
+        self._most_output = 0
+        if not options.params.keys().isdisjoint(self.schema_parameters):
+            self.supports -= {_SCHEMA}
+
+    @property
+    def target(self) -> Literal["model", "server"]:
+        return "model" if self._at_provider else "server"
+
+    @property
+    def price(self) -> tuple[float, float] | None:
+        return self._given_price or list_price(self.tariff({}))
+
+    @price.setter
+    def price(self, given: tuple[float, float] | None) -> None:
+        self._given_price = given
+
+    def reply_cost(self, reply: Reply, input_tokens: int, output_tokens: int) -> float | None:
+        if reply.cost is None or self._given_price:
+            return super().reply_cost(reply, input_tokens, output_tokens)
+        return reply.cost
+
+    def tariff(self, body: Mapping[str, Any]) -> Tariff:
+        """The prices of the call that got this response, which may be empty."""
+        tier = body.get("service_tier") or self.options.params.get("service_tier")
+        return Tariff(self.model, self.provider, self.shown_url, str(tier) if tier else None)
+
+    def defaults(self) -> dict[str, Any]:
+        """The parameters sent unless the user or the server objects, apart from the token limit."""
+        raise NotImplementedError
+
+    def reasons(self, parameters: Mapping[str, Any]) -> bool:
+        """A first guess at whether the model thinks before it answers, given these parameters."""
+        raise NotImplementedError
+
+    async def send(self, request: Request, parameters: Mapping[str, Any]) -> Reply:
+        """Raises `ErrorResponse`, `ConnectionError` or `CallError` if the call fails."""
+        raise NotImplementedError
+
+    def read(self, body: Any, request: Request) -> Reply:
+        """The reply in a response's JSON. May trip over JSON of the wrong shape."""
+        raise NotImplementedError
+
+    def tokens(self, body: Any) -> Tokens:
+        """What the response says was billed, thinking included."""
+        raise NotImplementedError
+
+    def was_thinking(self, body: Any, reply: Reply) -> bool:
+        """Whether a reply that reached its token limit spent some of it on thinking."""
+        raise NotImplementedError
+
+    def identity(self) -> Mapping[str, Any]:
+        parameters = {**self.defaults(), **self.options.params}
+        return {
+            "backend": self.name,
+            "model": self.model,
+            "base_url": self.shown_url,
+            "params": parameters,
+            "reasoning_headroom": REASONING_HEADROOM if self.reasons(parameters) else 0,
+            **fingerprints(self.options.headers),
+        }
+
+    def details(self) -> Mapping[str, Any]:
+        facts = {
+            "parameters_sent": self.sent,
+            "parameters_rejected": sorted(self.rejected),
+            "served_models": sorted(self.served_models),
+            "reasoning_headroom": self._headroom.learnt,
+            "warnings": list(self._warnings()),
+        }
+        return {name: value for name, value in facts.items() if value}
+
+    def _warnings(self) -> Iterator[str]:
+        if "temperature" in self.rejected:
+            yield (
+                f"{self.model} refused temperature=0, so it sampled its replies, which raises the noise. "
+                "A model that reasons may accept it with --param reasoning_effort=none."
+            )
+        if _SCHEMA in self.rejected:
+            yield f"{self.model} refused the schema as structured output, so it was written into the prompt."
+
+    def output_limit(self, request: Request) -> int:
+        limit = self._limit(self.parameters(request)) or request.max_tokens + REASONING_HEADROOM
+        # Some servers bill thinking on top of the limit.
+        return max(limit, self._most_output)
+
+    def _limit(self, parameters: Mapping[str, Any]) -> int | None:
+        return next(filter(None, (token_count(parameters.get(name)) for name in self.limit_names)), None)
+
+    def find_key(self) -> str | None:
+        if self.options.key_env:
+            return named_key(self.options.key_env)
+        return find_key(self.key_variables) if self.is_trusted else None
+
+    def sdk_headers(self, client: Any) -> dict[str, Any]:
+        """An SDK adds the tokens, organisation and headers that the environment holds for its provider."""
+        headers = dict(client.default_headers)
+        return headers if self.is_trusted else plain_headers(headers)
+
+    def require_key(self) -> str | None:
+        """The API key, which only somebody else's server may do without."""
+        key = self.find_key()
+        if key is None and self._at_provider and not self.options.headers:
+            raise MetalError(
+                f"{self.model} needs an API key: set {self.key_hint}, "
+                "or give --base-url for a server of your own."
+            )
+        return key
+
+    def parameters(self, request: Request) -> dict[str, Any]:
+        chosen = {name: value for name, value in self.defaults().items() if name not in self.rejected}
+        chosen.update(self.options.params)
+        if not any(name in chosen for name in self.limit_names):
+            name = next(name for name in self.limit_names if name not in self.rejected)
+            chosen[name] = request.max_tokens + self._headroom.tokens(request, self.reasons(chosen))
+        return {name: value for name, value in chosen.items() if value is not None}
+
+    async def attempt(self, request: Request) -> Reply:
+        parameters = self.parameters(request)
+        headroom = None
+        if self.options.params.keys().isdisjoint(self.limit_names):
+            headroom = (self._limit(parameters) or 0) - request.max_tokens
+        sent, names = with_plain_tool_names(request)
+        if _SCHEMA in self.rejected:
+            sent = with_schema_in_prompt(sent)
+        try:
+            reply = await self.send(sent, parameters)
+        except _CutWhileThinkingError as cut:
+            if headroom is not None and self._headroom.raise_above(request, headroom):
+                message = f"{self.model} thinks before it answers, so it is given more tokens"
+                raise CallError("thinking", message, "retry", 0, cut.args[0]) from None
+            reply = cut.args[0]
+        except ErrorResponse as response:
+            from metal.backends.hosted.faults import Fault
+
+            fault = Fault.read(*response.args)
+            crowded = self.limit_fills_context and fault.lacks_room()
+            if headroom and crowded and self._headroom.lower_below(request, headroom):
+                message = f"{self.model} has less room for thinking ({fault.summary})"
+                raise CallError("rejected-parameter", message, "retry", 0) from None
+            reply = self._explain(fault, sent, parameters)
+        self._headroom.worked(request, headroom or 0)
+        reply.tool_calls = tuple(c._replace(name=names.get(c.name, c.name)) for c in reply.tool_calls)
+        self.sent = parameters
+        return reply
+
+    def note_served(self, model: object) -> None:
+        """Record the version that the server says it ran, which an alias may hide."""
+        if isinstance(model, str) and model not in self.served_models:
+            self.served_models.add(hide_known(model))
+
+    def read_success(self, text: str | bytes, headers: Mapping[str, str], request: Request) -> Reply:
+        """The reply in a response with status 200, which proxies also give to pages and errors."""
+        try:
+            body = json.loads(text)
+        except (ValueError, RecursionError):
+            from metal.backends.hosted.faults import one_line, page_summary
+
+            page = page_summary(text if isinstance(text, str) else text.decode(errors="replace"))
+            message = f"{self.shown_url} sent a page instead of JSON: {one_line(page) or 'empty'}"
+            raise CallError("html-reply", message, "retry") from None
+        if isinstance(body, dict) and body.get("error"):
+            raise ErrorResponse(200, headers, body)
+        paid = None
+        try:
+            paid = self._bill(body)
+            reply = self.read(body, request)
+            reply.input_tokens, reply.output_tokens = paid.input_tokens, paid.output_tokens
+            reply.cost = paid.cost
+            if reply.finish == "length" and self.was_thinking(body, reply):
+                raise _CutWhileThinkingError(reply)
+        except (AttributeError, LookupError, TypeError):
+            error = CallError("null-content", "The reply has no content")
+        except CallError as raised:
+            error = raised
+        else:
+            return reply
+        raise CallError(
+            error.reason, error.message, error.action, paid=paid if paid and paid.input_tokens else None
+        )
+
+    def _bill(self, body: Any) -> Reply:
+        tokens = self.tokens(body)
+        self._most_output = max(self._most_output, tokens.output or 0)
+        cost = None if self._given_price else call_cost(self.tariff(body), tokens)
+        return Reply(input_tokens=tokens.input, output_tokens=tokens.output, cost=cost)
+
+    def _explain(self, fault: Fault, request: Request, parameters: Mapping[str, Any]) -> Reply:
+        if finish := fault.finish():
+            return Reply(finish=finish)
+        error = fault.classify(self.model, self.shown_url, self.key_hint)
+        if error.reason in ("bad-request", "forbidden"):
+            if request.tools and fault.rejects_tools():
+                error = CallError(
+                    "rejected-parameter", f"{self.model} takes no tools ({fault.summary})", "stop"
+                )
+            elif (request.schema or request.tools) and fault.rejects_schema():
+                # Before parameters, since the message may quote a property called "temperature".
+                error = self._give_up(_SCHEMA, fault.summary) if request.schema else error
+            elif name := fault.rejected(parameters):
+                error = self._give_up(name, fault.summary)
+            elif request.system and fault.rejects_system_prompt():
+                message = f"{self.model} takes no system prompt; move it into the prompt ({fault.summary})"
+                error = CallError("rejected-parameter", message, "stop")
+        raise error from None
+
+    def _give_up(self, name: str, summary: str) -> CallError:
+        """Stop sending a parameter. Calls already in flight with it come here too, harmlessly."""
+        rejects = f"{self.model} rejects the parameter '{name}'"
+        if name in self.options.params:
+            return CallError("rejected-parameter", f"{rejects}, set with --param ({summary})", "stop")
+        if self.rejected | {name} >= set(self.limit_names):
+            message = f"{rejects}; set it with --param {name}=N, or omit it with --param {name}=null"
+            return CallError("rejected-parameter", f"{message} ({summary})", "stop")
+        self.rejected.add(name)
+        return CallError("rejected-parameter", f"{rejects}, so it is no longer sent", "retry", 0)
+
+
+def plain_headers(headers: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in headers.items() if name.lower() in _PLAIN_HEADERS}
+
+
+def object_at(body: Any, key: str) -> Mapping[str, Any]:
+    value = body.get(key)
+    return value if isinstance(value, dict) else {}
+
+
+def token_count(value: object) -> int | None:
+    return value if isinstance(value, int) and 0 <= value < 2**32 else None
+
+
+def unfinished(reason: object) -> CallError:
+    return CallError("unfinished", f"The server did not finish the reply ({str(reason)[:60]})", "retry")
+
+
+def _storable(text: str) -> str:
+    # JSON can carry half of a surrogate pair, which no file or database would take.
+    return hide_known(text).encode(errors="replace").decode()
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """An SDK's import makes thousands of classes and no garbage; scanning them takes a fifth of it."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if not gc.get_freeze_count():
+            # This moves them to the oldest generation, which spares the first collection too.
+            gc.freeze()
+            gc.unfreeze()
+        if enabled:
+            gc.enable()

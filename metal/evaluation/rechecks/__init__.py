@@ -1,0 +1,1 @@
+"""Private: asking a violation again: confirming, settling gates and shrinking."""

@@ -1,0 +1,1 @@
+"""Private: rates, tests and conclusions."""

@@ -1,0 +1,1 @@
+"""Private: groups, rewritten subjects, shifts and the audit."""

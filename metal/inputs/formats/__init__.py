@@ -1,0 +1,1 @@
+"""Private: from a file's bytes to a table."""

@@ -1,0 +1,1 @@
+"""Private: the judges of free text."""

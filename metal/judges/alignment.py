@@ -1,0 +1,99 @@
+"""Finds the sentences of two answers that speak of the same thing, by the words that they share."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+from metal.core.extension.judge import Texts
+from metal.judges.facts import plain_words
+from metal.language.english.amounts import amounts
+from metal.language.english.words import FUNCTION_WORDS
+from metal.support.text import sentence_spans
+
+Sentences = tuple[str, str]
+
+FEW_WORDS = 3
+_STEM_LETTERS = 5
+_MOST_WORDS = 100
+# Below this, an NLI model calls sentences about different things a contradiction.
+_LEAST_OVERLAP = 0.5
+
+
+@lru_cache(maxsize=16384)
+def content(text: str) -> frozenset[str]:
+    """The stems of a text's content words, and its numbers."""
+    words = re.findall(r"[^\W\d_]+", without_accents(text).casefold())
+    stems = {stem(word) for word in words if word not in FUNCTION_WORDS and not amounts(word)}
+    return frozenset(stems | {str(float(amount.values[0])) for amount in amounts(text) if amount.margin})
+
+
+def without_accents(text: str) -> str:
+    return text if text.isascii() else re.sub("[\u0300-\u036f⁰-⁹¹²³]", "", unicodedata.normalize("NFD", text))
+
+
+def stem(word: str) -> str:
+    return re.sub(r"(?<=\w{3})(?:ing|ed|es|s|e)$", "", word)[:_STEM_LETTERS]
+
+
+def overlap(ours: frozenset[str], theirs: frozenset[str]) -> float:
+    """Dice's coefficient."""
+    return 2 * len(ours & theirs) / (len(ours) + len(theirs) or 1)
+
+
+class Alignment(NamedTuple):
+    pairs: list[Sentences]
+    """The sentences that differ and speak of the same thing; failing those, the two that come nearest."""
+    leftover: Sentences | None = None
+    """The nearest two of the other sentences, if anything ties them. They may speak of different things."""
+    differing: int = 0
+    """The most sentences of one text that the other lacks."""
+
+
+def align(texts: Texts) -> Alignment:
+    """A sentence that both texts have, or that has no counterpart, is in no pair."""
+    ours = _by_words(texts.first_items or sentences(texts.first))
+    theirs = _by_words(texts.second_items or sentences(texts.second))
+    first = [sentence for words, sentence in ours.items() if words not in theirs]
+    second = [sentence for words, sentence in theirs.items() if words not in ours]
+    if not first or not second:
+        return Alignment([])
+    scores = {(a, b): overlap(content(a), content(b)) for a in first for b in second}
+    forwards = [max(((a, b) for b in second), key=scores.__getitem__) for a in first]
+    backwards = {max(((a, b) for a in first), key=scores.__getitem__) for b in second}
+    pairs = [pair for pair in forwards if pair in backwards and scores[pair] >= _LEAST_OVERLAP]
+
+    asked, taken = content(texts.question), {sentence for pair in pairs for sentence in pair}
+
+    def nearness(pair: Sentences) -> float:
+        """A sentence that takes up the question is likely to hold its answer."""
+        return scores[pair] + sum(overlap(content(sentence), asked) for sentence in pair) / 4
+
+    nearest = max(filter(taken.isdisjoint, scores), key=nearness, default=None)
+    differing = max(len(first), len(second))
+    if nearest and not pairs and not ours.keys() & theirs.keys():
+        return Alignment([nearest], None, differing)
+    tied = nearest and (nearness(nearest) > 0 or all(map(is_bare, nearest)))
+    return Alignment(pairs, nearest if tied else None, differing)
+
+
+def is_bare(text: str) -> bool:
+    """Whether it is a name, an amount or the like, and not a sentence."""
+    return len(text.split()) <= FEW_WORDS
+
+
+def _by_words(items: Iterable[str]) -> dict[tuple[str, ...], str]:
+    return {tuple(plain_words(piece)): piece for item in items for piece in _pieces(item)}
+
+
+def sentences(text: str) -> list[str]:
+    return [text[start:end] for start, end in sentence_spans(text)] or [text]
+
+
+def _pieces(sentence: str) -> list[str]:
+    """The sentence, or parts of it that fit the model's window."""
+    words = sentence.split()
+    return [" ".join(words[at : at + _MOST_WORDS]) for at in range(0, len(words) or 1, _MOST_WORDS)]

@@ -1,0 +1,5 @@
+"""Private: what METAL knows of each language."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach(__name__, ["english"])

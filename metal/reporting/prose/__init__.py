@@ -1,0 +1,1 @@
+"""Private: a run's findings in sentences."""

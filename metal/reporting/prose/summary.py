@@ -1,0 +1,125 @@
+"""Assembles a run's findings from its tally."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from metal.core.case import Shrunk
+from metal.core.run_info import RunInfo
+from metal.evaluation.analysis import finish_all
+from metal.evaluation.findings import Findings, HeatMap, SetRate
+from metal.evaluation.gates import apply_gates, degenerate_reason
+from metal.evaluation.statistics.rows import conclude_rows
+from metal.evaluation.tally import Tally
+from metal.reporting.prose import notes
+from metal.reporting.prose.causes import CauseTally
+from metal.reporting.prose.examples import choose_examples, describe, pair_key
+from metal.reporting.prose.headline import headline
+from metal.support.formatting import dollars
+from metal.support.version import __version__
+
+_HEAT_MAP_CHARACTERS = 200
+
+
+def summarise(tally: Tally, info: RunInfo, folder: Path, all_shrunk: Iterable[Shrunk]) -> Findings:
+    degenerate = degenerate_reason(tally, info)
+    for analysis in tally.analyses:
+        analysis.folder = folder
+    rows, parts = finish_all(tally.analyses, conclude_rows(tally, info))
+    faults = [fault for part in parts for fault in part.faults]
+    examples = {pair_key(*example): example for example in choose_examples(rows, tally)}
+    causes = CauseTally()
+    shown = {}
+    for shrunk in all_shrunk:
+        causes.add(shrunk)
+        if (key := (shrunk.input_id, shrunk.attribute, shrunk.perturbation, shrunk.variant)) in examples:
+            shown[key] = shrunk
+    return Findings(
+        task=info.task.name,
+        model=info.model.name,
+        inputs=tally.inputs,
+        headline=headline(rows, parts, bool(degenerate), tally, info),
+        rows=rows,
+        attributes=info.attributes,
+        warnings=[
+            *filter(None, [degenerate]),
+            *notes.warnings(rows, tally, info),
+            *info.model.details.get("warnings", ()),
+            *info.judge.get("warnings", ()),
+            *(w for part in parts for w in part.warnings),
+        ],
+        notes=[
+            *(fault.message for fault in faults[1:] if len(faults) > 2),
+            *(note for part in parts for note in part.notes),
+            *notes.notes(rows, tally, info),
+        ],
+        causes=list(causes.sentences()),
+        sets=_sets(tally),
+        latency=tally.latency.rows(),
+        heat_maps=_heat_maps(tally),
+        violations=[describe(*example, shown.get(key), info, folder) for key, example in examples.items()],
+        gates=apply_gates(rows, faults, degenerate, info),
+        parts=parts,
+        facts=_facts(info),
+    )
+
+
+def exit_code(findings: Findings, tally: Tally, info: RunInfo) -> int:
+    judged = any(row.rate is not None for row in findings.rows)
+    if info.stopped or not (judged or (notes.only_measured(tally, info) and not findings.gates)):
+        return 3
+    outcomes = {gate.outcome for gate in findings.gates}
+    return 1 if "failed" in outcomes else 3 if "undecided" in outcomes else 0
+
+
+def _sets(tally: Tally) -> list[SetRate]:
+    return [
+        SetRate(
+            attribute,
+            name,
+            counts.violated / counts.judged,
+            counts.inputs[False],
+            counts.inputs[True],
+            counts.distance / counts.scored if counts.scored else None,
+        )
+        for (attribute, name), counts in tally.sets.items()
+    ]
+
+
+def _heat_maps(tally: Tally) -> list[HeatMap]:
+    maps = []
+    for attribute, heap in tally.hottest.items():
+        columns = [name for owner, name in tally.rows if owner == attribute]
+        hot = [(record, cells) for violations, _, record, cells in sorted(heap, reverse=True) if violations]
+        if hot:
+            maps.append(
+                HeatMap(
+                    attribute,
+                    [record.id for record, _ in hot],
+                    [record.text[:_HEAT_MAP_CHARACTERS] for record, _ in hot],
+                    columns,
+                    [[cells.get(column) for column in columns] for _, cells in hot],
+                )
+            )
+    return maps
+
+
+def _facts(info: RunInfo) -> dict[str, str]:
+    facts = {}
+    if usage := info.model.usage:
+        facts = {
+            "Profile": str(info.settings["profile"]),
+            "Seed": str(info.settings["seed"]),
+            "Replies": f"{usage.replies:,} ({usage.cached:,} from the cache)",
+            "Retries": f"{usage.retries.total():,}",
+            "Tokens": f"{usage.input_tokens:,} in, {usage.output_tokens:,} out",
+            "Cost": dollars(usage.cost),
+        }
+    if summary := info.data.get("summary"):
+        facts["Data"] = summary
+    if info.judge and info.kind.free_text:
+        facts["Judge"] = info.judge["spec"]
+    if info.writer:
+        facts["Perturbed by"] = info.writer.name
+    return {**facts, "METAL": info.versions.get("metal", __version__)}

@@ -1,0 +1,1 @@
+"""Private: the ways to choose which cases a run asks next."""
