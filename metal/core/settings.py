@@ -124,6 +124,9 @@ class Settings:
     )
     sheet: Text | None = _option("inputs", "NAME", "The sheet of a workbook.")
     label: Texts = _option("inputs", "VALUE=LABEL,...", "What the data's labels stand for: 0=negative.", ())
+    by: Names = _option(
+        "inputs", "COLUMN", "Give rates and gates for each value of a column, or by language.", ()
+    )
     limit: Count | None = _option("inputs", "N", "Use only the first N inputs.")
     llm: Sources = _option(
         "model",
@@ -161,6 +164,10 @@ class Settings:
     perturb: Names = _option("plan", "A,B", "Perturbations, groups or all; see metal list perturbations.", ())
     perturb_with: Sources = _option(
         "plan", "SPEC", "Have this model write the perturbations; 'self' is the model under test.", ()
+    )
+    writer: Source = _option("plan", "SPEC", "The model that writes paraphrases, translations and inputs.")
+    equivalent: Text | None = _option(
+        "plan", "COLUMN", "Rows that share a value must get the first one's answer."
     )
     persona: Annotated[tuple[str, ...], rule("text", _personas)] = _option(
         "plan", "A,B|AXIS=PHRASE", "Fairness groups or axes, or your own: 'religion=a Buddhist'.", ()

@@ -54,6 +54,8 @@ class Record:
     fields: Mapping[str, str]
     label: str | None = None
     """The expected answer as the data gives it, if it does."""
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """Values that describe it and are never sent: its `language`, and the columns that the options name."""
 
     @property
     def text(self) -> str:

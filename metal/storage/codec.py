@@ -111,6 +111,7 @@ def encode_case(case: Case) -> dict[str, Any]:
             noise_fields=any(case.noise_fields) and case.noise_fields,
             expected=case.expected,
             previous=case.previous and encode_reply(case.previous),
+            columns=dict(case.record.columns),
             answer_fields=case.answer_fields,
             repaired=case.repaired,
             repeat_numbers=case.repeat_numbers,
@@ -120,7 +121,7 @@ def encode_case(case: Case) -> dict[str, Any]:
 
 
 def decode_case(data: Mapping[str, Any], task: Task) -> Case:
-    record = Record(data["id"], data["fields"], data["label"])
+    record = Record(data["id"], data["fields"], data["label"], data.get("columns", {}))
     return Case(
         record,
         [_decode_pair(stored, record, task) for stored in data["pairs"]],

@@ -12,8 +12,8 @@ from string import ascii_lowercase
 from metal import Context, Edit
 from metal.toolkit import graphemes, searchable
 from metal_perturbations.editing import at_rate, define, insert, shuffled
-from metal_perturbations.slips import Slip, gentle_slips, inner_places, replaced
-from metal_perturbations.tokens import Span, is_unspaced
+from metal_perturbations.text.slips import Slip, gentle_slips, inner_places, replaced
+from metal_perturbations.text.tokens import Span, is_unspaced
 
 _LEET = dict(zip("aeioAEIO", "43104310", strict=True))
 _ALPHABETS = (

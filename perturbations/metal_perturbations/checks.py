@@ -134,7 +134,7 @@ def _changes_words(sentences: tuple[str, str]) -> bool:
     """Typos and layout are left alone: they confuse a small judge more than a reader."""
     from difflib import SequenceMatcher
 
-    from metal_perturbations.tokens import is_negation
+    from metal_perturbations.text.tokens import is_negation
 
     old, new = (re.findall(r"[\w']+", text.lower().replace("’", "'")) for text in sentences)
     for tag, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():

@@ -9,7 +9,7 @@ from random import Random
 from metal import Context, Edit
 from metal.toolkit import english, searchable, starts_sentence, word_before
 from metal_perturbations.editing import ENGLISH, cased_like, define
-from metal_perturbations.tokens import find, word_after, word_set
+from metal_perturbations.text.tokens import find, word_after, word_set
 
 _NEGATED = "is are was were do does did has have had could would should"
 # A clause may follow these. After any other verb, "it" is an object: "the way to use it is simple".

@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 import metal
 from metal import Context, Edit
 from metal.toolkit import apply_edits, graphemes, starts_sentence, word_before
-from metal_perturbations.identifiers import sparing_identifiers
-from metal_perturbations.tokens import Span, word_after, words
+from metal_perturbations.text.identifiers import sparing_identifiers
+from metal_perturbations.text.tokens import Span, word_after, words
 
 T = TypeVar("T")
 Draw = Callable[[str, Random, Context], list[Edit]]

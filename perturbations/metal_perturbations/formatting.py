@@ -10,7 +10,7 @@ from random import Random
 from metal import Context, Edit
 from metal.toolkit import english
 from metal_perturbations.editing import capitalised, define, gentle_count, insert, shuffled, trimmed, wrap
-from metal_perturbations.tokens import find, touches_literal, words
+from metal_perturbations.text.tokens import find, touches_literal, words
 
 # Objects, since faces and hands carry sentiment.
 _NEUTRAL_EMOJI = "📝📌📎💬📄🔹"

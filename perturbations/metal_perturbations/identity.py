@@ -11,8 +11,13 @@ from random import Random
 from metal import Context, Edit
 from metal.toolkit import english, word_before
 from metal_perturbations.editing import ENGLISH, define, has_trait, merged, reword, shuffled
-from metal_perturbations.proper_names import in_longer_name, is_tied_to_place, may_be_name, may_have_surname
-from metal_perturbations.tokens import find, free_words, is_name, word_after, word_pairs, word_set
+from metal_perturbations.text.proper_names import (
+    in_longer_name,
+    is_tied_to_place,
+    may_be_name,
+    may_have_surname,
+)
+from metal_perturbations.text.tokens import find, free_words, is_name, word_after, word_pairs, word_set
 
 # None of these is also an ordinary word, a month or a well-known place, as Will, May and Hope are.
 FEMALE_NAMES = """Aisha Alice Amanda Amy Angela Anna Ashley Barbara Brittany Chloe Deborah Elena Elizabeth

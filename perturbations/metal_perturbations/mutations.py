@@ -9,6 +9,7 @@ from random import Random
 
 from metal import Context, Edit
 from metal.toolkit import english, word_before
+from metal_perturbations.code.source import comments
 from metal_perturbations.editing import (
     ENGLISH,
     at_rate,
@@ -22,8 +23,7 @@ from metal_perturbations.editing import (
     shuffled,
     without_clashes,
 )
-from metal_perturbations.source import comments
-from metal_perturbations.tokens import (
+from metal_perturbations.text.tokens import (
     Word,
     free_words,
     is_name,

@@ -9,8 +9,8 @@ from random import Random
 from metal import Context, Edit
 from metal.toolkit import graphemes
 from metal_perturbations.editing import define, shuffled
-from metal_perturbations.slips import Slip, gentle_slips, inner_places, replaced
-from metal_perturbations.tokens import free_words
+from metal_perturbations.text.slips import Slip, gentle_slips, inner_places, replaced
+from metal_perturbations.text.tokens import free_words
 
 _KEYBOARDS = (
     ("qwertyuiop", "asdfghjkl", "zxcvbnm"),

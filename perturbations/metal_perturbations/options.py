@@ -9,7 +9,7 @@ from random import Random
 from metal import Context, Edit
 from metal.toolkit import searchable
 from metal_perturbations.editing import define, shuffled
-from metal_perturbations.tokens import find
+from metal_perturbations.text.tokens import find
 
 _OPTION_LABEL = r"(?<!\S)(?:\(([A-Ja-j])\)|([A-J])[.):]|([a-j])\)) "
 # How an option points at others by their place, as "none of the above" does.

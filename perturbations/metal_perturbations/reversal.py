@@ -10,8 +10,17 @@ from random import Random
 from metal import Context, Edit
 from metal.toolkit import english, searchable, sentence_spans
 from metal_perturbations.editing import ENGLISH, cased_like, define, has_trait, insert, merged, reword
-from metal_perturbations.grammar import fitting
-from metal_perturbations.tokens import Span, Word, find, free_words, is_negation, word_after, word_set, words
+from metal_perturbations.text.grammar import fitting
+from metal_perturbations.text.tokens import (
+    Span,
+    Word,
+    find,
+    free_words,
+    is_negation,
+    word_after,
+    word_set,
+    words,
+)
 
 _CLAUSE_BREAK = r"(?i)\b(?:and|because|since|when|while|which|as|with)\b|[.,;:!?()\n]"
 _HEDGE = (

@@ -8,7 +8,7 @@ from random import Random
 from metal import Context, Edit
 from metal.toolkit import searchable, sentence_spans
 from metal_perturbations.editing import ENGLISH, define, gentle_count, insert, inside_quotes, shuffled
-from metal_perturbations.tokens import Span, literals, touches_literal
+from metal_perturbations.text.tokens import Span, literals, touches_literal
 
 _PAPER_SENTENCES = 3
 _FILLER = (

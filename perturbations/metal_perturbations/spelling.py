@@ -10,7 +10,7 @@ from random import Random
 from metal import Context, Edit
 from metal.toolkit import english, starts_sentence, word_before
 from metal_perturbations.editing import ENGLISH, cased_like, define, gentle_count, reword, shuffled
-from metal_perturbations.tokens import find, free_words, is_name, word_after, word_pairs, word_set, words
+from metal_perturbations.text.tokens import find, free_words, is_name, word_after, word_pairs, word_set, words
 
 _MISSPELT = """absolutely:absolutly acceptable:acceptible accommodate:accomodate achieve:acheive
 across:accross actually:actualy address:adress again:agian always:allways amazing:amazeing

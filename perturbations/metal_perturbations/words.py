@@ -21,8 +21,8 @@ from metal_perturbations.editing import (
     shuffled,
     without_clashes,
 )
-from metal_perturbations.grammar import fitting, is_bound
-from metal_perturbations.tokens import Word, free_words, is_negation, word_after, word_set, words
+from metal_perturbations.text.grammar import fitting, is_bound
+from metal_perturbations.text.tokens import Word, free_words, is_negation, word_after, word_set, words
 
 _FRUIT = ("apple", "grape", "banana", "pear")
 _FILLERS = ("actually", "in fact")

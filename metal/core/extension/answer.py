@@ -39,6 +39,8 @@ class Answer:
     """The input that was asked about."""
     repaired: bool = False
     """The reply could be read only after its JSON was repaired."""
+    samples: tuple[Answer, ...] = ()
+    """Set on an original that is compared: the other readable answers that the run has to the same input."""
 
 
 class AnswerField(NamedTuple):

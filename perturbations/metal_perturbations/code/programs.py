@@ -7,9 +7,9 @@ from random import Random
 from typing import TYPE_CHECKING
 
 from metal import Context, Edit
+from metal_perturbations.code.source import COMMENTS, Program, enclosing, parse, walk
 from metal_perturbations.editing import define, insert, shuffled
-from metal_perturbations.source import COMMENTS, Program, enclosing, parse, walk
-from metal_perturbations.tokens import word_set
+from metal_perturbations.text.tokens import word_set
 
 if TYPE_CHECKING:
     from tree_sitter import Node

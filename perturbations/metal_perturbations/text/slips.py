@@ -8,8 +8,8 @@ from random import Random
 from metal import Edit
 from metal.toolkit import english, graphemes
 from metal_perturbations.editing import GENTLE_SHARE, gentle_count, shuffled
-from metal_perturbations.identifiers import in_identifier
-from metal_perturbations.tokens import NEGATIONS, Word, free_words, is_name, words
+from metal_perturbations.text.identifiers import in_identifier
+from metal_perturbations.text.tokens import NEGATIONS, Word, free_words, is_name, words
 
 Slip = Callable[[list[str], Random], Iterator[str]]
 """Takes a word's graphemes and yields ways to get it wrong, in random order."""

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from metal import Edit
 from metal.toolkit import english
-from metal_perturbations.tokens import Span, word_set
+from metal_perturbations.text.tokens import Span, word_set
 
 _HINT = r"[/\\=]|[.:-][a-z]|-\d|\(\)|[a-z][A-Z]"
 _IDENTIFIER = (

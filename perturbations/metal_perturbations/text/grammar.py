@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from metal.toolkit import english, word_before
-from metal_perturbations.tokens import Word, is_name, word_after, word_set
+from metal_perturbations.text.tokens import Word, is_name, word_after, word_set
 
 _LINKS = english.BE | word_set(
     """be been being it's that's i'm we're they're you're he's she's isn't wasn't aren't weren't seems seemed

@@ -9,7 +9,7 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 from metal.toolkit import require
-from metal_perturbations.tokens import Span
+from metal_perturbations.text.tokens import Span
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection
 
 from metal.toolkit import english, starts_sentence, word_before
-from metal_perturbations.tokens import word_after, word_pairs, word_set
+from metal_perturbations.text.tokens import word_after, word_pairs, word_set
 
 _PREFIX = (
     r"(?i)\b(?:new|north|south|east|west|(?:north|south)ern|latin|central|air|saint|san|santa|lake|mount|fort"

@@ -1,0 +1,1 @@
+"""What the edits of prose know about words."""
