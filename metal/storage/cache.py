@@ -121,6 +121,18 @@ class ReplyCache:
     def put(self, key: bytes, model: str, reply: Reply, replace: bool = False) -> None:
         self._write(_REPLACE if replace else _INSERT, self._owned(key), model, encode_reply(reply))
 
+    def take_over(self, other: ReplyCache) -> None:
+        """Copy another cache's replies over these. One transaction is far cheaper than one for each."""
+        rows = other._db.execute("SELECT key, model, reply FROM replies")
+        details = other._db.execute("SELECT key, model, facts FROM details WHERE model != ''")
+        try:
+            with self._db:
+                self._db.execute("BEGIN IMMEDIATE")
+                self._db.executemany(_REPLACE, ((self._owned(key), *rest) for key, *rest in rows))
+                self._db.executemany("INSERT OR REPLACE INTO details VALUES (?, ?, ?)", details)
+        except sqlite3.Error as error:
+            raise self._unusable(error) from error
+
     def note_refusal(self) -> None:
         """The service has refused the key, so the user will come back with another."""
 

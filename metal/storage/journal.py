@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
-from typing import Any
 
-from metal.core.extension.backend import Reply
 from metal.storage.cache import ReplyCache, delete_cache_file
 from metal.support.errors import MetalError
 
@@ -16,7 +13,7 @@ _OWNER = b"owner"
 
 
 class Journal(ReplyCache):
-    """Gives only this run's replies, and also saves each to the shared cache, for `--cache`."""
+    """Gives only this run's replies. When it is closed they go to the shared cache too, for `--cache`."""
 
     def __init__(self, path: Path | None, shared: Path | None, owner: str) -> None:
         super().__init__(path)
@@ -28,27 +25,20 @@ class Journal(ReplyCache):
         """Another token may mean another application, unless it replaces one that was refused."""
         if self.details(_OWNER).get("mark", mark) != mark:
             self.clear(None)
-        super().put_details(_OWNER, "", {"mark": mark})
+        self.put_details(_OWNER, "", {"mark": mark})
 
     def note_refusal(self) -> None:
-        super().put_details(_OWNER, "", {})
-
-    def put(self, key: bytes, model: str, reply: Reply, replace: bool = False) -> None:
-        super().put(key, model, reply, replace)
-        if self._shared:
-            self._shared.put(key, model, reply, replace=True)
-
-    def put_details(self, key: bytes, model: str, facts: Mapping[str, Any]) -> None:
-        super().put_details(key, model, facts)
-        if self._shared:
-            self._shared.put_details(key, model, facts)
+        self.put_details(_OWNER, "", {})
 
     def close(self) -> None:
         is_empty = False
+        # The results are written by now, and hold every reply.
         with suppress(MetalError):
             is_empty = not self.counts()
+            if self._shared and not is_empty:
+                self._shared.take_over(self)
         super().close()
-        if self.path and is_empty:
-            delete_cache_file(self.path)
         if self._shared:
             self._shared.close()
+        if self.path and is_empty:
+            delete_cache_file(self.path)

@@ -10,12 +10,12 @@ from metal_perturbations import (
     noise,
     options,
     persona,
-    programs,
     reversal,
     sentences,
     spelling,
     words,
 )
+from metal_perturbations.code import programs
 from metal_perturbations.structure import abstention, doubts, history, items, prompt, tools
 from metal_perturbations.structure import options as choices
 

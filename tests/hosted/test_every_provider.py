@@ -180,12 +180,15 @@ def test_a_null_parameter_is_left_out(connect, kind, server):
 
 def test_a_missing_key_is_one_line_before_anything_is_sent(kind, monkeypatch):
     monkeypatch.delenv(kind.key_variables[0], raising=False)
-    monkeypatch.setattr(kind, "default_url", kind("m", ModelOptions()).url)
+    # The loopback address stands for the provider's.
+    monkeypatch.setattr(kind, "own_hosts", ".*")
+    monkeypatch.setenv(kind.url_variable, "https://127.0.0.1:9")
     with pytest.raises(MetalError, match=r"^[^\n]*needs an API key: set \w+_API_KEY[^\n]*$"):
         kind("some-model", ModelOptions()).prepare()
 
 
-def test_a_key_that_no_header_could_carry_is_not_shown(connect, kind, monkeypatch):
+def test_a_key_that_no_header_could_carry_is_not_shown(connect, kind, server, monkeypatch):
+    monkeypatch.setenv(kind.url_variable, server.root)
     monkeypatch.setenv(kind.key_variables[0], "first-half\nsecond-half")
     with pytest.raises(MetalError, match="line break") as raised:
         connect(kind)
@@ -201,6 +204,7 @@ def test_a_malformed_base_url_is_named_without_its_password(connect, kind, url):
 
 @pytest.mark.parametrize("echo", [lambda text: Failure(401, text), lambda text: Raw(text), str])
 def test_keys_are_sent_but_never_come_back(connect, kind, server, monkeypatch, echo):
+    monkeypatch.setenv(kind.url_variable, server.root)
     monkeypatch.setenv(kind.key_variables[0], f" {KEY}\n")
     server.respond = lambda prompt, body: echo(f"You sent {KEY}")
     outcome = connect(kind)()

@@ -29,7 +29,7 @@ class VertexBackend(GeminiBackend):
         if key is None and project and self.is_trusted:
             location = os.environ.get("GOOGLE_CLOUD_LOCATION") or "global"
             return {"vertexai": True, "project": project, "location": location}
-        if key is None and self.url == self.default_url:
+        if key is None and self._at_provider:
             raise MetalError(
                 f"vertex:{self.model} needs an API key: set GOOGLE_API_KEY, "
                 "or set GOOGLE_CLOUD_PROJECT to use Google's default credentials."
