@@ -27,6 +27,7 @@ from metal.inputs.nested import Malformed, parse_cell
 from metal.support.errors import MetalError, suggest
 
 ID, LABEL, TOOLS, NAME, SYSTEM = "id", "label", "tools", "name", "system"
+LANGUAGE = "language"
 _EXTRA_NAMES = {
     TOOLS: ("tools", "functions", "function", "available_tools"),
     NAME: ("name", *FIELD_NAMES["name"]),
@@ -37,6 +38,7 @@ _EXTRA_NAMES = {
         *("label", "gold_label", "true_label", "expected_output", "ground_truth"),
         *(*LABEL_NAMES, "labels", "answerKey", "reference"),
     ),
+    LANGUAGE: ("language", "lang", "language_code", "lang_code"),
 }
 _OPTION_STEMS = ("option", "choice", "answer", "response", "candidate", "ans", "ending", "op", "")
 _DEEPEST = 4
@@ -50,7 +52,7 @@ def other_names(task: Task, field: str) -> tuple[str, ...]:
 
 
 class Columns:
-    """The columns of each role: a field of the task, or `id`, `label`, `tools`, `name` or `system`.
+    """The columns of each role: a field of the task, or `id`, `label`, `language`, `tools` and so on.
 
     A role has one column, or several if it is a list. The keys of a column of objects are added to the
     table as columns of their own, such as `data.text`.
@@ -74,6 +76,16 @@ class Columns:
         self._find_fields()
         for role in self._extras:
             self._take(role, _EXTRA_NAMES[role])
+        if LANGUAGE not in self.of and (index := table.find(*_EXTRA_NAMES[LANGUAGE])) is not None:
+            self.of[LANGUAGE] = [index] if index in self.of.get(LABEL, ()) else []
+
+    def find(self, name: str) -> int | None:
+        """The column of this name, or else of this role, or else the one nested key of this name."""
+        if (index := self._table.find(name)) is not None:
+            return index
+        nested = [index for index, key in enumerate(self._keys) if key == name_key(name)]
+        found = self.of.get(name) or nested
+        return found[0] if len(found) == 1 else None
 
     def unused(self, *names: str) -> str | None:
         """The first of these columns that holds something, and that no role has."""
@@ -141,9 +153,11 @@ class Columns:
 
     def _candidates(self, role: str, name: str) -> list[int]:
         found = self._free(name)
-        if role in (ID, LABEL, NAME) and role in self._extras:
+        if role in (ID, LABEL, NAME, LANGUAGE) and role in self._extras:
             # `user.id` is not the row's id.
             homes = {self._table.columns[i].rpartition(".")[0] for at in self.of.values() for i in at}
+            if role == LANGUAGE:
+                homes.update(("metadata", "meta"))
             return [i for i in found if self._table.columns[i].rpartition(".")[0] in ("", *homes)]
         if role in (*self._task.list_fields, self._task.messages, TOOLS):
             return found

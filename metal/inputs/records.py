@@ -12,7 +12,8 @@ from typing import Any
 
 from metal.core.settings import Settings
 from metal.core.task import Record, Task
-from metal.inputs.columns import ID, LABEL, TOOLS, Columns, other_names
+from metal.inputs.columns import ID, LABEL, LANGUAGE, TOOLS, Columns, other_names
+from metal.inputs.describing import Describer, named_columns, no_such_column
 from metal.inputs.formats.grid import Table, Wanted
 from metal.inputs.formats.headers import SEARCHED_ROWS, TEXT_NAMES
 from metal.inputs.formats.table import read_tables
@@ -51,6 +52,9 @@ def load_records(source: Any, task: Task, settings: Settings) -> tuple[list[Reco
     mapping = read_mapping(settings.label, task)
     if isinstance(source, Sequence) and source and all(map(_holds_paths, source)):
         records = list(source[: settings.limit])
+        for name, option in named_columns(settings).items():
+            if not any(name in record.columns for record in records):
+                raise no_such_column(option, name, "the data", list(records[0].columns))
         facts: dict[str, Any] = {"summary": f"the data: {_rows(len(records))} used", "warnings": []}
     else:
         reading = _read(source, task, settings)
@@ -104,6 +108,7 @@ def _read_rows(table: Table, task: Task, settings: Settings) -> _Reading:
     reading = _Reading(table, Columns(table, task, settings.column))
     _check_task_fits(table, task, reading.columns)
     reader = RowReader(table, task, reading.columns)
+    describer = Describer(table, task, reading.columns, settings)
     given = [reader.extra(ID, index) for index in range(len(table.rows))]
     taken = set(given)
     by_id: dict[str, list[tuple[dict[str, str], str | None]]] = {}
@@ -123,7 +128,7 @@ def _read_rows(table: Table, task: Task, settings: Settings) -> _Reading:
             table.note("an id that an earlier row has, to which -2, -3 and so on is added", index)
         else:
             by_id[id] = [content]
-        reading.records.append(Record(id, *content))
+        reading.records.append(Record(id, *content, describer.read(index)))
         if len(reading.records) == settings.limit:
             break
     return reading
@@ -161,6 +166,8 @@ def _facts(reading: _Reading, task: Task, limit: int | None) -> dict[str, Any]:
     source = table.layout or f"column{'s' if len(names) > 1 else ''} {', '.join(dict.fromkeys(names))}"
     if used.get(LABEL) and LABEL not in task.fields:
         source += f", labels from '{used[LABEL][0]}'"
+    if any(LANGUAGE in record.columns for record in reading.records):
+        source += f", languages from '{used[LANGUAGE][0]}'"
     if table.encoding:
         source += f", read as {table.encoding}"
     skipped = {position for positions in table.skipped.values() for position in positions}

@@ -158,5 +158,5 @@ def tables_of_objects(source: Any, wanted: Wanted) -> Generator[Table, None, Non
 
 def _as_item(item: Any) -> Any:
     if isinstance(item, Record):
-        return {"id": item.id, "label": item.label, **item.fields}
+        return {"id": item.id, "label": item.label, **item.columns, **item.fields}
     return item
