@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal
 
 from metal.core.messages import Message, Step, Tool, ToolCall
@@ -44,6 +44,8 @@ class Request:
     """The fields that the prompt leaves out, whose values therefore enter the cache key."""
     lists: tuple[str, ...] = ()
     """The fields that hold a list, whose items stand in `fields` as `passages.1` and so on."""
+    signed_turns: tuple[tuple[int, str], ...] = field(default=(), compare=False, repr=False)
+    """`Reply.signed_turn` for the turns of `continuation` that the model itself wrote, by their index."""
 
     @property
     def values(self) -> dict[str, str | list[str]]:
@@ -57,6 +59,19 @@ class Request:
         """The whole conversation, the system prompt first."""
         system = (Message("system", self.system),) if self.system else ()
         return (*system, *self.history, Message("user", self.prompt), *self.continuation)
+
+    def after(self, reply: Reply, results: Sequence[str]) -> Request:
+        """The next round: this request, the reply's tool calls, and a result for each call in their order."""
+        place = len(self.continuation)
+        # Ids of our own keep the request the same, and so cached, whatever ids the provider drew.
+        calls = tuple(call._replace(id=f"step{place:03}{n:02}") for n, call in enumerate(reply.tool_calls))
+        turns = [*self.continuation, Message("assistant", reply.text, calls)]
+        for call, result in zip(calls, results, strict=True):
+            turns.append(Message("tool", result, tool_call_id=call.id))
+        signed = self.signed_turns
+        if reply.signed_turn:
+            signed += ((place, reply.signed_turn),)
+        return replace(self, continuation=tuple(turns), signed_turns=signed)
 
 
 @dataclass(slots=True)
@@ -80,6 +95,8 @@ class Reply:
     """US dollars, where the back end knows better than `Backend.price` times the tokens."""
     steps: tuple[Step, ...] = ()
     """What was done on the way to it, in order, where it took several rounds."""
+    signed_turn: str = ""
+    """A turn with tool calls as the provider wrote it, in JSON, if it holds reasoning that must go back."""
 
 
 def cost_of(price: tuple[float, float], input_tokens: int, output_tokens: int) -> float:
@@ -205,6 +222,10 @@ class Backend:
     def output_limit(self, request: Request) -> int:
         """The most output tokens that a call may be billed for, which `--max-cost` reserves."""
         return request.max_tokens
+
+    def calls_needed(self, request: Request) -> int:
+        """How many calls `ask` makes for a request, which `--max-calls` counts."""
+        return 1
 
     def reply_cost(self, reply: Reply, input_tokens: int, output_tokens: int) -> float | None:
         """US dollars for a reply with these tokens, reported or estimated; None if unknown."""
