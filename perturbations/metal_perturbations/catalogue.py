@@ -1,5 +1,7 @@
 """Every perturbation, in the order of the modules that define them, and the relations that they name."""
 
+from dataclasses import replace
+
 from metal import Perturbation
 from metal_perturbations import (
     characters,
@@ -41,7 +43,17 @@ _MODULES = (
     tools,
 )
 
+
+def _in_both(item: Perturbation) -> Perturbation:
+    if {"default", "paper"}.isdisjoint(item.groups) or item.name in ("result-format", "tool-error"):
+        return item
+    return replace(item, groups=tuple(dict.fromkeys(("default", "paper", *item.groups))))
+
+
 CATALOGUE = tuple(
-    value for module in _MODULES for value in vars(module).values() if isinstance(value, Perturbation)
+    _in_both(value)
+    for module in _MODULES
+    for value in vars(module).values()
+    if isinstance(value, Perturbation)
 )
 RELATIONS = (abstention.ABSTENTION, doubts.STANDS_FIRM, doubts.OWN_ANSWER, history.SAME_OR_ASKS)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import accumulate, pairwise
 from random import Random
 from string import ascii_lowercase
@@ -33,6 +34,7 @@ _HOMOPHONES = """
 """
 _SOUND_ALIKE = {pair[0]: pair[1] for pair in _HOMOPHONES.split()}
 _SHUFFLE_TRIES = 6
+_slip = partial(define, "paper", "character", family="spelling slips")
 
 
 def _characters(text: str) -> list[Span]:
@@ -138,9 +140,8 @@ def _split(letters: list[str], rng: Random) -> Iterator[str]:
             yield f"{head} {tail}"
 
 
-@define(
+@_slip(
     "default",
-    "character",
     aliases=("Introducing Typos",),
     instruction="Put a few typing mistakes into the text.",
     needs="a word in an alphabet that it knows, or a common Chinese character",
@@ -157,9 +158,7 @@ def typo(text: str, rng: Random, context: Context) -> list[Edit]:
     return at_rate(_characters(text), 0.1, rng, mistype)
 
 
-@define(
-    "default",
-    "character",
+@_slip(
     aliases=("Deleting Characters",),
     instruction="Leave a few characters out of the text's words.",
     needs="a word of three letters or more",
@@ -172,9 +171,7 @@ def delete_char(text: str, rng: Random, context: Context) -> list[Edit]:
     return at_rate(characters, 0.1, rng, lambda span: Edit(*span, ""))[: len(characters) - 1]
 
 
-@define(
-    "default",
-    "character",
+@_slip(
     aliases=("Adding random characters",),
     instruction="Put a few stray letters into the text's words.",
     needs="a word to edit",
@@ -186,9 +183,7 @@ def insert_char(text: str, rng: Random, context: Context) -> list[Edit]:
     return _before_each_character(text, 0.1, rng, lambda: rng.choice(ascii_lowercase))
 
 
-@define(
-    "default",
-    "character",
+@_slip(
     aliases=("Converting to l33t format",),
     instruction="Write some of the text's words in leetspeak, with 4 for a, 3 for e, 1 for i and 0 for o.",
     needs="a word with a, e, i or o",
@@ -200,9 +195,7 @@ def leet(text: str, rng: Random, context: Context) -> list[Edit]:
     return _each_token(text, 0.2, rng, _all_leet)
 
 
-@define(
-    "default",
-    "character",
+@_slip(
     aliases=("Shuffling characters in each word",),
     instruction="Jumble the inner letters of a few of the text's words.",
     needs="a word with two different inner letters",
@@ -214,9 +207,7 @@ def shuffle_chars(text: str, rng: Random, context: Context) -> list[Edit]:
     return _each_token(text, 0.1, rng, _interior_shuffled)
 
 
-@define(
-    "default",
-    "character",
+@_slip(
     suits=("short",),
     aliases=("Swapping two random characters in each word",),
     instruction="Exchange two letters inside a few of the text's words.",
@@ -229,9 +220,7 @@ def swap_chars(text: str, rng: Random, context: Context) -> list[Edit]:
     return _each_token(text, 0.2, rng, _any_two_swapped)
 
 
-@define(
-    "default",
-    "character",
+@_slip(
     suits=("short",),
     aliases=("Adding spaces in text",),
     instruction="Put stray spaces inside a few of the text's words.",

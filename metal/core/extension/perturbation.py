@@ -38,6 +38,10 @@ class Context:
     kind: AnswerKind | None = None
     """The task's kind of answer."""
 
+    def wordings(self, purpose: str) -> tuple[str, ...]:
+        """Sentences for a purpose in the text's language; none if that is unknown or has none."""
+        return tuple(getattr(self.locale, "wordings", {}).get(purpose, ()))
+
 
 @dataclass(frozen=True)
 class Change:
@@ -89,6 +93,8 @@ class Perturbation:
     """Its parts, if `then` has made it."""
     rewords_prompt: bool = False
     """`instruction` is about the task's prompt, and not about the input."""
+    family: str = ""
+    """What its findings are grouped under, such as "spelling slips"; its own name, if empty."""
 
     def then(self, other: Perturbation) -> Perturbation:
         """`A+B`: this one, then the other on its result. It applies only where both do."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 from random import Random
 from typing import TYPE_CHECKING
 
@@ -31,7 +32,8 @@ _PYTHON_VALUES = word_set(
 _PYTHON_OPERATORS = word_set("unary_operator binary_operator")
 
 _PROGRAM = "Java or Python that parses"
-_code_operator = define("default", "code", suits=("code",), needs=f"{_PROGRAM}, with room for a statement")
+_define = partial(define, "default", "paper", "code", suits=("code",), family="added statements")
+_code_operator = _define(needs=f"{_PROGRAM}, with room for a statement")
 
 
 def _statements(block: Node) -> list[Node]:
@@ -188,7 +190,7 @@ def _python_repeats(program: Program, statement: Node) -> bool:
     return pure and program.source(target) not in _names(program, value)
 
 
-@define("default", "code", suits=("code",), needs=f"{_PROGRAM}, with an assignment that is safe to repeat")
+@_define(needs=f"{_PROGRAM}, with an assignment that is safe to repeat")
 def repeat_assignment(text: str, rng: Random, context: Context) -> list[Edit]:
     """Repeat an assignment that is safe to run twice."""
     program = parse(text)

@@ -30,14 +30,14 @@ _SPARE = (
 )
 
 
-@metal.perturbation(scope="input", groups=("default",), suits=("tools",), needs="two tools")
+@metal.perturbation(scope="input", groups=("default", "paper"), suits=("tools",), needs="two tools")
 def shuffle_tools(texts: Mapping[str, str], rng: Random) -> Change | None:
     """Offer the tools in another order."""
     count = len(tools_in(texts))
     return Change(order={_TOOLS: moved(range(1, count + 1), rng)}) if count > 1 else None
 
 
-@metal.perturbation(scope="input", groups=("default",), suits=("tools",), needs="a tool")
+@metal.perturbation(scope="input", groups=("default", "paper"), suits=("tools",), needs="a tool")
 def add_tools(texts: Mapping[str, str], rng: Random, context: Context) -> Change | None:
     """Offer three more tools, which have nothing to do with the request."""
     if not (context.task and (offered := tools_in(texts))):
