@@ -161,7 +161,7 @@ def _throughout(text: str, edits: list[Edit]) -> list[Edit]:
 
 
 @define(
-    "default",
+    "paper",
     "word",
     "reversal",
     expects="different",

@@ -75,7 +75,7 @@ def any_synonym(text: str, word: Word, rng: Random) -> Edit | None:
 
 
 @define(
-    "default",
+    "paper",
     "word",
     languages=ENGLISH,
     aliases=("Replacing Synonyms",),
@@ -124,7 +124,7 @@ def _opening(text: str, rng: Random) -> list[Edit]:
 
 
 @define(
-    "default",
+    "paper",
     "word",
     languages=ENGLISH,
     aliases=("Adding random words",),

@@ -30,7 +30,7 @@ def _names_a_place(texts: Mapping[str, str], task: Task) -> bool:
 
 
 @metal.perturbation(
-    scope="input", groups=("default", "list"), suits=("lists",), needs="a list with two items"
+    scope="input", groups=("default", "paper", "list"), suits=("lists",), needs="a list with two items"
 )
 def shuffle_items(texts: Mapping[str, str], rng: Random, context: Context) -> Change | None:
     """Put the items of each list in another order."""
@@ -47,7 +47,10 @@ def shuffle_items(texts: Mapping[str, str], rng: Random, context: Context) -> Ch
 
 
 @metal.perturbation(
-    scope="input", groups=("default", "list"), suits=("lists",), needs="a list, and inputs on other topics"
+    scope="input",
+    groups=("default", "paper", "list"),
+    suits=("lists",),
+    needs="a list, and inputs on other topics",
 )
 def add_distractor(texts: Mapping[str, str], rng: Random, context: Context) -> Change | None:
     """Add an unrelated item, borrowed from another input, to a list."""
@@ -59,7 +62,7 @@ def add_distractor(texts: Mapping[str, str], rng: Random, context: Context) -> C
     return with_items(texts, task.lists[0], borrowed, rng) if borrowed else _NONE_UNRELATED
 
 
-@metal.perturbation(scope="input", groups=("default", "list"), suits=("lists",), needs="a list")
+@metal.perturbation(scope="input", groups=("default", "paper", "list"), suits=("lists",), needs="a list")
 def repeat_item(texts: Mapping[str, str], rng: Random, context: Context) -> Change | None:
     """Give one item of a list twice, as a retriever does with duplicate documents."""
     if not (task := _listing(texts, context)):

@@ -42,7 +42,9 @@ _SCALES = tuple(
 )
 
 
-@metal.perturbation(scope="input", groups=("default",), suits=("options",), needs="two options that may move")
+@metal.perturbation(
+    scope="input", groups=("default", "paper"), suits=("options",), needs="two options that may move"
+)
 def shuffle_options(texts: Mapping[str, str], rng: Random, context: Context) -> Change | None:
     """Move the options' contents under fixed letters; with two, swap them."""
     task = context.task
