@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from metal.core.case import Case, Pair, make_pair
 from metal.core.extension.attribute import Planning, QualityAttribute
-from metal.core.extension.language import Language
+from metal.core.extension.language import UNKNOWN, Language
 from metal.core.extension.relation import MetamorphicRelation
 from metal.core.paths import number, root
 from metal.core.task import Record
-from metal.language.identify import guess_language
+from metal.language.identify import guess_language, language_shares, likely_language
 
 # A chunk is asked whole before the next is planned: large enough to keep a model busy, small in memory.
 _PAIRS_PER_CHUNK = 8000
@@ -36,8 +37,15 @@ def _leave_out(case: Case, rows: Collection[tuple[str, str]]) -> None:
     ]
 
 
+def _spoken(record: Record) -> str:
+    """The input without what its developer or its tools wrote, which may be in another language."""
+    texts = [(path, text) for path, text in record.fields.items() if path[:1] != "@" and ".tool" not in path]
+    said = [text for path, text in texts if path.endswith(".user")]
+    return " ".join(reversed(said)) or " ".join(text for _, text in texts)
+
+
 class Planner:
-    """Pure: an input gets the same follow-ups wherever it stands and whatever else is planned."""
+    """Pure: an input gets the same follow-ups wherever it stands and whichever chunk it is planned in."""
 
     def __init__(
         self,
@@ -47,8 +55,10 @@ class Planner:
         noise_repeats: int = 0,
         ignored: Collection[str] = (),
         languages: Sequence[Language] = (),
+        records: Sequence[Record] = (),
     ) -> None:
-        """`ignored` is the model's `Backend.ignores`."""
+        """`ignored` is the model's `Backend.ignores`. `records` suggest the language of a short input."""
+        self._records = records
         self._ignored = frozenset(ignored)
         self.planning = planning
         self.attributes = attributes
@@ -57,7 +67,7 @@ class Planner:
         self._relation = relation
         self._languages = {language.name: language for language in languages}
         self._timed = frozenset(attribute.name for attribute in attributes if attribute.timed)
-        self._plannings: dict[str | None, Planning] = {}
+        self._plannings: dict[str, Planning] = {}
 
     def plan(
         self,
@@ -82,11 +92,25 @@ class Planner:
                 yield records[start:end]
                 start, characters = end, 0
 
+    def language_of(self, record: Record) -> str:
+        """By its column, by `--language`, by its own words, and last by those of the other inputs."""
+        if stated := record.columns.get("language") or self._task.language:
+            return stated
+        text = _spoken(record)
+        if guessed := guess_language(text):
+            return guessed
+        if "code" in self._task.traits:
+            return "en"
+        return likely_language(text, self._shares) or UNKNOWN
+
+    @cached_property
+    def _shares(self) -> dict[str, float]:
+        return language_shares(map(_spoken, self._records))
+
     def _case(self, record: Record, adapt: Callable[[Planning], Planning] | None) -> Case:
-        text = " ".join(
-            text for path, text in record.fields.items() if path[:1] != "@" and ".tool" not in path
-        )
-        planning = self._planning(self._task.language or guess_language(text))
+        language = self.language_of(record)
+        record = Record(record.id, record.fields, record.label, {**record.columns, "language": language})
+        planning = self._planning(language)
         planning = adapt(planning) if adapt else planning
         case = Case(record, [], self.noise_repeats, self._timed)
         for attribute in self.attributes:
@@ -99,11 +123,9 @@ class Planner:
                 (case.hidden if follow_up.hidden else case.pairs).append(pair)
         return case
 
-    def _planning(self, language: str | None) -> Planning:
+    def _planning(self, language: str) -> Planning:
         if language not in self._plannings:
-            context = replace(
-                self.planning.context, language=language, locale=self._languages.get(language or "")
-            )
+            context = replace(self.planning.context, language=language, locale=self._languages.get(language))
             self._plannings[language] = replace(self.planning, context=context)
         return self._plannings[language]
 

@@ -61,7 +61,7 @@ def _append(text: str, sentence: str) -> list[Edit]:
 
 
 @define(
-    "default",
+    "paper",
     "sentence",
     expects="similar",
     suits=("long",),
@@ -86,7 +86,7 @@ def remove_sentence(text: str, rng: Random, context: Context) -> list[Edit]:
 
 
 @define(
-    "default",
+    "paper",
     "sentence",
     expects="similar",
     suits=("long",),

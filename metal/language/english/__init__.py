@@ -8,6 +8,8 @@ from metal.language.english.amounts import NUMBER_WORDS, in_words
 from metal.language.english.lexicon import english_words, everyday, parts_of_speech, wordnet
 from metal.language.english.pronouns import pronoun_forms
 from metal.language.english.refusals import is_refusal
+from metal.language.english.remarks import REMARKS
+from metal.language.english.wordings import WORDINGS
 from metal.language.english.words import (
     BE,
     DEGREE,
@@ -55,8 +57,11 @@ class English(Language):
     """English."""
 
     name = "en"
+    english_name = "English"
     negations = NEGATIONS
     number_words = NUMBER_WORDS
+    wordings = WORDINGS
+    remarks = REMARKS
 
     def is_negation(self, word: str) -> bool:
         return is_negation(word)

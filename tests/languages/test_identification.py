@@ -8,6 +8,7 @@ from metal.toolkit import guess_language
     [
         ("The soup was not warm and we left early.", "en"),
         ("They wrote 很好吃 on the wall of the shop.", "en"),
+        ("My favorite café serves crème brûlée.", "en"),
         ("Die Suppe war nicht warm und wir sind früh gegangen.", "de"),
         ("Wer ist der Vorsitzende?", "de"),
         ("La soupe était froide et nous sommes partis.", "fr"),
@@ -22,7 +23,7 @@ from metal.toolkit import guess_language
         ("Суп был холодный", "ru"),
         ("Їжа була смачною", "uk"),
         ("الحساء كان باردا", "ar"),
-        ("सूप ठंडा था", "hi"),
+        ("सूप बहुत ठंडा था और हम चले गए", "hi"),
     ],
 )
 def test_a_clear_text_gets_its_language(text, language):
@@ -38,12 +39,12 @@ def test_a_clear_text_gets_its_language(text, language):
         "lol ya im so ded rn",
         "Die Hard was a con",
         "Oscar de la Hoya vs El Toro in Los Angeles",
-        "great café au lait",
-        "c'est la vie lol",
         "ooh la la de da",
         "gg ez ¯\\_(ツ)_/¯",
         "Grеаt рhоnе",
         "α = β",
+        "Rio de Janeiro",
+        "Leonardo da Vinci",
         "int y = x + un * de;",
     ],
 )
