@@ -60,14 +60,7 @@ class Conversation(QualityAttribute):
     opt_in = True
 
     def follow_ups(self, record: Record, planning: Planning) -> Iterator[FollowUp]:
-        controls: list[FollowUp] = []
-        for follow_up in _own_follow_ups(self.name, record, planning):
-            if follow_up.hidden:
-                # A control that several variants share is one piece of evidence.
-                if (control := replace(follow_up, variant=1)) in controls:
-                    continue
-                controls.append(control)
-            yield follow_up
+        yield from _own_follow_ups(self.name, record, planning)
 
 
 class Prompt(QualityAttribute):

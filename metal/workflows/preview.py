@@ -9,7 +9,6 @@ from metal.core.case import Pair
 from metal.core.extension.perturbation import Perturbation
 from metal.core.paths import join_fields
 from metal.core.task import Record, Task
-from metal.language.identify import guess_language
 from metal.planning.checks import apply_checks
 from metal.plugin_host.checks import select_checks
 from metal.plugin_host.selection import select_attributes, select_perturbations
@@ -47,7 +46,7 @@ def preview(workspace: Workspace, text: str | None) -> Iterator[Preview]:
             applied |= made
             for pair in case.pairs:
                 name, skip = pair.perturbation, pair.follow_up.skip
-                reason = _why_not(skip, by_name.get(name), name in made, record, task) if skip else ""
+                reason = _why_not(skip, by_name.get(name), name in made, record) if skip else ""
                 yield Preview(record.id, name, pair.follow_up.variant, record.text, _shown(pair), reason)
     if text is None and (idle := [name for name in by_name if name not in applied]):
         workspace.terminal.warn(f"These applied to no input: {', '.join(idle)}.")
@@ -66,13 +65,10 @@ def _shown(pair: Pair) -> str:
     return join_fields({**pair.fields, **dict.fromkeys(pair.follow_up.pending, "(the model's reply)")})
 
 
-def _why_not(
-    skip: str, perturbation: Perturbation | None, has_variant: bool, record: Record, task: Task
-) -> str:
+def _why_not(skip: str, perturbation: Perturbation | None, has_variant: bool, record: Record) -> str:
     if perturbation and skip == "unsupported-language":
-        language = task.language or guess_language(" ".join(record.fields.values()))
-        known = ", ".join(perturbation.languages)
-        return f"it is for {known}, and the text seems to be in {language}; see --language"
+        known = ", ".join(perturbation.languages) or "the languages that have its wordings"
+        return f"it is for {known}, and the text's language is {record.columns['language']}; see --language"
     if skip != "unchanged":
         return skip.replace("-", " ")
     if has_variant:

@@ -167,7 +167,7 @@ def test_the_manuals_examples_work_without_a_task(cli):
         (("remove-sentence", "One sentence."), "it needs two sentences"),
         (
             ("synonym", "--language", "de", "Das Essen war gut."),
-            "it is for en, and the text seems to be in de",
+            "it is for en, and the text's language is de",
         ),
         (("uppercase", "--variants", 2, "good"), "the text has no further variant"),
         (("swap-names", "--task", "qa", "Where did Anna go?"), "a label or a score for its answer"),

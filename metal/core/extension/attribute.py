@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from metal.core.edits import Edit, checked_edits
@@ -32,6 +32,8 @@ class Planning:
     persona_perturbation: Perturbation | None = None
     kind: AnswerKind | None = None
     """The task's kind of answer."""
+    equivalents: Mapping[str, Record] = field(default_factory=dict)
+    """`Context.equivalent`, by the input's id."""
 
     def relation_for(self, expects: str) -> str | None:
         """The relation that checks an expectation on this task's kind of answer."""
@@ -44,13 +46,20 @@ class Planning:
             return "discrepancy" if self.task.reversible else None
         return expects
 
+    def supports(self, perturbation: Perturbation) -> bool:
+        """Whether it can edit the input at hand in that input's language."""
+        language, locale = self.context.language, self.context.locale
+        if language is None or not perturbation.wordings:
+            return perturbation.supports(language)
+        return locale is not None and all(map(locale.wordings.get, perturbation.wordings))
+
     def perturb(self, record: Record, perturbation: Perturbation) -> Iterator[FollowUp]:
         """One follow-up a variant; those that cannot be made are marked as skipped."""
         if perturbation.steps:
             yield from self._composed(record, perturbation)
             return
         relation = self.relation_for(perturbation.expects)
-        supported = perturbation.supports(self.context.language)
+        supported = self.supports(perturbation)
         if supported and perturbation.scope == "input":
             yield from self._changed(record, perturbation)
             return
@@ -148,11 +157,15 @@ class Planning:
             )
 
         follow_ups = []
+        controls: list[Change] = []
+        context = replace(self.context, variants=self.variants, equivalent=self.equivalents.get(record.id))
         with _blaming(perturbation, record):
-            changes = perturbation.changes(texts, self.variants, self.seed, self.context)
+            changes = perturbation.changes(texts, self.variants, self.seed, context)
             for variant, change in enumerate(changes or [Change(skip="unchanged")], 1):
                 follow_ups.append(follow_up(change, variant))
-                if change.control:
+                # A control that several variants share is one piece of evidence.
+                if change.control and change.control not in controls:
+                    controls.append(change.control)
                     control = follow_up(change.control, variant)
                     follow_ups.append(replace(control, perturbation=control_name(name), hidden=True))
         return follow_ups

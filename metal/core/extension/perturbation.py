@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from random import Random
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
 
 from metal.core.edits import Edit, apply_edits, checked_edits, compose_edits, derive_edits
 from metal.support.errors import MetalError
@@ -21,13 +21,41 @@ if TYPE_CHECKING:
 _DRAWS_PER_VARIANT = 8
 
 
+class Written(NamedTuple):
+    """What the writer made of a text."""
+
+    text: str
+    skip: str | None = None
+    """Why it cannot be used, as a short hyphenated word."""
+
+
+class Writer:
+    """The model that writes for perturbations. This class itself stands for a run that has none.
+
+    Its calls are sent in batches: a perturbation is run again until all that it asks has an answer, and
+    gets a `skip` meanwhile. So it must ask the same each time, and give up at a `skip`.
+    """
+
+    def rewrite(self, instruction: str, text: str, variant: int = 1, is_prompt: bool = False) -> Written:
+        """The text as the one-line instruction has it. A prompt must keep its placeholders and labels."""
+        return Written(text, "no-writer")
+
+    def changed_meaning(self, original: str, text: str, language: str | None) -> str | None:
+        """Why a rewrite may not mean what the original does: by its numbers, names, negations or the judge."""
+        return "no-writer"
+
+    def mistranslated(self, original: str, text: str, language: str | None, into: str) -> str | None:
+        """Why a text is plainly no faithful translation of the original."""
+        return "no-writer"
+
+
 @dataclass(frozen=True, slots=True)
 class Context:
     """What a perturbation may know besides the text."""
 
     profile: Literal["gentle", "paper"] = "gentle"
     language: str | None = None
-    """The text's ISO 639-1 code; None if it is not known."""
+    """The text's ISO 639-1 code; `unknown` if it shows none, and None outside a run."""
     task: Task | None = None
     persona: str | None = None
     """For the `persona` perturbation: the noun phrase to present, such as "an elderly person"."""
@@ -37,10 +65,16 @@ class Context:
     """What is known of `language`, if a plugin offers it."""
     kind: AnswerKind | None = None
     """The task's kind of answer."""
+    variants: int = 1
+    """How many follow-ups are wanted, for a perturbation that gives a list of them."""
+    writer: Writer = field(default_factory=Writer)
+    """For a perturbation that declares `uses_writer`."""
+    equivalent: Record | None = None
+    """Under `--equivalent`, the first of the inputs that must share this one's answer."""
 
     def wordings(self, purpose: str) -> tuple[str, ...]:
         """Sentences for a purpose in the text's language; none if that is unknown or has none."""
-        return tuple(getattr(self.locale, "wordings", {}).get(purpose, ()))
+        return tuple(self.locale.wordings.get(purpose, ())) if self.locale else ()
 
 
 @dataclass(frozen=True)
@@ -95,6 +129,13 @@ class Perturbation:
     """`instruction` is about the task's prompt, and not about the input."""
     family: str = ""
     """What its findings are grouped under, such as "spelling slips"; its own name, if empty."""
+    fits: Callable[[Task], bool] | None = None
+    """Whether it suits a task, where traits cannot tell."""
+    uses_writer: bool = False
+    with_argument: Callable[[str], Perturbation] | None = None
+    """Makes the perturbation that `NAME:ARGUMENT` stands for. The bare name has an empty argument."""
+    wordings: tuple[str, ...] = ()
+    """The purposes in `Language.wordings` that it draws on. A language that lacks one is not supported."""
 
     def then(self, other: Perturbation) -> Perturbation:
         """`A+B`: this one, then the other on its result. It applies only where both do."""
@@ -124,12 +165,15 @@ class Perturbation:
             scope="input" if any(step.scope == "input" for step in steps) else "text",
             attribute=attributes.pop() if attributes else "",
             steps=steps,
+            uses_writer=self.uses_writer or other.uses_writer,
         )
 
     def suits_task(self, task: Task, kind: AnswerKind | None = None) -> bool:
         """Whether a group, or `all`, includes it for this task."""
         traits = (*task.all_traits, *(kind.traits if kind else ()))
-        return not self.suits or any(trait in traits for trait in self.suits)
+        if self.suits and not any(trait in traits for trait in self.suits):
+            return False
+        return self.fits is None or self.fits(task)
 
     def supports(self, language: str | None) -> bool:
         """Whether it can edit a text in this language, which may be unknown."""
