@@ -20,6 +20,7 @@ from .core.extension.persona import Persona as Persona
 from .core.extension.perturbation import Change as Change
 from .core.extension.perturbation import Context as Context
 from .core.extension.perturbation import Perturbation as Perturbation
+from .core.extension.perturbation import Writer as Writer
 from .core.extension.perturbation import perturbation as perturbation
 from .core.extension.relation import MetamorphicRelation as MetamorphicRelation
 from .core.messages import Message as Message

@@ -27,6 +27,7 @@ from .inputs.records import read_records as read_records
 from .inputs.task_file import load_task as load_task
 from .language import english as english
 from .language.identify import guess_language as guess_language
+from .language.shipped import locale_of as locale_of
 from .language.tokens import searchable as searchable
 from .language.tokens import starts_sentence as starts_sentence
 from .language.tokens import word_before as word_before

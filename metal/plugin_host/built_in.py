@@ -32,9 +32,9 @@ def metal_attributes() -> list[QualityAttribute]:
 
 @hookimpl
 def metal_languages() -> list[Language]:
-    from metal.language.english import English
+    from metal.language.shipped import shipped_languages
 
-    return [English()]
+    return list(shipped_languages().values())
 
 
 @hookimpl

@@ -122,6 +122,9 @@ class Registry:
         path = Path(file)
         if not path.is_file():
             raise MetalError(f"There is no plugin file {file}.")
+        if path.suffix == ".toml":
+            self._manager.register(_language_plugin(path), file)
+            return
         with self._isolating(file):
             self._manager.register(_import_file(path), file)
 
@@ -163,6 +166,14 @@ def _declared_in(plugin: object, expected: type, as_class: bool) -> Iterator[Any
                 yield member if as_class else member()
         elif not as_class and isinstance(member, expected):
             yield member
+
+
+def _language_plugin(path: Path) -> ModuleType:
+    from metal.language.language_file import read_language
+
+    module = ModuleType(path.stem)
+    vars(module)["language"] = read_language(path)
+    return module
 
 
 def _import_file(path: Path) -> ModuleType:

@@ -82,7 +82,7 @@ def encode_reply(r: Reply) -> list[Any]:
     stored += (r.error, r.cached)
     if not (r.tool_calls or r.cost or r.steps):
         return stored
-    return _extended(stored, tool_calls=r.tool_calls, cost=r.cost, steps=r.steps)
+    return _extended(stored, tool_calls=r.tool_calls, cost=r.cost, steps=r.steps, signed_turn=r.signed_turn)
 
 
 def decode_reply(stored: Sequence[Any]) -> Reply:
@@ -91,6 +91,7 @@ def decode_reply(stored: Sequence[Any]) -> Reply:
     if len(stored) > 9:
         reply.tool_calls = tuple(ToolCall(*call) for call in stored[9].get("tool_calls", ()))
         reply.cost = stored[9].get("cost")
+        reply.signed_turn = stored[9].get("signed_turn", "")
         reply.steps = tuple(Step(*step) for step in stored[9].get("steps", ()))
     return reply
 

@@ -41,10 +41,12 @@ class Models:
     """What `--llm` says of the target."""
     target: Executor
     generator: Executor | None = None
+    """What `--perturb-with` names."""
+    writer: Executor | None = None
 
     @property
     def executors(self) -> list[Executor]:
-        return [self.target, self.generator] if self.generator else [self.target]
+        return list(dict.fromkeys(filter(None, (self.target, self.generator, self.writer))))
 
 
 def execute(
@@ -167,5 +169,5 @@ def _describe_models(workspace: Workspace, models: Models, info: RunInfo) -> Non
     typed = public_settings(settings)["llm"][settings.llm.index(models.spec)]
     spec = models.target.label if isinstance(models.spec, Backend) else typed
     info.model = replace(model_info(models.target), spec=spec)
-    if models.generator:
-        info.writer = model_info(models.generator)
+    if writer := models.generator or models.writer:
+        info.writer = model_info(writer)

@@ -167,6 +167,7 @@ class Workspace:
             noise_repeats,
             ignored,
             registry.all("languages"),
+            records,
         )
 
     def evaluator(self, attributes: Mapping[str, AttributeInfo] | None = None) -> Evaluator:
