@@ -25,7 +25,7 @@ def _listing(texts: Mapping[str, str], context: Context) -> Task | None:
     return task if task and task.lists and list_items(texts, task.lists[0]) else None
 
 
-def _names_a_place(texts: Mapping[str, str], task: Task) -> bool:
+def names_a_place(texts: Mapping[str, str], task: Task) -> bool:
     return bool(re.search(_NAMES_A_PLACE, request_of(texts, task)))
 
 
@@ -38,7 +38,7 @@ def shuffle_items(texts: Mapping[str, str], rng: Random, context: Context) -> Ch
     names = [name for name in task.lists if len(set(list_items(texts, name))) > 1] if task else []
     if not (task and names):
         return None
-    if _names_a_place(texts, task):
+    if names_a_place(texts, task):
         return _BY_PLACE
     # Lists of one length may belong together, as titles do with their passages.
     lengths = {name: len(paths_in(texts, name)) for name in names}
@@ -56,7 +56,7 @@ def add_distractor(texts: Mapping[str, str], rng: Random, context: Context) -> C
     """Add an unrelated item, borrowed from another input, to a list."""
     if not (task := _listing(texts, context)):
         return None
-    if _names_a_place(texts, task):
+    if names_a_place(texts, task):
         return _BY_PLACE
     borrowed = list(islice(unrelated_items(texts, task, rng, context), 1))
     return with_items(texts, task.lists[0], borrowed, rng) if borrowed else _NONE_UNRELATED
@@ -67,7 +67,7 @@ def repeat_item(texts: Mapping[str, str], rng: Random, context: Context) -> Chan
     """Give one item of a list twice, as a retriever does with duplicate documents."""
     if not (task := _listing(texts, context)):
         return None
-    if _names_a_place(texts, task):
+    if names_a_place(texts, task):
         return _BY_PLACE
     return with_items(texts, task.lists[0], [rng.choice(list_items(texts, task.lists[0]))], rng)
 
