@@ -38,11 +38,12 @@ class ModelPool:
         self._budget = Budget(settings.max_calls, settings.max_cost)
         self._backends: dict[int | str, Backend] = {}
         self._executors: dict[int, Executor] = {}
+        self._writers: dict[str, Executor] = {}
         self._judge: Executor | None = None
 
     @property
     def executors(self) -> list[Executor]:
-        return list(self._executors.values())
+        return [*self._executors.values(), *self._writers.values()]
 
     @property
     def judges(self) -> list[Executor]:
@@ -80,6 +81,17 @@ class ModelPool:
                 cache = self._cache(spec, journal, backend.credentials_digest())
             self._executors[id(backend)] = self._executor(backend, self.label(spec), cache)
         return self._executors[id(backend)]
+
+    def writer(self, spec: Any, journal: Path | None) -> Executor:
+        """A tested model that also writes is opened again: its rewrites are cached, and counted apart."""
+        is_tested = isinstance(spec, str) and spec in self._settings.llm
+        if not (is_tested and isinstance(self.backend(spec), HttpBackend | Application)):
+            return self.executor(spec, journal)
+        if spec not in self._writers:
+            backend = self._open(spec, self._settings)
+            cache = self._cache(spec, journal, backend.credentials_digest())
+            self._writers[spec] = self._executor(backend, f"{self.label(spec)} as writer", cache)
+        return self._writers[spec]
 
     def asks_afresh(self, spec: Any, gated: bool) -> bool:
         """Whether a new run takes no reply from an earlier one. `gated` says that a verdict rests on it."""

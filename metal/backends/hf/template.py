@@ -8,7 +8,7 @@ from datetime import date
 from functools import cached_property
 from typing import Any
 
-from metal.backends.hf.calls import READERS, Reader, json_or_python
+from metal.backends.hf.calls import READERS, Reader, json_or_python, split_calls
 from metal.backends.hf.hub import first_line
 from metal.backends.hf.reasoning import closing_for, may_reason
 from metal.backends.hf.turns import alternating, template_messages, template_tools, tools_as_text
@@ -88,7 +88,7 @@ class ChatTemplate:
         if not self._written_call and self._example([_QUESTION, _CALLING], [_TOOL]):
             return json_or_python
         for reader in READERS:
-            calls = [call for _, call in reader(self._written_call, [_TOOL])]
+            calls = split_calls(reader, self._written_call, [_TOOL])[1]
             if calls and calls[0].name == _CALL.name and _same_json(calls[0].arguments, _ARGUMENTS):
                 return reader
         raise MetalError(
