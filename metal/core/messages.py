@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 
 class ToolCall(NamedTuple):
-    """A model's request to run a tool. METAL never runs it."""
+    """A model's request to run a tool."""
 
     name: str
     arguments: str = "{}"
@@ -40,3 +40,7 @@ class Step(NamedTuple):
     arguments: Any = None
     result: Any = None
     error: str | None = None
+    """Why it failed. A write with an error was refused."""
+    writes: bool = False
+    changed: bool = False
+    """METAL changed the result, or made the tool fail."""

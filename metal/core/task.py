@@ -109,7 +109,8 @@ class Task:
     schema: Annotated[Any, rule("a JSON Schema, or its file")] = None
     """For `json` answers: a JSON Schema as a dict, or the name of its file."""
     tools: Annotated[Any, rule("a list of tools, or their file")] = None
-    """For inputs without tools of their own: dicts in OpenAI's shape, or the name of their file."""
+    """For inputs without tools of their own: dicts in OpenAI's shape, or the name of their file.
+    For an agent, also `python:MODULE`: that module's decorated tools."""
     lists: Words = ()
     """The fields that hold a list, which the prompt shows as `[1] ...`, an item a paragraph."""
     options: Word | None = None
@@ -120,6 +121,12 @@ class Task:
     """Other wordings of `prompt`."""
     compare: Annotated[Mapping[str, Any], _TABLE] = field(default_factory=dict)
     """For structured answers, by dotted path: `ignore`, `exact`, `meaning`, `set` or a tolerance."""
+    writes: Words | None = None
+    """For an agent whose results come from recorded logs: the tools that write."""
+    max_steps: Count | None = None
+    """For an agent: the uses of tools after which it counts as never stopping; 20 if not given."""
+    tool_module: Word | None = None
+    """Where an agent's tools run. Loading `tools = "python:MODULE"` sets it, and puts schemas in `tools`."""
 
     @cached_property
     def perturbed_fields(self) -> tuple[str, ...]:

@@ -10,6 +10,8 @@ from metal.core.respond import Dialogue, Query
 from metal.core.task import Task
 from metal.support.errors import blaming
 
+Key = tuple[Request, tuple[tuple[str, str], ...]]
+
 
 class Responder:
     """Where a reply takes several calls, all inputs go through each round together, as one batch."""
@@ -23,16 +25,15 @@ class Responder:
         requests = [self.task.request(q.fields, repeat=q.repeat, alone=q.alone) for q in queries]
         if not self._kind.takes_rounds:
             return self._ask(requests)
-        dialogues = {
-            request: self._kind.dialogue(request, self.task, query.fields)
-            for request, query in zip(requests, queries, strict=True)
-        }
+        # Inputs that open with the same request may go on differently, as where a tool is made to fail.
+        keys = [(request, tuple(q.fields.items())) for request, q in zip(requests, queries, strict=True)]
+        dialogues = {key: self._kind.dialogue(key[0], self.task, dict(key[1])) for key in keys}
         replies = self._in_rounds(dialogues)
-        return [replies[request] for request in requests]
+        return [replies[key] for key in keys]
 
-    def _in_rounds(self, dialogues: dict[Request, Dialogue]) -> dict[Request, Reply]:
-        finished: dict[Request, Reply] = {}
-        latest: dict[Request, Reply | None] = dict.fromkeys(dialogues)
+    def _in_rounds(self, dialogues: dict[Key, Dialogue]) -> dict[Key, Reply]:
+        finished: dict[Key, Reply] = {}
+        latest: dict[Key, Reply | None] = dict.fromkeys(dialogues)
         while latest:
             asking = {}
             with blaming(f"The kind of answer '{self._kind.name}' failed"):

@@ -13,7 +13,14 @@ from metal.support.errors import suggest
 from metal.support.schema import annotations_of
 
 _KEYS = annotations_of(Task)
-_BUILT_IN_ANSWERS = ("label", "choice", "score", "text", "sentences", "list", "json", "tool-call")
+_BUILT_IN_ANSWERS = ("label", "choice", "score", "text", "sentences", "list", "json", "tool-call", "agent")
+_ANSWERS_FOR_KEY = {
+    "options": ["choice"],
+    "schema": ["json"],
+    "compare": ["json", "tool-call", "agent"],
+    "writes": ["agent"],
+    "max_steps": ["agent"],
+}
 _COMPARISONS = ("ignore", "exact", "meaning", "set")
 
 
@@ -26,6 +33,7 @@ def check_consistency(task: Task) -> None:
     _check_fields(task)
     _check_labels(task)
     _check_answer(task)
+    _check_agent(task)
     _check_wordings(task)
 
 
@@ -77,7 +85,7 @@ def _check_selector(task: Task, selector: str) -> None:
 def _check_answer(task: Task) -> None:
     if task.answer == "choice" and not task.options:
         raise TaskError('a choice needs the field that holds its options, such as: options = "options"')
-    for key, answers in (("options", ["choice"]), ("schema", ["json"]), ("compare", ["json", "tool-call"])):
+    for key, answers in _ANSWERS_FOR_KEY.items():
         chat_calls = key == "compare" and task.messages
         if (
             getattr(task, key)
@@ -95,6 +103,15 @@ def _check_answer(task: Task) -> None:
                 f"'compare' gives '{path}' the rule {rule!r:.40}. A rule is a tolerance of 0 or more, "
                 f"or one of {', '.join(_COMPARISONS)}."
             )
+
+
+def _check_agent(task: Task) -> None:
+    if task.tool_module and task.answer in _BUILT_IN_ANSWERS and task.answer not in ("agent", "tool-call"):
+        raise TaskError(f"tools from Python need answer = \"agent\", but the answer is '{task.answer}'.")
+    if task.tools and task.writes and not task.tool_module:
+        _check_among(
+            task.writes, [tool.get("function", tool)["name"] for tool in task.tools], "writes", "tool"
+        )
 
 
 def _check_wordings(task: Task) -> None:

@@ -20,6 +20,7 @@ from metal.support.errors import MetalError, suggest
 from metal.support.schema import Invalid, annotations_of, checked
 
 _KEYS = annotations_of(Task)
+_PYTHON = "python:"
 _MISNAMED = {
     **dict.fromkeys(("template", "instruction", "instructions", "user"), "prompt"),
     **dict.fromkeys(("classes", "categories", "choices"), "labels"),
@@ -59,6 +60,10 @@ def check_task(task: Task) -> Task:
     where = f"The task '{task.name}'"
     data = _with_files_read({key: getattr(task, key) for key in _KEYS}, Path())
     task = task_from_data(data, where, trusted=True)
+    if task.tool_module and not task.tools:
+        from metal.agents.toolbox import Toolbox
+
+        task = dataclasses.replace(task, tools=read_tools(Toolbox(task.tool_module).schemas()))
     for key, check in (("schema", check_schema), ("tools", check_tools)):
         try:
             if value := getattr(task, key):
@@ -99,6 +104,8 @@ def _implied_answer(values: Mapping[str, Any]) -> str:
         ("options", "choice"),
         ("labels", "label"),
         ("schema", "json"),
+        ("tool_module", "agent"),
+        ("writes", "agent"),
         ("tools", "tool-call"),
     ):
         if values.get(key):
@@ -108,6 +115,12 @@ def _implied_answer(values: Mapping[str, Any]) -> str:
 
 def _with_files_read(data: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Replace a `schema` or `tools` that is a file's name, JSON text or a pydantic model by its value."""
+    if isinstance(tools := data.get("tools"), str) and tools.startswith(_PYTHON):
+        # The module is imported only once the task is run.
+        module = tools.removeprefix(_PYTHON).strip().replace("\\", "/")
+        beside = folder / f"{module.removesuffix('.py')}.py"
+        data["tool_module"] = beside.as_posix() if folder != Path() and beside.is_file() else module
+        del data["tools"]
     for key in ("schema", "tools"):
         value = data.get(key)
         if hasattr(value, "model_json_schema") and value is not None:

@@ -27,6 +27,7 @@ _CORE_KINDS = {
     "languages": "metal.core.extension.language:Language",
     "checks": "metal.core.extension.check:EditCheck",
     "answers": "metal.core.extension.answer:AnswerKind",
+    "rules": "metal.core.extension.rule:Rule",
     "relations": "metal.core.extension.relation:MetamorphicRelation",
     "attributes": "metal.core.extension.attribute:QualityAttribute",
     "backends": "metal.core.extension.backend:Backend",
