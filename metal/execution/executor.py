@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from metal.backends.chat_format import with_schema_in_prompt
-from metal.core.extension.backend import NOT_ASKED, Backend, BatchBackend, Reply, Request
+from metal.core.extension.backend import DRY_RUN, NOT_ASKED, Backend, BatchBackend, Reply, Request
 from metal.execution.budget import Budget
 from metal.execution.details import Details
 from metal.execution.retry_policy import Job, Progress, RetryPolicy
@@ -74,7 +75,7 @@ class Executor:
             self._progress.advance(len(replies))
             if jobs and not self.policy.stopped:
                 self._send(list(jobs.values()))
-        not_asked = Reply(error=NOT_ASKED)
+        not_asked = Reply(DRY_RUN if self._dry_run else "", error=NOT_ASKED)
         replies.update((key, job.reply or not_asked) for key, job in jobs.items())
         return [replies[key] for key in keys]
 
@@ -90,6 +91,10 @@ class Executor:
 
     def _sendable(self, request: Request) -> Request:
         """A back end is never sent less than was meant."""
+        if request.world:
+            # An agent with tools of its own takes its steps itself. A model meets the world only in results.
+            own_tools = "world" in self.backend.supports
+            request = replace(request, tools=(), continuation=()) if own_tools else replace(request, world=())
         if (request.history or request.continuation) and "history" not in self.backend.supports:
             raise MetalError(
                 f"{self.label} cannot take a conversation: its back end does not support history."

@@ -14,6 +14,9 @@ CRASHES = ("function-error",)
 NOT_ASKED = "not-asked"
 """The `Reply.error` of a request that was not sent, since the run had stopped."""
 
+DRY_RUN = "dry run"
+"""The text of such a reply where the request was only counted."""
+
 
 @dataclass(frozen=True, slots=True)
 class Request:
@@ -46,6 +49,8 @@ class Request:
     """The fields that hold a list, whose items stand in `fields` as `passages.1` and so on."""
     signed_turns: tuple[tuple[int, str], ...] = field(default=(), compare=False, repr=False)
     """`Reply.signed_turn` for the turns of `continuation` that the model itself wrote, by their index."""
+    world: tuple[tuple[str, str], ...] = ()
+    """For an agent: `max_steps` and the changes to its tools. Only a back end that `supports` it gets it."""
 
     @property
     def values(self) -> dict[str, str | list[str]]:
