@@ -3,54 +3,81 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
-from urllib.parse import unquote
 
 from metal.inputs.formats.grid import shown
 from metal.inputs.nested import Malformed
+from metal.support.json_schema import OPTIONS, schema_problem, subschemas
 
 _SHAPING_KEYWORDS = {"type", "properties", "items", "$ref", "anyOf", "oneOf", "allOf", "enum", "required"}
 _PYTHON_TYPES = {
     **{"dict": "object", "list": "array", "tuple": "array", "float": "number"},
     **{"int": "integer", "str": "string", "bool": "boolean"},
 }
+_TOOL_LISTS = ("tools", "functions", "function_declarations", "functionDeclarations", "toolConfig")
+_PARAMETERS = ("parameters", "input_schema", "inputSchema", "parametersJsonSchema", "parameters_json_schema")
 
 
 def read_schema(value: Any) -> dict[str, Any]:
-    """A JSON Schema, bare or as OpenAI's `response_format` wraps it."""
-    for wrapper in ("response_format", "json_schema", "schema"):
+    """A JSON Schema, bare or as OpenAI's `response_format` and `text.format` wrap it."""
+    beside: Mapping[str, Any] = {}
+    for wrapper in ("response_format", "text", "format", "json_schema", "schema"):
         if isinstance(value, Mapping) and isinstance(value.get(wrapper), Mapping):
-            value = value[wrapper]
+            beside, value = value, value[wrapper]
     if not isinstance(value, Mapping) or not value.keys() & _SHAPING_KEYWORDS:
         raise Malformed('is not a JSON Schema, such as {"type": "object", "properties": {...}}')
+    # Every wrapper has a name, and that alone is not worth new cache keys.
+    if beside.get("strict") or beside.get("description"):
+        options = {key: beside[key] for key in ("name", "description", "strict") if beside.get(key)}
+        value = {**value, OPTIONS: options}
     return _copied_schema(value)
 
 
 def read_tools(value: Any) -> list[dict[str, Any]]:
     """Tools, wrapped or bare, as dicts of `name`, `description` and `parameters`."""
-    if isinstance(value, Mapping):
-        value = value.get("tools") or value.get("functions") or value.get("function_declarations") or [value]
-    if not isinstance(value, list | tuple):
+    if not isinstance(value, Mapping | list | tuple):
         raise Malformed('is not a list of tools, such as [{"name": ..., "parameters": {...}}]')
     tools: dict[str, dict[str, Any]] = {}
-    for number, item in enumerate(value, 1):
-        tool = item.get("function", item) if isinstance(item, Mapping) else None
+    for number, item in enumerate(_declarations(value), 1):
+        tool = item.get("function", item.get("toolSpec", item)) if isinstance(item, Mapping) else None
         name = tool.get("name") if isinstance(tool, Mapping) else None
         if tool is None or not isinstance(name, str) or not name.strip():
             raise Malformed(f"has a tool, number {number}, without a 'name'")
         if name in tools:
             raise Malformed(f"has two tools called {shown(name)}")
-        given = tool.get("parameters") or tool.get("input_schema") or tool.get("inputSchema") or {}
-        if not isinstance(given, Mapping) or (given and not given.keys() & _SHAPING_KEYWORDS):
-            raise Malformed(f"has a tool, {shown(name)}, whose 'parameters' are not a JSON Schema")
-        parameters = _copied_schema(given or {"type": "object", "properties": {}})
-        if parameters.get("type", "object") != "object":
-            raise Malformed(f"has a tool, {shown(name)}, whose 'parameters' are not of the type 'object'")
         description = str(tool.get("description") or "")
-        tools[name] = {"name": name, "description": description, "parameters": parameters}
+        tools[name] = {"name": name, "description": description, "parameters": _parameters(name, tool)}
     return list(tools.values())
+
+
+def _declarations(value: Any) -> list[Any]:
+    """The tools in any lists and wrappers. Gemini has a list of wrappers, each with a list."""
+    if isinstance(value, list | tuple):
+        return [tool for item in value for tool in _declarations(item)]
+    for key in _TOOL_LISTS if isinstance(value, Mapping) else ():
+        if value.get(key):
+            return _declarations(value[key])
+    return [value]
+
+
+def _parameters(name: str, tool: Mapping[str, Any]) -> dict[str, Any]:
+    given: Any = next(filter(None, map(tool.get, _PARAMETERS)), {})
+    if isinstance(given, Mapping):
+        given = given.get("json", given)  # Bedrock
+    if isinstance(given, str):
+        with suppress(ValueError, RecursionError):
+            given = json.loads(given)
+    if not isinstance(given, Mapping) or (given and not given.keys() & _SHAPING_KEYWORDS):
+        raise Malformed(f"has a tool, {shown(name)}, whose 'parameters' are not a JSON Schema")
+    parameters = _copied_schema(given or {"type": "object", "properties": {}})
+    if parameters.get("type", "object") != "object":
+        raise Malformed(f"has a tool, {shown(name)}, whose 'parameters' are not of the type 'object'")
+    if tool.get("strict") is True:
+        parameters[OPTIONS] = {"strict": True}
+    return parameters
 
 
 def check_schema(schema: Mapping[str, Any]) -> None:
@@ -67,14 +94,7 @@ def check_tools(tools: list[dict[str, Any]]) -> None:
 
 @lru_cache(maxsize=4096)
 def _problem(text: str) -> str | None:
-    import jsonschema
-
-    schema = json.loads(text)
-    try:
-        jsonschema.validators.validator_for(schema).check_schema(schema)
-    except jsonschema.SchemaError as error:
-        return f"at {error.json_path}, {error.message:.200}"
-    return None
+    return schema_problem(json.loads(text))
 
 
 def _copied_schema(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -84,40 +104,15 @@ def _copied_schema(given: Mapping[str, Any]) -> dict[str, Any]:
         raise Malformed(f"holds a value that JSON cannot ({error})") from None
     if not isinstance(schema.get("$schema", ""), str):
         raise Malformed("has a '$schema' that is not a text")
-    for part in _subschemas(schema):
+    if not isinstance(schema.get(OPTIONS, {}), dict):
+        raise Malformed(f"has an '{OPTIONS}' that is not an object")
+    for part in subschemas(schema):
         if isinstance(kind := part.get("type"), str):
             part["type"] = _PYTHON_TYPES.get(kind.lower(), kind.lower())
             if part["type"] == "any":
                 del part["type"]
-        for target in (part.get(key) for key in ("$ref", "$dynamicRef", "$recursiveRef")):
-            if isinstance(target, str) and not _resolves(schema, target):
-                raise Malformed(
-                    f"refers to {shown(target)}, which is not within it. Put that part in '$defs'"
-                )
+    # Here too, since a stored task gets no `check_schema`, and a bad reference fails only when it is used.
+    has_references = any(key.lower().endswith("ref") for part in subschemas(schema) for key in part)
+    if has_references:
+        check_schema(schema)
     return schema
-
-
-def _subschemas(value: Any) -> Iterator[dict[str, Any]]:
-    if isinstance(value, list):
-        for item in value:
-            yield from _subschemas(item)
-    elif isinstance(value, dict):
-        yield value
-        for key, inner in value.items():
-            if key in ("properties", "$defs", "definitions") and isinstance(inner, dict):
-                yield from _subschemas(list(inner.values()))
-            elif key not in ("const", "default", "enum", "examples"):
-                yield from _subschemas(inner)
-
-
-def _resolves(schema: Any, target: str) -> bool:
-    """Whether a reference stays within the schema. A validator would fetch any other."""
-    start, *steps = unquote(target).split("/")
-    for step in steps:
-        within = dict(enumerate(schema)) if isinstance(schema, list) else schema
-        if not isinstance(within, dict):
-            return False
-        schema = {str(key): inner for key, inner in within.items()}.get(
-            step.replace("~1", "/").replace("~0", "~")
-        )
-    return start == "#" and isinstance(schema, dict | bool)
