@@ -11,6 +11,7 @@ from typing import Any
 
 from metal.core.extension.backend import Request
 from metal.core.messages import Message, Tool, ToolCall
+from metal.support.json_schema import OPTIONS, split_options
 
 ARGUMENT_KEYS = ("arguments", "args", "input", "parameters")
 
@@ -32,18 +33,24 @@ def chat_messages(messages: Iterable[Message]) -> list[dict[str, Any]]:
 
 
 def chat_tools(tools: Iterable[Tool]) -> list[dict[str, Any]]:
-    return [
-        {
-            "type": "function",
-            "function": {"name": tool.name, "description": tool.description, "parameters": schema_of(tool)},
-        }
-        for tool in tools
-    ]
+    return [{"type": "function", "function": declaration(tool)} for tool in tools]
+
+
+def declaration(tool: Tool, schema_key: str = "parameters") -> dict[str, Any]:
+    """A tool's name, description and schema, and `strict` if the user declared it so."""
+    options = split_options(tool.parameters)[1]
+    return {"name": tool.name, "description": tool.description, schema_key: schema_of(tool), **options}
 
 
 def schema_of(tool: Tool) -> dict[str, Any]:
     """The schema of a tool's arguments, which services want to be an object's even if there are none."""
-    return {"type": "object", "properties": {}, **json.loads(tool.parameters)}
+    return {"type": "object", "properties": {}, **split_options(tool.parameters)[0]}
+
+
+def response_schema(text: str) -> dict[str, Any]:
+    """A reply's schema with its name, and its description and `strict` if the user gave them."""
+    schema, options = split_options(text)
+    return {"name": "answer", **options, "schema": schema}
 
 
 def with_call_ids(messages: Iterable[Message]) -> list[Message]:
@@ -81,15 +88,9 @@ def with_schema_in_prompt(request: Request) -> Request:
     """For a model that takes no schema."""
     if not request.schema:
         return request
-    prompt = f"{request.prompt}\n\nReply with JSON that follows this schema:\n{request.schema}"
+    schema = json.dumps(split_options(request.schema)[0]) if OPTIONS in request.schema else request.schema
+    prompt = f"{request.prompt}\n\nReply with JSON that follows this schema:\n{schema}"
     return replace(request, prompt=prompt, schema=None)
-
-
-def system_and_turns(request: Request) -> tuple[str | None, list[Message]]:
-    """For a service that has one place for the system prompt: later system turns join it."""
-    turns = with_call_ids(request.messages)
-    system = "\n\n".join(turn.content for turn in turns if turn.role == "system")
-    return system or None, [turn for turn in turns if turn.role != "system"]
 
 
 def arguments_of(call: ToolCall) -> dict[str, Any]:

@@ -32,6 +32,7 @@ class Budget:
         self.max_calls = max_calls
         self.max_cost = max_cost
         self._calls = 0
+        self._out_of_calls = False
         self._spent = 0.0
         self._held = 0.0
         self._open = 0
@@ -39,7 +40,9 @@ class Budget:
 
     def reserve(self, request: Request, backend: Backend) -> float | None:
         """The amount held for one call, or None if it does not fit now."""
-        if self.max_calls is not None and self._calls >= self.max_calls:
+        calls = backend.calls_needed(request)
+        self._out_of_calls = self.max_calls is not None and self._calls + calls > self.max_calls
+        if self._out_of_calls:
             return None
         worst = 0.0
         if self.max_cost is not None and backend.price is not None:
@@ -50,7 +53,7 @@ class Budget:
             awaits_first_bill = worst and self._open and not self._spent
             if awaits_first_bill or self._spent + self._held + worst > self.max_cost:
                 return None
-        self._calls += 1
+        self._calls += calls
         self._open += 1
         self._held += worst
         return worst
@@ -62,8 +65,8 @@ class Budget:
         if cost > held > 0:
             self._margin = max(self._margin, _CAUTION * cost)
 
-    def release(self, held: float) -> None:
-        self._calls -= 1
+    def release(self, held: float, calls: int) -> None:
+        self._calls -= calls
         self.settle(held, 0.0)
 
     @property
@@ -75,7 +78,3 @@ class Budget:
     def exhausted_message(self) -> str:
         limit = f"--max-calls {self.max_calls}" if self._out_of_calls else f"--max-cost {self.max_cost:g}"
         return f"The budget ({limit}) is spent."
-
-    @property
-    def _out_of_calls(self) -> bool:
-        return self.max_calls is not None and self._calls >= self.max_calls

@@ -22,7 +22,7 @@ _FIRST_DELAY = 0.25
 _LONGEST_BACK_OFF = 8.0
 _LONGEST_WAIT = 120.0
 _UNREACHABLE_ATTEMPTS = 4
-_MOST_NEGOTIATIONS = 8
+_MOST_NEGOTIATIONS = 16
 # The back end has changed what it sends, so the next attempt is no retry of the same call.
 _NEGOTIATED = ("thinking", "rejected-parameter")
 # Errors after which the provider may still bill the call.
@@ -130,7 +130,7 @@ class RetryPolicy:
 
     def release(self, job: Job) -> None:
         """Undo `reserve` for a call that was never made."""
-        self.budget.release(job.held)
+        self.budget.release(job.held, self._backend.calls_needed(job.request))
         job.attempts -= 1
 
     def is_stale(self, key: bytes, request: Request, cached: Reply) -> bool:
@@ -157,13 +157,13 @@ class RetryPolicy:
         for key, request in missing:
             if key not in self._counted:
                 self._counted.add(key)
-                self.usage.calls += 1
+                self.usage.calls += self._backend.calls_needed(request)
                 tokens = estimate_input_tokens(request), self._backend.output_limit(request)
                 self.usage.add(*tokens, price and cost_of(price, *tokens))
 
     def record(self, job: Job, outcome: Reply | CallError) -> float | None:
         """Take an attempt's outcome. Gives the seconds to wait if the job should be tried again."""
-        self.usage.calls += 1
+        self.usage.calls += self._backend.calls_needed(job.request)
         if isinstance(outcome, Reply) and outcome.error:
             outcome = CallError(outcome.error, outcome.text)
         elif isinstance(outcome, Reply) and self._may_be_outage(outcome):

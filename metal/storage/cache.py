@@ -75,7 +75,7 @@ class ReplyCache:
                 f"""BEGIN IMMEDIATE;
                 CREATE TABLE IF NOT EXISTS replies (
                     key BLOB PRIMARY KEY, model TEXT NOT NULL, reply TEXT NOT NULL
-                ) WITHOUT ROWID;
+                );
                 PRAGMA user_version = {FORMAT_VERSION};
                 COMMIT;"""
             )

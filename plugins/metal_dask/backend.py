@@ -67,6 +67,9 @@ class ClusterBackend(BatchBackend):
     def output_limit(self, request: Request) -> int:
         return self.wrapped.output_limit(request)
 
+    def calls_needed(self, request: Request) -> int:
+        return self.wrapped.calls_needed(request)
+
     def reply_cost(self, reply: Reply, input_tokens: int, output_tokens: int) -> float | None:
         return self.wrapped.reply_cost(reply, input_tokens, output_tokens)
 

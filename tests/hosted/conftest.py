@@ -49,6 +49,17 @@ class Caller:
         """The reply, or the CallError."""
         return self.together([Request(prompt, **fields)])[0]
 
+    def settled(self, prompt="Is it good?", **fields):
+        """The outcome once the back end has nothing left to try without."""
+        return self.ask(Request(prompt, **fields))
+
+    def ask(self, request):
+        for _ in range(16):
+            [outcome] = self.together([request])
+            if getattr(outcome, "reason", None) != "rejected-parameter" or outcome.action != "retry":
+                return outcome
+        raise AssertionError("The back end never settles")
+
     def together(self, requests):
         async def attempt(request):
             try:

@@ -60,7 +60,6 @@ def test_reply_has_text_tokens_and_its_own_latency(connect, kind, server):
         (TOO_LONG, "too-long", "skip"),
         (Raw({"choices": None, "candidates": None}), "null-content", "skip"),
         (Raw([1, 2]), "null-content", "skip"),
-        (Failure(400, "That input is malformed."), "bad-request", "skip"),
         (BAD_KEY, "bad-key", "stop"),
         (UNKNOWN_MODEL, "unknown-model", "stop"),
         (QUOTA, "quota", "stop"),
@@ -123,7 +122,7 @@ def test_half_a_surrogate_pair_does_not_reach_the_cache(connect, kind, server):
 def test_headers_are_sent_and_no_value_comes_back(connect, kind, server):
     server.respond = lambda prompt, body: Failure(400, "Tenant acme7 may not use Bearer open-sesame-1")
     ask = connect(kind, headers=read_headers(["X-Tenant: acme7", "Authorization: Bearer open-sesame-1"]))
-    error = ask()
+    error = ask.settled()
     assert (server.headers[0]["x-tenant"], server.headers[0]["authorization"]) == (
         "acme7",
         "Bearer open-sesame-1",
@@ -161,7 +160,7 @@ def test_a_rejected_parameter_is_dropped_even_with_calls_in_flight(connect, kind
     assert {(error.reason, error.action, error.delay) for error in errors} == {
         ("rejected-parameter", "retry", 0)
     }
-    assert ask().text == "fine"
+    assert ask("Go").text == ask().text == "fine"
     assert "temperature" not in ask.backend.details()["parameters_sent"]
     assert ask.backend.details()["parameters_rejected"] == ["temperature"]
 

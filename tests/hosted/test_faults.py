@@ -70,11 +70,12 @@ def test_a_date_is_a_delay_from_now():
     assert classify(429, "", header).delay == pytest.approx(3600, abs=120)
 
 
-def test_a_parameter_that_is_only_mentioned_is_not_blamed():
-    assert (
-        Fault.read(400, {}, error("Could not parse 'what a temperature'")).rejected(["temperature"]) is None
-    )
-    assert Fault.read(400, {}, error("Unknown field top_logprobs")).rejected(["logprobs"]) is None
+def test_a_parameter_is_named_in_any_spelling_but_not_inside_a_word():
+    fault = Fault.read(400, {}, error("Unknown field generationConfig.maxOutputTokens", param="top_p"))
+    assert [name for name in ("max_output_tokens", "top_p", "n", "max_tokens") if fault.names(name)] == [
+        "max_output_tokens",
+        "top_p",
+    ]
 
 
 KEYS = st.sampled_from(["error", "message", "code", "details", "violations", "retryDelay", "param"])

@@ -2,7 +2,7 @@ import pytest
 
 from metal import MetalError
 from metal.backends.hosted.gemini import GeminiBackend
-from tests.support.server import Failure, Raw
+from tests.support.server import Raw
 
 
 def test_the_request_has_headroom_and_no_filters(connect, server):
@@ -54,12 +54,3 @@ def test_thoughts_are_billed_but_are_not_the_answer(connect, server):
 def test_a_mistaken_parameter_is_found_before_any_call(connect, params, message):
     with pytest.raises(MetalError, match=message):
         connect(GeminiBackend, **params)
-
-
-def test_a_rejection_in_googles_words_names_the_users_parameter(connect, server):
-    server.respond = lambda prompt, body: Failure(
-        400, "Thinking level MINIMAL is not supported for this model."
-    )
-    error = connect(GeminiBackend, thinking_config={"thinking_level": "MINIMAL"})()
-    assert error.action == "stop"
-    assert "thinking_config" in error.message

@@ -39,14 +39,15 @@ def test_the_token_limit_is_renamed_once_however_many_calls_were_in_flight(conne
     server.respond = lambda prompt, body: Failure(400, message) if "max_tokens" in body else "fine"
     ask = connect(OpenAIBackend)
     assert [error.action for error in ask.together([Request("Go")] * 4)] == ["retry"] * 4
-    assert ask(max_tokens=7).text == "fine"
+    assert ask("Go").text == ask(max_tokens=7).text == "fine"
     assert ask.backend.details()["parameters_sent"] == {"temperature": 0, "max_completion_tokens": 7}
 
 
 def test_the_token_limit_is_never_silently_dropped(connect, server):
     server.respond = lambda prompt, body: rejected(next(name for name in body if name.endswith("tokens")))
     ask = connect(OpenAIBackend)
-    assert [ask().action for _ in range(3)] == ["retry", "stop", "stop"]
+    assert "max_completion_tokens" in ask.settled().message
+    assert all(any(name.endswith("tokens") for name in body) for body in server.requests)
 
 
 def test_a_model_that_cannot_skip_reasoning_after_all_gets_headroom(connect, server):
@@ -55,12 +56,6 @@ def test_a_model_that_cannot_skip_reasoning_after_all_gets_headroom(connect, ser
     ask(max_tokens=16)
     ask(max_tokens=16)
     assert [body["max_completion_tokens"] for body in server.requests] == [16, 4112]
-
-
-def test_a_rejected_system_prompt_stops_the_run(connect, server):
-    server.respond = lambda prompt, body: Failure(400, "System role not supported")
-    assert connect(OpenAIBackend)(system="Be brief.").action == "stop"
-    assert connect(OpenAIBackend)().action == "skip"
 
 
 def test_refusals_and_filtered_prompts_are_replies(connect, server):

@@ -97,7 +97,6 @@ def test_a_filter_is_the_answer_to_that_input(connect, server, kind, response):
             "used up",
         ),
         (AnthropicBackend, Completion("Half", "model_context_window_exceeded"), "too-long", "skip", "full"),
-        (AnthropicBackend, Completion("{", "schema_enforcement_failed"), "unfinished", "retry", "schema"),
         (GeminiBackend, Completion(None, "PUP_LIMITED_DISABLED"), "restricted", "stop", "restricted"),
         (GeminiBackend, Completion(None), "null-content", "retry", "no text"),
         (OpenAIBackend, Completion(None), "null-content", "skip", "null"),
@@ -105,7 +104,7 @@ def test_a_filter_is_the_answer_to_that_input(connect, server, kind, response):
 )
 def test_what_a_service_means(connect, server, kind, response, reason, action, shown):
     server.respond = lambda prompt, body: response
-    failure = connect(kind)(system="Be brief.")
+    failure = connect(kind).settled(system="Be brief.")
     assert (failure.reason, failure.action) == (reason, action)
     assert shown in failure.message
 
@@ -151,12 +150,12 @@ def test_azure_asks_for_its_address(monkeypatch):
         AzureBackend("eu", ModelOptions())
 
 
-def test_vertex_uses_a_project_only_without_a_key(monkeypatch):
+def test_vertex_prefers_a_project_to_a_key_that_was_not_named(monkeypatch):
+    assert VertexBackend("m", ModelOptions()).credentials()["api_key"] == "key-for-loopback"
     monkeypatch.setenv("GOOGLE_CLOUD_PROJECT", "mine")
-    backend = VertexBackend("m", ModelOptions())
-    assert "project" not in backend.credentials()
-    monkeypatch.delenv("GOOGLE_API_KEY")
-    assert backend.credentials() == {"vertexai": True, "project": "mine", "location": "global"}
+    found = VertexBackend("m", ModelOptions()).credentials()
+    assert found == {"vertexai": True, "project": "mine", "location": "global"}
+    assert "project" not in VertexBackend("m", ModelOptions(key_env="GOOGLE_API_KEY")).credentials()
 
 
 @pytest.mark.parametrize("llm", ["claude", "azure:eu", "vertex:gemini-3.5-flash-lite"])

@@ -78,17 +78,6 @@ def test_one_long_prompt_takes_no_room_from_the_others(connect, server):
     assert server.requests[-1]["max_tokens"] == 4112
 
 
-def test_claude_that_cannot_stop_thinking_is_given_room(connect, server):
-    blocks = [{"type": "thinking", "thinking": "Hmm."}, {"type": "text", "text": "yes"}]
-    refusal = Failure(400, '"thinking.type.disabled" is not supported for this model.')
-    answer = Raw({"content": blocks, "stop_reason": "end_turn"})
-    server.respond = lambda prompt, body: refusal if "thinking" in body else answer
-    ask = connect(AnthropicBackend, "claude-opus-5-5")
-    assert (ask(max_tokens=16).action, ask(max_tokens=16).text) == ("retry", "yes")
-    assert [body["max_tokens"] for body in server.requests] == [16, 4112]
-    assert "temperature" not in str(server.requests)
-
-
 @pytest.mark.parametrize("concurrency", [(), ("--concurrency", 64)])
 def test_thinking_left_out_of_completion_tokens_counts_against_the_budget(cli, server, concurrency):
     usage = {"prompt_tokens": 9, "completion_tokens": 1, "total_tokens": 1010}
@@ -126,6 +115,20 @@ def test_other_providers_cached_tokens_are_cheaper_too(connect, server):
     candidate = {"content": {"parts": [{"text": "yes"}]}}
     server.respond = lambda prompt, body: Raw({"candidates": [candidate], "usageMetadata": usage})
     assert 200 * 0.3 < connect(GeminiBackend, "gemini-3.5-flash-lite")().cost * 1e6 < 500 * 0.3
+
+
+def test_a_dearer_mode_is_priced_as_such_or_not_at_all(connect, server):
+    def cost(speed):
+        usage = {"input_tokens": 1000, "output_tokens": 100, "speed": speed}
+        server.respond = lambda prompt, body: Raw({"content": [], "stop_reason": "end_turn", "usage": usage})
+        return connect(AnthropicBackend, "claude-opus-5-5", speed="fast")().cost
+
+    assert cost("fast") == pytest.approx(2 * cost("standard"))
+    assert GeminiBackend("models/gemini-3.5-flash-lite", ModelOptions()).price is not None
+    assert (
+        GeminiBackend("gemini-3.5-flash-lite", ModelOptions(params={"service_tier": "priority"})).price
+        is None
+    )
 
 
 def test_a_deployment_is_priced_by_the_model_that_answered(connect, server):

@@ -1,9 +1,11 @@
 """Conversations, tools and schemas reach each provider in its own form."""
 
 import json
+from pathlib import Path
 
 import pytest
 
+import metal
 from metal import ModelOptions
 from metal.backends.hosted.anthropic import AnthropicBackend
 from metal.backends.hosted.gemini import GeminiBackend
@@ -12,15 +14,17 @@ from tests.support.server import Completion, Failure, calls
 
 CITY = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
 WEATHER = Tool("weather", "Today's weather.", json.dumps(CITY))
-OSLO, ROME = ToolCall("weather", '{"city": "Oslo"}', "a"), ToolCall("weather", '{"city": "Rome"}', "b")
+OSLO = ToolCall("weather", '{"city": "Oslo"}', "call00400")
+ROME = ToolCall("weather", '{"city": "Rome"}', "call00401")
+LONG_ID = "ws_" + "0" * 50
 CONVERSATION = {
     "prompt": "Oslo or Rome?",
     "system": "Be brief.",
     "history": (Message("user", "Hi"), Message("assistant", "Hello")),
     "continuation": (
-        Message("assistant", "", (OSLO, ROME)),
-        Message("tool", "snow", tool_call_id="a"),
-        Message("tool", "sun", tool_call_id="b"),
+        Message("assistant", "", (OSLO._replace(id=LONG_ID), ROME._replace(id="b:1"))),
+        Message("tool", "sun", tool_call_id="b:1"),
+        Message("tool", "snow", tool_call_id=LONG_ID),
     ),
     "tools": (WEATHER,),
 }
@@ -43,8 +47,8 @@ def openai_form():
             {"role": "assistant", "content": "Hello"},
             {"role": "user", "content": "Oslo or Rome?"},
             {"role": "assistant", "content": None, "tool_calls": made},
-            {"role": "tool", "content": "snow", "tool_call_id": "a"},
-            {"role": "tool", "content": "sun", "tool_call_id": "b"},
+            {"role": "tool", "content": "snow", "tool_call_id": OSLO.id},
+            {"role": "tool", "content": "sun", "tool_call_id": ROME.id},
         ],
         "tools": [{"type": "function", "function": function}],
     }
@@ -56,7 +60,8 @@ def anthropic_form():
         for c in (OSLO, ROME)
     ]
     results = [
-        {"type": "tool_result", "tool_use_id": i, "content": r} for i, r in (("a", "snow"), ("b", "sun"))
+        {"type": "tool_result", "tool_use_id": i, "content": r}
+        for i, r in ((OSLO.id, "snow"), (ROME.id, "sun"))
     ]
     return {
         "system": "Be brief.",
@@ -74,10 +79,16 @@ def anthropic_form():
 def gemini_form():
     signature = "c2tpcF90aG91Z2h0X3NpZ25hdHVyZV92YWxpZGF0b3I="
     made = [
-        {"functionCall": {"name": "weather", "args": json.loads(c.arguments)}, "thoughtSignature": signature}
+        {
+            "functionCall": {"id": c.id, "name": "weather", "args": json.loads(c.arguments)},
+            "thoughtSignature": signature,
+        }
         for c in (OSLO, ROME)
     ]
-    results = [{"functionResponse": {"name": "weather", "response": {"output": r}}} for r in ("snow", "sun")]
+    results = [
+        {"functionResponse": {"id": c.id, "name": "weather", "response": {"output": r}}}
+        for c, r in ((OSLO, "snow"), (ROME, "sun"))
+    ]
     function = {"name": "weather", "description": WEATHER.description, "parameters_json_schema": CITY}
     return {
         "systemInstruction": {"role": "user", "parts": [{"text": "Be brief."}]},
@@ -109,10 +120,11 @@ def test_calls_come_back_with_the_names_that_the_user_gave(connect, kind, server
     assert "math.gcd" not in json.dumps(server.requests[0])
 
 
-def test_a_model_without_tools_stops_the_run(connect, kind, server):
+def test_a_model_without_tools_stops_the_run_in_the_servers_words(cli, server):
     server.respond = lambda prompt, body: Failure(400, "registry/gemma2 does not support tools")
-    error = connect(kind)(tools=(WEATHER,))
-    assert (error.action, "takes no tools" in error.message) == ("stop", True)
+    result = cli("run", "--task", "tools", "--llm", "openai:gemma2", "--base-url", server.url)
+    assert (result.exit_code, "gemma2 does not support tools" in result.output) == (3, True)
+    assert len(server.requests) < 80
 
 
 def test_one_bad_tool_costs_no_parameter(connect, kind, server):
@@ -120,7 +132,7 @@ def test_one_bad_tool_costs_no_parameter(connect, kind, server):
         400, "Invalid schema for function 'heat': 'temperature' has no type"
     )
     ask = connect(kind, "claude-haiku-4-5")
-    assert (ask(tools=(WEATHER,)).reason, ask.backend.rejected) == ("bad-request", set())
+    assert (ask.settled(tools=(WEATHER,)).reason, ask.backend.rejected) == ("bad-request", set())
 
 
 def native_schema(kind, body):
@@ -140,10 +152,11 @@ def test_a_schema_is_structured_output_until_the_server_refuses_it(connect, kind
 
     refusal = Failure(400, "Structured output is not available for this model")
     server.respond = lambda prompt, body: refusal if native_schema(kind, body) else "{}"
-    assert ask("Where?", schema=json.dumps(schema)).action == "retry"
-    assert ask("Where?", schema=json.dumps(schema)).text == "{}"
+    ask = connect(kind)
+    assert ask.settled("Where?", schema=json.dumps(schema)).text == "{}"
     assert json.dumps(schema) in server.prompts[-1]
     assert "written into the prompt" in ask.backend.details()["warnings"][0]
+    assert ask.backend.rejected == {"schema"}
 
 
 @pytest.mark.parametrize(
@@ -169,8 +182,75 @@ def test_anthropic_gets_a_schema_in_the_form_it_takes_unless_that_would_empty_it
     assert others == [free, {}]
 
 
-def test_a_call_that_gemini_could_not_write_is_the_models_answer(connect, server):
-    server.respond = lambda prompt, body: Completion(None, "MALFORMED_FUNCTION_CALL")
+def test_anthropic_gets_no_dangling_reference(connect, server):
+    schema = {
+        "type": "object",
+        "properties": {"at": {"$ref": "#/definitions/at"}},
+        "definitions": {"at": CITY},
+    }
+    connect(AnthropicBackend)(schema=json.dumps(schema))
+    sent = native_schema(AnthropicBackend, server.requests[0])
+    assert (sent["properties"]["at"], list(sent["$defs"])) == ({"$ref": "#/$defs/at"}, ["at"])
+
+
+@pytest.mark.parametrize("reason", ["MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL"])
+def test_a_call_that_gemini_could_not_write_is_the_models_answer(connect, server, reason):
+    server.respond = lambda prompt, body: Completion(None, reason)
     [call] = connect(GeminiBackend)(tools=(WEATHER,)).tool_calls
     with pytest.raises(json.JSONDecodeError):
         json.loads(call.arguments)
+
+
+def test_output_that_never_fitted_the_schema_is_a_violation_and_no_outage(server):
+    def respond(prompt, body):
+        return Completion('{"city": "Oslo"}', "schema_enforcement_failed" if "OSLO" in prompt else "stop")
+
+    server.respond = respond
+    task = metal.Task("where", "{text}", answer="json", schema=CITY)
+    metal.run(
+        task=task,
+        data=["I live in Oslo."],
+        llm="claude",
+        base_url=server.root,
+        perturb="uppercase",
+        out="out",
+    )
+    assert "invalid-json" in Path("out/violations.csv").read_text()
+    assert json.loads(Path("out/run.json").read_text())["counts"]["retries"] == {}
+
+
+def test_a_log_with_gaps_is_sent_in_a_form_that_the_services_take(connect, server):
+    call = ToolCall("weather", "{}", "call_0")
+    history = (
+        *(Message("user", "Oslo?"), Message("assistant", "", (call,)), Message("user", "  ")),
+        *(Message("assistant", " ", (call,)), Message("tool", "sun", tool_call_id="call_0")),
+        *(Message("assistant", "Sunny."), Message("tool", "stray", tool_call_id="gone")),
+    )
+    connect(AnthropicBackend)(history=history, tools=(WEATHER,))
+    _, first, no_result, second, result, _, last = (
+        turn["content"] for turn in server.requests[0]["messages"]
+    )
+    assert [block["type"] for block in first + no_result + second + result] == ["tool_use", "tool_result"] * 2
+    assert first[0]["id"] == no_result[0]["tool_use_id"] != second[0]["id"] == result[0]["tool_use_id"]
+    assert (result[0]["content"], last[0]["text"]) == ("sun", "stray")
+
+
+@pytest.mark.parametrize("route", ["/chat/completions", "/responses"])
+def test_strict_is_sent_as_declared_and_has_cached_replies_of_its_own(server, route):
+    def sent(**declared):
+        task = metal.Task("where", "{text}", **declared)
+        before = len(server.requests)
+        metal.run(task=task, data=["Oslo?"], llm="gpt", base_url=server.url + route, perturb="uppercase")
+        return server.requests[before]
+
+    server.respond = lambda prompt, body: '{"city": "Oslo"}'
+    for strict in (False, True):
+        wrapper = {"name": "place", "strict": strict, "schema": CITY}
+        body = sent(answer="json", schema={"type": "json_schema", "json_schema": wrapper})
+        form = body["text"]["format"] if "text" in body else body["response_format"]["json_schema"]
+        assert (form.get("strict", False), form["schema"]) == (strict, CITY)
+        function = {"name": "weather", "strict": strict, "parameters": CITY}
+        [tool] = sent(answer="tool-call", tools=[{"type": "function", "function": function}])["tools"]
+        tool = tool.get("function", tool)
+        assert (tool.get("strict", False), tool["parameters"]) == (strict, CITY)
+    assert form["name"] == "place"

@@ -1,4 +1,4 @@
-"""A loopback server that speaks the OpenAI, Anthropic and Gemini protocols, and fails on demand.
+"""A loopback server that speaks OpenAI's two protocols, Anthropic's and Gemini's, and fails on demand.
 
     with Server() as server:
         server.respond = lambda prompt, body: rate_limit(1) if "soup" in prompt else "positive"
@@ -96,6 +96,25 @@ class Completion:
             choice["logprobs"] = {"content": [{**likeliest, "top_logprobs": top}]}
         usage = {"prompt_tokens": len(prompt.split()), "completion_tokens": OUTPUT_TOKENS}
         return {"id": "mock", "object": "chat.completion", "choices": [choice], "usage": usage}
+
+    def _responses(self, prompt):
+        chat = self._openai(prompt)["choices"][0]
+        part = {
+            "type": "output_text",
+            "text": self.text,
+            "logprobs": chat.get("logprobs", {}).get("content", []),
+        }
+        if self.finish == "refusal":
+            part = {"type": "refusal", "refusal": self.text}
+        items = [] if self.text is None else [{"type": "message", "role": "assistant", "content": [part]}]
+        for call in chat["message"].get("tool_calls", ()):
+            items.append({"type": "function_call", "call_id": call["id"], **call["function"]})
+        usage = {"input_tokens": len(prompt.split()), "output_tokens": OUTPUT_TOKENS}
+        body = {"object": "response", "status": "completed", "error": None, "output": items, "usage": usage}
+        if self.finish not in ("stop", "refusal"):
+            reason = {"length": "max_output_tokens"}.get(self.finish, chat["finish_reason"])
+            body.update(status="incomplete", incomplete_details={"reason": reason})
+        return body
 
     def _gemini(self, prompt):
         usage = {"promptTokenCount": len(prompt.split()), "candidatesTokenCount": OUTPUT_TOKENS}
@@ -227,11 +246,12 @@ class Server:
 
 def _protocol(path):
     routes = {"/chat/completions": "openai", "/v1/messages": "anthropic", ":generateContent": "gemini"}
+    routes["/v1/responses"] = "responses"
     return next((name for route, name in routes.items() if route in path), "application")
 
 
 def _prompt_of(body):
-    if isinstance(body, dict) and (turns := body.get("contents") or body.get("messages")):
+    if isinstance(body, dict) and (turns := body.get("contents") or body.get("messages") or _items_of(body)):
         for turn in reversed(turns):
             parts = turn.get("parts") or turn["content"]
             texts = [parts] if isinstance(parts, str) else [p["text"] for p in parts or () if "text" in p]
@@ -240,6 +260,10 @@ def _prompt_of(body):
     if isinstance(body, dict | list):
         return next(filter(None, map(_prompt_of, body.values() if isinstance(body, dict) else body)), "")
     return body if isinstance(body, str) else ""
+
+
+def _items_of(body):
+    return [item for item in body["input"] if "role" in item] if "store" in body else None
 
 
 class _HttpServer(ThreadingHTTPServer):

@@ -55,7 +55,7 @@ class Application(Backend):
         names = self.names_taken(self.task)
         taken = {"messages" if name == self.task.messages else name for name in names}
         taken -= set(self.task.fields) - {self.task.messages, "tools", "messages"}
-        carriers = {PROMPT: {"prompt", "messages"}, SYSTEM: {"system", "messages"}, TOOLS: {"tools"}}
+        carriers = {PROMPT: {"prompt", "messages", "last"}, SYSTEM: {"system", "messages"}, TOOLS: {"tools"}}
         ignored = {path for path, names in carriers.items() if taken.isdisjoint(names)}
         if PROMPT in ignored:
             ignored |= set(self.task.fields) - {*names, self.task.messages}

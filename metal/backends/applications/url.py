@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Collection, Mapping
+import time
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl
+from uuid import uuid4
 
 from metal.backends.applications.application import (
     OWN_NAMES,
@@ -22,14 +25,17 @@ from metal.core.extension.backend import CallError, ModelOptions, Reply, Request
 from metal.core.task import Task
 from metal.support.errors import MetalError, suggest
 from metal.support.secrets import digest, fingerprints, public_url
-from metal.support.version import __version__
 
 if TYPE_CHECKING:
+    from metal.backends.applications.events import Event
     from metal.backends.hosted.faults import Fault
 
 _PLACEHOLDER = re.compile(r"\{([^\W\d][\w-]*)\}")
 _ERROR_KEYS = {"error", "message", "detail", "code", "status", "ok", "success", "request_id"}
 _NULL = "\0null"
+_PAGE = re.compile(r"(?i)\s*(?:<!doctype|<html)")
+_UNDECLARED_STREAM = re.compile(r'(?:(?::|id:|retry:).*\s+)*(?:data|event):|\{".*\}\s*\n\{".*\}\s*\n')
+_ACCEPTED = 202
 
 
 class UrlBackend(Application, HttpBackend):
@@ -57,6 +63,7 @@ class UrlBackend(Application, HttpBackend):
                 f"Put '{next(iter(self._fixed))}' into --param body=, which is all that is sent."
             )
         self._placeholders = set(_PLACEHOLDER.findall(json.dumps(self._template, ensure_ascii=False)))
+        self._has_session = "{session}" in repr((model, options.params, options.headers))
         self._has_answered = False
 
     def identity(self) -> Mapping[str, Any]:
@@ -84,19 +91,48 @@ class UrlBackend(Application, HttpBackend):
 
     def check(self, request: Request) -> None:
         taken = self._taken(request)
-        known = {*OWN_NAMES, *request.values, conversation_field(request) or "messages"}
+        known = {*OWN_NAMES, "session", "last", *request.values, conversation_field(request) or "messages"}
         if unknown := sorted(set(taken) - known):
             raise MetalError(
                 f"--param body= has {{{unknown[0]}}}, which is no field. {suggest(unknown[0], known)}"
             )
-        if not taken:
+        if not set(taken) - ({"session"} - request.values.keys()):
             example = next(iter(request.values), "messages")
             raise MetalError(f'--param body= sends nothing of the input. Use a field, as in "{{{example}}}".')
-        if loses_turns(request, taken):
+        if self._keeps_history(request):
+            self._check_perturbed_turns()
+        elif loses_turns(request, {"prompt" if name == "last" else name for name in taken}):
             raise MetalError(
                 f"{self.model} cannot take a conversation. Say where the turns go, as in "
-                '--param \'body={"messages": "{messages}"}\'.'
+                '--param \'body={"messages": "{messages}"}\', or if it keeps its own history, '
+                '--param \'body={"session_id": "{session}", "message": "{last}"}\'.'
             )
+
+    def _check_perturbed_turns(self) -> None:
+        if self.task is None:
+            return
+        for selector in self.task.perturb:
+            name, _, part = selector.partition(".")
+            if name == self.task.messages and part in ("system", "assistant", "tool"):
+                raise MetalError(
+                    f"{self.model} gets only the user's turns, so '{selector}' cannot be tested."
+                )
+
+    def _keeps_history(self, request: Request) -> bool:
+        """Whether it takes a conversation turn by turn."""
+        own = self._placeholders - request.values.keys()
+        whole = ("messages", "history", conversation_field(request))
+        return self._has_session and "last" in own and own.isdisjoint(whole)
+
+    def _turns(self, request: Request) -> list[Request]:
+        """A request for each call. An application that keeps the history writes its own side of it."""
+        if not self._keeps_history(request):
+            return [request]
+        said = [turn.content for turn in request.history if turn.role == "user"]
+        return [*(replace(request, prompt=text, schema=None) for text in said), request]
+
+    def calls_needed(self, request: Request) -> int:
+        return len(self._turns(request))
 
     def _taken(self, request: Request) -> Collection[str]:
         if self._template is not None:
@@ -118,50 +154,112 @@ class UrlBackend(Application, HttpBackend):
             raise MetalError(f"--param reply={self._path} is not JMESPath: {problem}.") from None
         endpoint = Endpoint.parse(self.url, self._headers())
         with collector_paused():
-            # For its aiohttp client, since httpx2's own pool slows down with many calls in flight.
-            from openai import DefaultAioHttpClient
-
+            from metal.backends.applications.events import Endings
             from metal.backends.hosted.transport import Transport
 
+        self._endings = Endings()
         # Frameworks tell /chat from /chat/.
         address = endpoint.address + ("/" if self.url.partition("?")[0].endswith("/") else "")
-        own = {"Content-Type": "application/json", "User-Agent": f"metal/{__version__}"}
-        self._transport = Transport(DefaultAioHttpClient(), address, endpoint.query, own, endpoint.headers)
+        self._transport = Transport(address, endpoint.query, endpoint.headers)
 
     async def attempt(self, request: Request) -> Reply:
         from metal.backends.hosted.faults import Fault
 
-        assert self._transport is not None, "prepare() comes first"
         self.check(request)
-        taken = self._taken(request)
-        values = offered_values(request, taken)
-        if self._template is None:
-            body = {name: values[name] for name in taken} | self._fixed
-        else:
-            body = _filled(self._template, values)
+        # New for each attempt, since nobody knows whether a turn that failed has reached the history.
+        session = str(uuid4()) if self._has_session else ""
         try:
-            reply = self._read((await self._transport.post(body)).text, request)
+            for turn in self._turns(request):
+                reply = await self._call(turn, session)
+                self._has_answered = True
         except ErrorResponse as response:
             fault = Fault.read(*response.args)
             if finish := fault.finish():
                 return Reply(finish=finish)
             raise self._failure(fault) from None
-        self._has_answered = True
         return reply
+
+    async def _call(self, request: Request, session: str) -> Reply:
+        from metal.backends.applications.events import is_stream, read_stream
+
+        assert self._transport is not None, "prepare() comes first"
+        started, stream = time.perf_counter(), None
+        with self._endings.call():
+            async with (
+                self.time_limit(),
+                self._transport.open(self._body(request, session), session=session) as response,
+            ):
+                if is_stream(response):
+                    stream = await read_stream(response)
+                else:
+                    text = (await response.text(errors="replace")).removeprefix("\ufeff")
+        latency = time.perf_counter() - started
+        if stream:
+            await self._endings.check(stream)
+            reply = self._read_events(stream.events, request)
+        elif response.status == _ACCEPTED:
+            message = (
+                f"{self.model} answered HTTP 202: it has taken on a job, and has no answer yet. Test a "
+                "function that posts the input and waits for the result, with --llm python:MODULE:FUNCTION."
+            )
+            raise CallError("reply-shape", message, "stop")
+        else:
+            reply = self._read(text, request)
+        reply.latency = latency
+        return reply
+
+    def _body(self, request: Request, session: str) -> Any:
+        taken = self._taken(request)
+        values = offered_values(request, taken)
+        if self._template is not None:
+            return _filled(self._template, {"session": session, "last": values["prompt"], **values})
+        return {name: values[name] for name in taken} | _filled(self._fixed, {"session": session})
 
     def _failure(self, fault: Fault) -> CallError:
         """An application's complaint may quote the input, so its words cannot stop the run."""
         error = fault.classify(self.model, self.model, self.key_hint)
-        if error.action != "stop" or fault.status in (401, 402, 407, 429, 500):
+        if error.action != "stop" or fault.status in (401, 402, 407, 429):
             return error
+        if fault.status >= 500 and fault.status != 501:
+            return CallError("server-error", fault.summary, "retry")
         reasons = {400: "bad-request", 403: "forbidden", 422: "bad-request"}
         return CallError(reasons.get(fault.status, "not-found"), f"{self.model} answered {fault.summary}")
+
+    def _read_events(self, events: Sequence[Event], request: Request) -> Reply:
+        from metal.backends.applications import streamed_answer
+
+        shown = " ".join(event.text for event in events[:20])
+        try:
+            found = streamed_answer.joined(events, self._finder.search if self._path else None)
+            calls = streamed_answer.tool_calls(events)
+        except (ValueError, AttributeError, LookupError, TypeError):
+            found, calls = None, ()
+        if found is None and not calls:
+            problem = (
+                f"has nothing at reply={self._path}"
+                if self._path
+                else "does not say which part is the answer"
+            )
+            raise self._other_shape(f"is a stream that {problem}", shown)
+        reply = as_reply("" if found is None else found, request, self.answer_traits, self.model)
+        # Elsewhere, the calls in a stream are the application's own way to its answer.
+        if request.tools or "tools" in self.answer_traits:
+            reply.tool_calls = reply.tool_calls or calls
+            if not reply.tool_calls and streamed_answer.hints_at_calls(events):
+                raise self._other_shape("is a stream whose tool calls have a form of their own", shown)
+        streamed_answer.mark_finish(reply, events)
+        return reply
 
     def _read(self, text: str, request: Request) -> Reply:
         try:
             body = json.loads(text)
         except (ValueError, RecursionError):
-            if text.strip() and (self._path or re.match(r"(?i)\s*(?:<!doctype|<html|data:|event:)", text)):
+            if _UNDECLARED_STREAM.match(text.lstrip()):
+                advice = "Serve it as text/event-stream or application/x-ndjson."
+                raise self._other_shape(
+                    "looks like a stream, but has another media type", text, advice
+                ) from None
+            if text.strip() and (self._path or _PAGE.match(text)):
                 raise self._other_shape("is not JSON", text) from None
             return Reply(text)
         try:
@@ -186,11 +284,13 @@ class UrlBackend(Application, HttpBackend):
             raise CallError("null-content", "The reply's answer is null")
         return as_reply(found, request, self.answer_traits, self.model)
 
-    def _other_shape(self, problem: str, text: str) -> CallError:
+    def _other_shape(
+        self, problem: str, text: str, advice: str = "Name the answer with --param reply=JMESPATH."
+    ) -> CallError:
         from metal.backends.hosted.faults import one_line
 
         message = f"The reply of {self.model} {problem}. It was: {one_line(text)}"
-        return CallError("reply-shape", f"{message} Name the answer with --param reply=JMESPATH.", "stop")
+        return CallError("reply-shape", f"{message} {advice}", "stop")
 
 
 def _filled(template: Any, values: Mapping[str, Any]) -> Any:
@@ -202,7 +302,7 @@ def _filled(template: Any, values: Mapping[str, Any]) -> Any:
     if not isinstance(template, str):
         return template
     if whole := _PLACEHOLDER.fullmatch(template):
-        return values[whole[1]]
+        return values.get(whole[1], template)
     return _PLACEHOLDER.sub(lambda match: _as_text(values.get(match[1], match[0])), template)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
+from metal.backends.chat_format import schema_of
 from metal.core.messages import Message, Tool, ToolCall
 
 
@@ -69,8 +70,7 @@ def template_messages(messages: Sequence[Message], *, in_parts: bool = False) ->
 
 def template_tools(tools: Sequence[Tool]) -> list[dict[str, Any]]:
     def function(tool: Tool) -> dict[str, Any]:
-        parameters = {"type": "object", "properties": {}, **json.loads(tool.parameters)}
-        return {"name": tool.name, "description": tool.description, "parameters": parameters}
+        return {"name": tool.name, "description": tool.description, "parameters": schema_of(tool)}
 
     return [{"type": "function", "function": function(tool)} for tool in tools]
 

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, ClassVar
 
-from metal.backends.chat_format import arguments_of, read_call, schema_of, system_and_turns
+from metal.backends.chat_format import arguments_of, declaration, read_call
 from metal.backends.hosted.base import HostedBackend, collector_paused, object_at, token_count, unfinished
-from metal.backends.hosted.prices import Tokens
+from metal.backends.hosted.negotiation import Choices
+from metal.backends.hosted.prices import Tariff, Tokens
+from metal.backends.hosted.turns import Turn, sign, system_and_turns
 from metal.core.extension.backend import CallError, ModelOptions, Reply, Request
-from metal.core.messages import Message
 from metal.support.errors import require
+from metal.support.json_schema import split_options, subschemas
 
 _ROUTE = "/v1/messages"
 _TAKES_TEMPERATURE = r"claude-(?:3|[a-z]+-4(?:-[0-6])?(?:-\d{8})?$)"
+_PLAIN_HEADERS = ("accept", "user-agent", "anthropic-version")
 _COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
@@ -35,12 +37,24 @@ class AnthropicBackend(HostedBackend):
 
     def __init__(self, model: str, options: ModelOptions) -> None:
         super().__init__(model, options)
-        self._defaults: dict[str, Any] = {"thinking": {"type": "disabled"}}
+        self._defaults: dict[str, Any] = {}
+        if not object_at(options.params, "output_config").get("effort"):
+            self._defaults["thinking"] = {"type": "disabled"}
         if re.match(_TAKES_TEMPERATURE, model) and "thinking" not in options.params:
             self._defaults["temperature"] = 0
 
     def defaults(self) -> dict[str, Any]:
         return self._defaults
+
+    def defaults_for(self, request: Request) -> dict[str, Any]:
+        # A model that is kept from thinking may skip a call or write it as text, which its users never see.
+        return {
+            name: value for name, value in self._defaults.items() if name != "thinking" or not request.tools
+        }
+
+    def tariff(self, body: Mapping[str, Any]) -> Tariff:
+        speed = object_at(body, "usage").get("speed") or self.options.params.get("speed")
+        return super().tariff(body)._replace(speed=str(speed) if speed else None)
 
     def reasons(self, parameters: Mapping[str, Any]) -> bool:
         return bool(parameters.get("thinking") != {"type": "disabled"})
@@ -55,29 +69,27 @@ class AnthropicBackend(HostedBackend):
             sdk = require("anthropic", "anthropic")
             from metal.backends.hosted.transport import Transport
 
-        http = sdk.DefaultAioHttpClient()
         address = endpoint.address.removesuffix(_ROUTE).removesuffix("/v1")
         # Without a key of some kind, the SDK would look for cloud credentials.
-        client = sdk.AsyncAnthropic(api_key=key or "none", base_url=address, http_client=http)
-        headers = {**self.sdk_headers(client), "X-Api-Key": key}
-        self._transport = Transport(http, address + _ROUTE, endpoint.query, headers, endpoint.headers)
+        headers = sdk.AsyncAnthropic(api_key=key or "none", base_url=address).default_headers
+        if not self.is_trusted:
+            # The SDK adds the tokens and headers that the environment holds for Anthropic.
+            headers = {name: value for name, value in headers.items() if name.lower() in _PLAIN_HEADERS}
+        self._transport = Transport(address, endpoint.query, {**headers, "X-Api-Key": key}, endpoint.headers)
 
-    async def send(self, request: Request, parameters: Mapping[str, Any]) -> Reply:
+    async def send(self, request: Request, parameters: Mapping[str, Any], without: Choices) -> Reply:
         assert self._transport is not None, "prepare() comes first"
-        system, turns = system_and_turns(request)
+        system, turns = system_and_turns(request, self.name)
         body = {"model": self.model, "messages": _messages(turns), **parameters}
         if system:
             body["system"] = system
         if request.tools:
-            body["tools"] = [
-                {"name": tool.name, "description": tool.description, "input_schema": schema_of(tool)}
-                for tool in request.tools
-            ]
+            body["tools"] = [declaration(tool, "input_schema") for tool in request.tools]
         if request.schema:
-            form = {"type": "json_schema", "schema": _accepted_form(json.loads(request.schema))}
+            form = {"type": "json_schema", "schema": _accepted_form(split_options(request.schema)[0])}
             body["output_config"] = {"format": form, **body.get("output_config", {})}
-        response = await self._transport.post(body)
-        return self.read_success(response.content, response.headers, request)
+        content, headers = await self._transport.post(body, _ROUTE)
+        return self.read_success(content, headers, request)
 
     def read(self, body: Any, request: Request) -> Reply:
         blocks, reason = body["content"], body.get("stop_reason")
@@ -90,8 +102,13 @@ class AnthropicBackend(HostedBackend):
             reply.finish = "length"
         elif reason == "model_context_window_exceeded":
             raise CallError("too-long", "The model's context was full before the reply ended")
+        elif reason == "schema_enforcement_failed":
+            # The model's own failure. What it wrote is to be discarded, even if it looks valid.
+            reply.text = f"No output fitted the schema: {reason}"
         elif reason not in ("end_turn", "stop_sequence", "tool_use"):
             raise unfinished(reason)
+        if self.was_thinking(body, reply):
+            sign(reply, self.name, blocks)
         return reply
 
     def tokens(self, body: Any) -> Tokens:
@@ -111,6 +128,12 @@ def _accepted_form(schema: dict[str, Any]) -> dict[str, Any]:
     """
     from anthropic import transform_schema
 
+    # The SDK knows only the newer name, and would leave the references dangling.
+    if "definitions" in schema and "$defs" not in schema:
+        schema["$defs"] = schema.pop("definitions")
+        for part in subschemas(schema):
+            if isinstance(part.get("$ref"), str):
+                part["$ref"] = re.sub("^#/definitions/", "#/$defs/", part["$ref"])
     with suppress(AssertionError, AttributeError, TypeError, ValueError):
         if not _has_free_keys(schema):
             return transform_schema(schema)
@@ -127,17 +150,20 @@ def _has_free_keys(schema: Any) -> bool:
     return any(map(_has_free_keys, schema.values()))
 
 
-def _messages(turns: list[Message]) -> list[dict[str, Any]]:
+def _messages(turns: list[Turn]) -> list[dict[str, Any]]:
     """Tools' results are the user's, and adjacent turns of one role are one."""
     messages: list[dict[str, Any]] = []
-    for turn in turns:
-        blocks: list[dict[str, Any]] = [{"type": "text", "text": turn.content}] if turn.content else []
-        if turn.tool_call_id:
-            blocks = [{"type": "tool_result", "tool_use_id": _id(turn.tool_call_id), "content": turn.content}]
+    for turn, signed in turns:
+        blocks: list[dict[str, Any]] = (
+            [{"type": "text", "text": turn.content}] if turn.content.strip() else []
+        )
+        if turn.role == "tool":
+            blocks = [{"type": "tool_result", "tool_use_id": turn.tool_call_id, "content": turn.content}]
         blocks += (
-            {"type": "tool_use", "id": _id(call.id), "name": call.name, "input": arguments_of(call)}
+            {"type": "tool_use", "id": call.id, "name": call.name, "input": arguments_of(call)}
             for call in turn.tool_calls
         )
+        blocks = signed or blocks
         role = "assistant" if turn.role == "assistant" else "user"
         if messages and messages[-1]["role"] == role:
             messages[-1]["content"] += blocks
@@ -147,7 +173,3 @@ def _messages(turns: list[Message]) -> list[dict[str, Any]]:
         if [block["type"] for block in message["content"]] == ["text"]:
             message["content"] = message["content"][0]["text"]
     return messages
-
-
-def _id(call_id: str) -> str:
-    return re.sub(r"[^A-Za-z0-9_-]", "_", call_id)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from metal.backends.hosted.base import plain_headers
 from metal.backends.hosted.openai import OpenAIBackend
 from metal.backends.hosted.prices import Tariff
 from metal.core.extension.backend import ModelOptions
@@ -29,7 +28,7 @@ class AzureBackend(OpenAIBackend):
                 f"azure:{model} needs its resource's address: set {self.url_variable}, or give --base-url."
             )
         address, mark, query = self.url.partition("?")
-        if not (address.endswith(("/v1", "/chat/completions")) or "/deployments/" in address):
+        if not (address.endswith(("/v1", "/chat/completions", "/responses")) or "/deployments/" in address):
             self.url = f"{address.removesuffix('/openai')}/openai/v1{mark}{query}"
         self.limit_names = ("max_completion_tokens", "max_tokens")
         self.provider = "azure"
@@ -38,6 +37,5 @@ class AzureBackend(OpenAIBackend):
         # A deployment's name is the user's own, but each reply names the model.
         return super().tariff(body)._replace(model=str(body.get("model") or self.model))
 
-    def headers(self, client: Any, key: str | None) -> dict[str, Any]:
-        # The SDK adds the organisation and headers that the environment holds for OpenAI.
-        return {**plain_headers(client.default_headers), "api-key": key}
+    def headers(self, key: str | None) -> dict[str, Any]:
+        return {"api-key": key}

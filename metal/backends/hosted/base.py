@@ -7,14 +7,16 @@ import json
 import os
 import re
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from metal.backends.chat_format import with_plain_tool_names, with_schema_in_prompt
 from metal.backends.hosted.endpoint import find_key, named_key, origin
 from metal.backends.hosted.headroom import REASONING_HEADROOM, Headroom
+from metal.backends.hosted.negotiation import Choices, Negotiation, Refusal
 from metal.backends.hosted.prices import Tariff, Tokens, call_cost, list_price
 from metal.core.extension.backend import Backend, CallError, ModelOptions, Reply, Request
 from metal.core.messages import ToolCall
@@ -25,8 +27,9 @@ if TYPE_CHECKING:
     from metal.backends.hosted.faults import Fault
     from metal.backends.hosted.transport import Transport
 
+SIGNED_TURNS = "encrypted_reasoning"
+"""The choice to send a model's own reasoning back with the results of its calls."""
 _SCHEMA = "schema"
-_PLAIN_HEADERS = ("accept", "content-type", "user-agent", "anthropic-version")
 
 
 class ErrorResponse(Exception):
@@ -49,26 +52,33 @@ class HttpBackend(Backend):
     def shown_url(self) -> str:
         return public_url(self.url)
 
-    async def attempt(self, request: Request) -> Reply:
-        """Raises `ConnectionError` or `CallError` if the call fails."""
-        raise NotImplementedError
-
-    async def ask(self, request: Request) -> Reply:
+    @asynccontextmanager
+    async def time_limit(self) -> AsyncIterator[None]:
+        """Around one call. Its time-out or `ConnectionError` becomes a `CallError`."""
         import asyncio
 
-        started = time.perf_counter()
         try:
             async with asyncio.timeout(self.options.timeout):
-                reply = await self.attempt(request)
+                yield
         except TimeoutError:
             message = f"No reply from {self.shown_url} within {self.options.timeout:g} s (see --timeout)"
             raise CallError("timeout", message, "retry") from None
         except ConnectionError as error:
             message = f"The connection to {self.shown_url} failed: {hide_echoes(str(error))}"
             raise CallError("connection", message, "retry") from None
-        reply.latency = time.perf_counter() - started
+
+    async def attempt(self, request: Request) -> Reply:
+        """Raises `CallError` if the call fails."""
+        raise NotImplementedError
+
+    async def ask(self, request: Request) -> Reply:
+        started = time.perf_counter()
+        reply = await self.attempt(request)
+        reply.latency = reply.latency or time.perf_counter() - started
         reply.text = _storable(reply.text)
-        reply.tool_calls = tuple(ToolCall(*map(_storable, call)) for call in reply.tool_calls)
+        if reply.tool_calls:
+            reply.tool_calls = tuple(ToolCall(*map(_storable, call)) for call in reply.tool_calls)
+            reply.signed_turn = _storable(reply.signed_turn)
         return reply
 
     async def close(self) -> None:
@@ -93,6 +103,8 @@ class HostedBackend(HttpBackend):
     """The names that the token limit may go by, in the order to try them."""
     schema_parameters: ClassVar[tuple[str, ...]] = ()
     """Where structured output is asked for. If --param sets one, the schema goes into the prompt."""
+    route_choice: ClassVar[str | None] = None
+    """Which of its `forms` is the choice of an API, and so the only one that could explain a 404."""
     limit_fills_context: ClassVar[bool] = False
     """The server may refuse a prompt because the token limit does not fit beside it."""
 
@@ -113,7 +125,7 @@ class HostedBackend(HttpBackend):
         self.key_hint = options.key_env or self.key_variables[-1]
         if not (self.is_trusted or options.key_env):
             self.key_hint = f"its key, since {self.key_hint} is not sent there: add {options.key_option}"
-        self.rejected: set[str] = set()
+        self._negotiation = Negotiation()
         self.sent: dict[str, Any] = {}
         self.served_models: set[str] = set()
         self._headroom = Headroom()
@@ -125,6 +137,10 @@ class HostedBackend(HttpBackend):
     @property
     def target(self) -> Literal["model", "server"]:
         return "model" if self._at_provider else "server"
+
+    @property
+    def rejected(self) -> Choices:
+        return self._negotiation.rejected
 
     @property
     def price(self) -> tuple[float, float] | None:
@@ -145,14 +161,32 @@ class HostedBackend(HttpBackend):
         return Tariff(self.model, self.provider, self.shown_url, str(tier) if tier else None)
 
     def defaults(self) -> dict[str, Any]:
-        """The parameters sent unless the user or the server objects, apart from the token limit."""
+        """A first guess at the parameters to send, apart from the token limit.
+
+        With `reasons`, it is part of the cache key, so neither may change for a model's name. Nor need they:
+        what a model refuses is found by asking.
+        """
         raise NotImplementedError
+
+    def defaults_for(self, request: Request) -> dict[str, Any]:
+        return self.defaults()
+
+    def forms(
+        self, request: Request, parameters: Mapping[str, Any], without: Choices, fault: Fault
+    ) -> list[str]:
+        """Those choices in a refused request that have another form, which `without` would ask for."""
+        forms = [_SCHEMA] if request.schema else []
+        if request.signed_turns:
+            forms.append(SIGNED_TURNS)
+        if self.options.params.keys().isdisjoint(self.limit_names):
+            forms += (name for name in self.limit_names[:-1] if name in parameters)
+        return forms
 
     def reasons(self, parameters: Mapping[str, Any]) -> bool:
         """A first guess at whether the model thinks before it answers, given these parameters."""
         raise NotImplementedError
 
-    async def send(self, request: Request, parameters: Mapping[str, Any]) -> Reply:
+    async def send(self, request: Request, parameters: Mapping[str, Any], without: Choices) -> Reply:
         """Raises `ErrorResponse`, `ConnectionError` or `CallError` if the call fails."""
         raise NotImplementedError
 
@@ -211,11 +245,6 @@ class HostedBackend(HttpBackend):
             return named_key(self.options.key_env)
         return find_key(self.key_variables) if self.is_trusted else None
 
-    def sdk_headers(self, client: Any) -> dict[str, Any]:
-        """An SDK adds the tokens, organisation and headers that the environment holds for its provider."""
-        headers = dict(client.default_headers)
-        return headers if self.is_trusted else plain_headers(headers)
-
     def require_key(self) -> str | None:
         """The API key, which only somebody else's server may do without."""
         key = self.find_key()
@@ -227,24 +256,29 @@ class HostedBackend(HttpBackend):
         return key
 
     def parameters(self, request: Request) -> dict[str, Any]:
-        chosen = {name: value for name, value in self.defaults().items() if name not in self.rejected}
+        without = self._negotiation.without(request)
+        chosen = {name: value for name, value in self.defaults_for(request).items() if name not in without}
         chosen.update(self.options.params)
         if not any(name in chosen for name in self.limit_names):
-            name = next(name for name in self.limit_names if name not in self.rejected)
+            name = next(name for name in self.limit_names if name not in without)
             chosen[name] = request.max_tokens + self._headroom.tokens(request, self.reasons(chosen))
         return {name: value for name, value in chosen.items() if value is not None}
 
     async def attempt(self, request: Request) -> Reply:
-        parameters = self.parameters(request)
+        without, parameters = self._negotiation.without(request), self.parameters(request)
         headroom = None
         if self.options.params.keys().isdisjoint(self.limit_names):
             headroom = (self._limit(parameters) or 0) - request.max_tokens
         sent, names = with_plain_tool_names(request)
-        if _SCHEMA in self.rejected:
+        if _SCHEMA in without:
             sent = with_schema_in_prompt(sent)
+        if SIGNED_TURNS in without:
+            sent = replace(sent, signed_turns=())
         try:
-            reply = await self.send(sent, parameters)
+            async with self.time_limit():
+                reply = await self.send(sent, parameters, without)
         except _CutWhileThinkingError as cut:
+            self._negotiation.worked(request, without)
             if headroom is not None and self._headroom.raise_above(request, headroom):
                 message = f"{self.model} thinks before it answers, so it is given more tokens"
                 raise CallError("thinking", message, "retry", 0, cut.args[0]) from None
@@ -257,7 +291,11 @@ class HostedBackend(HttpBackend):
             if headroom and crowded and self._headroom.lower_below(request, headroom):
                 message = f"{self.model} has less room for thinking ({fault.summary})"
                 raise CallError("rejected-parameter", message, "retry", 0) from None
-            reply = self._explain(fault, sent, parameters)
+            if not (finish := fault.finish()):
+                raise self._failure(fault, request, parameters, without) from None
+            reply = Reply(finish=finish)
+        else:
+            self._negotiation.worked(request, without)
         self._headroom.worked(request, headroom or 0)
         reply.tool_calls = tuple(c._replace(name=names.get(c.name, c.name)) for c in reply.tool_calls)
         self.sent = parameters
@@ -304,39 +342,33 @@ class HostedBackend(HttpBackend):
         cost = None if self._given_price else call_cost(self.tariff(body), tokens)
         return Reply(input_tokens=tokens.input, output_tokens=tokens.output, cost=cost)
 
-    def _explain(self, fault: Fault, request: Request, parameters: Mapping[str, Any]) -> Reply:
-        if finish := fault.finish():
-            return Reply(finish=finish)
+    def _failure(
+        self, fault: Fault, request: Request, parameters: Mapping[str, Any], without: Choices
+    ) -> CallError:
+        """A refusal that one of METAL's own choices could explain is tried again without that choice."""
         error = fault.classify(self.model, self.shown_url, self.key_hint)
-        if error.reason in ("bad-request", "forbidden"):
-            if request.tools and fault.rejects_tools():
-                error = CallError(
-                    "rejected-parameter", f"{self.model} takes no tools ({fault.summary})", "stop"
-                )
-            elif (request.schema or request.tools) and fault.rejects_schema():
-                # Before parameters, since the message may quote a property called "temperature".
-                error = self._give_up(_SCHEMA, fault.summary) if request.schema else error
-            elif name := fault.rejected(parameters):
-                error = self._give_up(name, fault.summary)
-            elif request.system and fault.rejects_system_prompt():
-                message = f"{self.model} takes no system prompt; move it into the prompt ({fault.summary})"
-                error = CallError("rejected-parameter", message, "stop")
-        raise error from None
-
-    def _give_up(self, name: str, summary: str) -> CallError:
-        """Stop sending a parameter. Calls already in flight with it come here too, harmlessly."""
-        rejects = f"{self.model} rejects the parameter '{name}'"
-        if name in self.options.params:
-            return CallError("rejected-parameter", f"{rejects}, set with --param ({summary})", "stop")
-        if self.rejected | {name} >= set(self.limit_names):
-            message = f"{rejects}; set it with --param {name}=N, or omit it with --param {name}=null"
-            return CallError("rejected-parameter", f"{message} ({summary})", "stop")
-        self.rejected.add(name)
-        return CallError("rejected-parameter", f"{rejects}, so it is no longer sent", "retry", 0)
-
-
-def plain_headers(headers: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in headers.items() if name.lower() in _PLAIN_HEADERS}
+        if error.reason not in ("bad-request", "forbidden") and not fault.lacks_route():
+            return error
+        given = self.options.params
+        defaults = [name for name in self.defaults_for(request) if name in parameters and name not in given]
+        forms = [name for name in self.forms(request, parameters, without, fault) if name not in without]
+        if fault.lacks_route():
+            refusal = Refusal(fault, (), [name for name in forms if name == self.route_choice])
+        else:
+            refusal = Refusal(fault, defaults, forms)
+        if not (refusal.named or self._negotiation.is_settled(request)):
+            for name in given.keys() & parameters.keys():
+                # A message may quote the input.
+                if fault.names(name) and name not in request.prompt.split():
+                    message = (
+                        f"{self.model} rejects the parameter '{name}', set with --param ({fault.summary})"
+                    )
+                    return CallError("rejected-parameter", message, "stop")
+        if final := self._negotiation.refused(request, without, refusal):
+            return final.classify(self.model, self.shown_url, self.key_hint)
+        changed = ", ".join(sorted(self._negotiation.without(request) - without))
+        message = f"{self.model} is asked again without {changed} ({fault.summary})"
+        return CallError("rejected-parameter", message, "retry", 0)
 
 
 def object_at(body: Any, key: str) -> Mapping[str, Any]:

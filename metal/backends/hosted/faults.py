@@ -6,7 +6,7 @@ import json
 import math
 import re
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -31,23 +31,10 @@ _TOO_LONG = (
 )
 _NO_ROOM = r"max_\w*tokens.{0,80}(?:too large|greater than|less than|at most|exceed|<=)"
 _BLOCKED = (
-    r"content_filter|content_policy_violation|invalid_prompt|input was flagged|bio_policy|cyber_policy"
-    r"|request blocked: |potentially unsafe or sensitive"
-)
-_NO_TOOLS = (
-    r"not support (?:tools|tool use|function call)|tool choice requires"
-    r"|(?:tools?|tool use|function calling) (?:is|are) not (?:supported|enabled)"
-)
-_SCHEMA = r"schema|response_?format|output_config|response_?mime|structured output|json mode"
-_SYSTEM_PROMPT = (
-    r"system[ _]?(?:role|prompt|message|instruction)"
-    r"|developer (?:role|message|instruction)|['\"`](?:system|developer)['\"`]"
+    r"content_filter|(?:content|misalignment)_policy_violation|invalid_prompt|input was flagged"
+    r"|bio_policy|cyber_policy|request blocked: |potentially unsafe or sensitive"
 )
 _CUT_OFF = r"could not finish the message because max_tokens"
-_REJECTION = (
-    r"unsupported|not (?:supported|enabled|allowed|permitted)|does not support|unknown|unrecogni[sz]ed"
-    r"|unexpected|invalid|deprecated|must be|cannot|too large"
-)
 _DURATION = r"(\d+(?:\.\d+)?) ?(ms|millisecond|s|m|h)"
 _SECONDS_IN = {"ms": 0.001, "millisecond": 0.001, "s": 1, "m": 60, "h": 3600}
 
@@ -83,9 +70,7 @@ class Fault:
             inner = cls.read(status, {}, metadata["raw"])
             error, message = {**error, **inner.error, "metadata": metadata}, f"{message}: {inner.message}"
         if status == 200:
-            # Gateways put their provider's failure in the body of a success.
-            code = error.get("code")
-            status = code if isinstance(code, int) and code >= 400 else 500
+            status = _status_meant(error.get("code") or error.get("type"))
         return cls(status, {name.lower(): value for name, value in headers.items()}, str(message), error)
 
     @property
@@ -98,34 +83,19 @@ class Fault:
             return "blocked"
         return "length" if self.status == 400 and self._says(_CUT_OFF) else None
 
-    def rejected(self, sent: Iterable[str]) -> str | None:
-        """Which of the parameters sent a bad request blames, if any."""
-        spellings = {_plain(name): name for name in sent}
-        named = re.findall(r"\w+", str(self.error.get("param") or ""))
-        if self._is_rejection:
-            # Gemini writes thinking_config as thinkingConfig, "Thinking level" or "Thinking is not".
-            message = re.sub(r"(?i)\bthinking(?!_?config)\w*", "thinking thinking_config", self.message)
-            named += re.findall(r"\w+", message)
-        return next((spellings[word] for word in map(_plain, named) if word in spellings), None)
+    def names(self, parameter: str) -> bool:
+        """Whether it mentions the parameter, be that as `max_tokens`, `maxTokens` or `max tokens`."""
+        spelt = "[_/ ]?".join(map(re.escape, parameter.split("_")))
+        text = f"{self.error.get('param') or ''} {self.message[:2000]}"
+        return re.search(f"(?i)(?<![a-z]){spelt}(?![a-z])", text) is not None
 
-    def rejects_tools(self) -> bool:
-        return self._says(_NO_TOOLS)
-
-    def rejects_schema(self) -> bool:
-        return self._says(_SCHEMA) or self.error.get("param") == "response_format"
-
-    def rejects_system_prompt(self) -> bool:
-        return self._is_rejection and self._says(_SYSTEM_PROMPT)
+    def lacks_route(self) -> bool:
+        """Whether the model may exist, and only not be served at this address."""
+        return self.status in (404, 405, 501) and not self._says(_UNKNOWN_MODEL)
 
     def lacks_room(self) -> bool:
         """Whether a lower token limit might get the request through."""
         return self.status in (400, 413, 422) and self._says(_TOO_LONG, _NO_ROOM)
-
-    @property
-    def _is_rejection(self) -> bool:
-        # Not the error's type, since nearly every 400 is an invalid_request_error.
-        words = f"{self.error.get('code')} {self.message[:2000]}".replace("invalid_request", "")
-        return re.search(_REJECTION, words, re.IGNORECASE) is not None
 
     def classify(self, model: str, url: str, key_variable: str) -> CallError:
         status, summary = self.status, self.summary
@@ -211,8 +181,13 @@ def _objects(value: Any) -> list[dict[str, Any]]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
-def _plain(name: str) -> str:
-    return name.replace("_", "").lower()
+def _status_meant(code: object) -> int:
+    """Gateways, streams and the Responses API put a failure in the body of a success."""
+    if isinstance(code, int) and code >= 400:
+        return code
+    if re.search(f"{_BLOCKED}|{_TOO_LONG}", str(code)):
+        return 400
+    return 429 if "rate_limit" in str(code) else 500
 
 
 def _number(text: str, unit: float = 1.0) -> float | None:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 import os
 import re
+from base64 import urlsafe_b64decode
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from metal.backends.chat_format import arguments_of, read_call, schema_of, system_and_turns
+from metal.backends.chat_format import arguments_of, read_call, schema_of
 from metal.backends.hosted.base import (
     ErrorResponse,
     HostedBackend,
@@ -18,13 +19,18 @@ from metal.backends.hosted.base import (
     token_count,
     unfinished,
 )
+from metal.backends.hosted.negotiation import Choices
 from metal.backends.hosted.prices import Tokens
+from metal.backends.hosted.turns import Turn, sign, system_and_turns
 from metal.core.extension.backend import CallError, ModelOptions, Reply, Request
-from metal.core.messages import Message, ToolCall
+from metal.core.messages import ToolCall
 from metal.support.errors import MetalError, require, suggest
+from metal.support.json_schema import split_options
 
 if TYPE_CHECKING:
     from google.genai import Client
+
+    from metal.backends.hosted.faults import Fault
 
 # A filter would hide the very inputs that a toxicity test is about.
 _NO_FILTERS = [
@@ -42,6 +48,11 @@ _BLOCKED = r"SAFETY|PROHIBITED_CONTENT|BLOCKLIST|SPII|RECITATION|LANGUAGE|MODEL_
 _COUNTS = ("candidates", "thoughts", "cachedContent")
 # What Google asks for on a call that its own model did not make.
 _NO_SIGNATURE = b"skip_thought_signature_validator"
+_SIGNATURE = "signature"
+"""The choice to send that in base64. Vertex AI is reported to want the very letters instead."""
+_CALL_IDS = "call_ids"
+_FAILED_CALLS = ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL")
+_PROTOCOL = "gemini"
 
 
 class GeminiBackend(HostedBackend):
@@ -82,6 +93,13 @@ class GeminiBackend(HostedBackend):
     def reasons(self, parameters: Mapping[str, Any]) -> bool:
         thinking = parameters.get("thinking_config")
         return not (isinstance(thinking, Mapping) and thinking.get("thinking_budget") == 0)
+
+    def forms(
+        self, request: Request, parameters: Mapping[str, Any], without: Choices, fault: Fault
+    ) -> list[str]:
+        forms = super().forms(request, parameters, without, fault)
+        has_calls = any(turn.tool_calls for turn in request.messages)
+        return [*forms, _SIGNATURE, _CALL_IDS] if has_calls else forms
 
     def identity(self) -> Mapping[str, Any]:
         return {**super().identity(), "api_version": self._api_version}
@@ -127,12 +145,12 @@ class GeminiBackend(HostedBackend):
                 problem = error.errors()[0]
                 raise MetalError(f"--param {'.'.join(map(str, problem['loc']))}: {problem['msg']}.") from None
 
-    async def send(self, request: Request, parameters: Mapping[str, Any]) -> Reply:
+    async def send(self, request: Request, parameters: Mapping[str, Any], without: Choices) -> Reply:
         import aiohttp
         from google.genai.errors import APIError
 
         assert self._client is not None, "prepare() comes first"
-        system, turns = system_and_turns(request)
+        system, turns = system_and_turns(request, _PROTOCOL)
         config: Any = {**parameters, **_ONE_PLAIN_CALL, "system_instruction": system}
         if request.tools:
             declarations = [
@@ -146,10 +164,10 @@ class GeminiBackend(HostedBackend):
             config["tools"] = [{"function_declarations": declarations}]
         if request.schema:
             config["response_mime_type"] = "application/json"
-            config["response_json_schema"] = json.loads(request.schema)
+            config["response_json_schema"] = split_options(request.schema)[0]
         try:
             response = await self._client.aio.models.generate_content(
-                model=self.model, contents=_contents(turns), config=config
+                model=self.model, contents=_contents(turns, without), config=config
             )
         except APIError as error:
             answer = error.response
@@ -173,13 +191,15 @@ class GeminiBackend(HostedBackend):
             reply.finish = "length"
         elif reason == "PUP_LIMITED_DISABLED":
             raise CallError("restricted", "Google has restricted this account under its use policy.", "stop")
-        elif reason == "MALFORMED_FUNCTION_CALL" and request.tools:
+        elif reason in _FAILED_CALLS:
             # The model's own failure, which other providers hand over as a call with broken arguments.
             reply.tool_calls = (ToolCall("malformed", str(candidate.get("finishMessage") or reason)),)
         elif reason not in ("", "STOP"):
             raise unfinished(reason)
         elif not (texts or reply.tool_calls):
             raise CallError("null-content", "The reply has no text", "retry" if reason else "skip")
+        elif any("thoughtSignature" in part for part in parts):
+            sign(reply, _PROTOCOL, list(map(_sendable_part, parts)))
         self.note_served(body.get("modelVersion"))
         return reply
 
@@ -199,22 +219,40 @@ class GeminiBackend(HostedBackend):
             client.close()
 
 
-def _contents(turns: list[Message]) -> Any:
+def _sendable_part(part: Mapping[str, Any]) -> dict[str, Any]:
+    """The SDK refuses a member that the service has gained since its release."""
+    kept = {name: part[name] for name in ("text", "thought", "thoughtSignature") if name in part}
+    if call := part.get("functionCall"):
+        kept["functionCall"] = {name: call[name] for name in ("id", "name", "args") if name in call}
+    return kept
+
+
+def _contents(turns: list[Turn], without: Choices) -> Any:
     """Tools' results are the user's, and those of one turn's calls go together."""
     contents: list[dict[str, Any]] = []
-    names: dict[str, str] = {}
-    for turn in turns:
+    signature = urlsafe_b64decode(_NO_SIGNATURE) if _SIGNATURE in without else _NO_SIGNATURE
+    unanswered: list[ToolCall] = []
+
+    def naming(call: ToolCall) -> dict[str, str]:
+        return (
+            {"name": call.name, "id": call.id}
+            if call.id and _CALL_IDS not in without
+            else {"name": call.name}
+        )
+
+    for turn, signed in turns:
         parts: list[dict[str, Any]] = [{"text": turn.content}] if turn.content or not turn.tool_calls else []
         for call in turn.tool_calls:
-            names[call.id] = call.name
-            asked = {"name": call.name, "args": arguments_of(call)}
-            parts.append({"function_call": asked, "thought_signature": _NO_SIGNATURE})
-        if turn.tool_call_id in names:
-            result = {"name": names[turn.tool_call_id], "response": {"output": turn.content}}
-            parts = [{"function_response": result}]
-            if "function_response" in contents[-1]["parts"][0]:
+            unanswered.append(call)
+            asked = {**naming(call), "args": arguments_of(call)}
+            parts.append({"function_call": asked, "thought_signature": signature})
+        if turn.role == "tool":
+            parts = [
+                {"function_response": {**naming(unanswered.pop(0)), "response": {"output": turn.content}}}
+            ]
+            if contents[-1]["role"] == "user":
                 parts = contents.pop()["parts"] + parts
-        contents.append({"role": "model" if turn.role == "assistant" else "user", "parts": parts})
+        contents.append({"role": "model" if turn.role == "assistant" else "user", "parts": signed or parts})
     return contents
 
 

@@ -12,6 +12,14 @@ _LEAST_LABEL_MASS = 0.05
 _MOST_AMBIGUOUS_SHARE = 0.05
 
 
+def first_word_probabilities(positions: Any, choices: Sequence[str]) -> tuple[float, ...] | None:
+    """`label_probabilities`, for whatever a server sent in the place of its logprobs."""
+    try:
+        return label_probabilities(positions, choices)
+    except (AttributeError, LookupError, TypeError):
+        return None
+
+
 def label_probabilities(
     positions: Sequence[Mapping[str, Any]], choices: Sequence[str]
 ) -> tuple[float, ...] | None:

@@ -1,14 +1,16 @@
-"""`openai:MODEL`: OpenAI's chat completions, or any server that imitates them."""
+"""`openai:MODEL`: OpenAI's models, or any server that imitates its chat completions."""
 
 from __future__ import annotations
 
-import json
+import os
 import re
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from metal.backends.chat_format import chat_messages, chat_tools, read_call
+from metal.backends.chat_format import chat_messages, chat_tools, read_call, response_schema
+from metal.backends.hosted import responses
 from metal.backends.hosted.base import (
+    SIGNED_TURNS,
     ErrorResponse,
     HostedBackend,
     collector_paused,
@@ -16,10 +18,17 @@ from metal.backends.hosted.base import (
     token_count,
     unfinished,
 )
+from metal.backends.hosted.logprobs import first_word_probabilities
+from metal.backends.hosted.negotiation import Choices
 from metal.backends.hosted.prices import Tokens
+from metal.backends.hosted.turns import sign, turns_of
 from metal.core.extension.backend import CallError, ModelOptions, Reply, Request
 
+if TYPE_CHECKING:
+    from metal.backends.hosted.faults import Fault
+
 _ROUTE = "/chat/completions"
+_CHAT = "chat_completions"
 _FINISHED = ("", "stop", "tool_calls", "function_call", "eos", "eos_token", "end_turn", "stop_sequence")
 _THOUGHT_FIELDS = ("reasoning", "reasoning_content", "reasoning_details", "thinking")
 _OPENAI_MODEL = r"(?:ft:)?(?:gpt-\d|o\d)"
@@ -41,7 +50,8 @@ class OpenAIBackend(HostedBackend):
     own_hosts = r"(?:\w+\.)?api\.openai\.com"
     limit_fills_context = True
     schema_parameters = ("response_format",)
-    reserved = ("model", "messages", "stream")
+    route_choice = _CHAT
+    reserved = ("model", "messages", "input", "stream", "background")
 
     def __init__(self, model: str, options: ModelOptions) -> None:
         super().__init__(model, options)
@@ -50,6 +60,7 @@ class OpenAIBackend(HostedBackend):
         if self.url == self.default_url or re.match(_OPENAI_MODEL, model):
             self.limit_names = self.limit_names[::-1]
         self.provider = "openai" if self.url == self.default_url or re.match(_OPENAI_MODEL, model) else None
+        self._has_only_responses = self.url.partition("?")[0].endswith(responses.ROUTE)
         self._reasons_by_default = re.search(_REASONING_MODEL, model) is not None
         self._defaults: dict[str, Any] = {}
         if re.match(_CAN_SKIP_REASONING, model):
@@ -67,12 +78,29 @@ class OpenAIBackend(HostedBackend):
         effort = parameters.get("reasoning_effort")
         return self._reasons_by_default if effort is None else effort != "none"
 
+    def defaults_for(self, request: Request) -> dict[str, Any]:
+        return {"logprobs": True, **self._defaults} if request.probabilities else self._defaults
+
     def parameters(self, request: Request) -> dict[str, Any]:
         parameters = super().parameters(request)
-        wanted = {"logprobs": True, "top_logprobs": _TOP_LOGPROBS}
-        if request.probabilities and self.rejected.isdisjoint(wanted):
-            parameters |= {name: value for name, value in wanted.items() if name not in self.options.params}
+        if request.probabilities and parameters.get("logprobs") and "top_logprobs" not in self.options.params:
+            parameters["top_logprobs"] = _TOP_LOGPROBS
         return parameters
+
+    def forms(
+        self, request: Request, parameters: Mapping[str, Any], without: Choices, fault: Fault
+    ) -> list[str]:
+        forms = super().forms(request, parameters, without, fault)
+        if self._uses_responses(without):
+            forms = [name for name in forms if name not in (*self.limit_names, SIGNED_TURNS)]
+            return [*forms, SIGNED_TURNS] if request.tools else forms
+        # A compatible server keeps chat completions, unless it says itself that the model needs more.
+        if self.provider or self._at_provider or fault.names("responses"):
+            return [_CHAT, *forms]
+        return forms
+
+    def _uses_responses(self, without: Choices) -> bool:
+        return self._has_only_responses or _CHAT in without
 
     def prepare(self) -> None:
         from metal.backends.hosted.endpoint import Endpoint
@@ -81,38 +109,39 @@ class OpenAIBackend(HostedBackend):
             return
         endpoint, key = Endpoint.parse(self.url, self.options.headers), self.require_key()
         with collector_paused():
-            import openai
-
             from metal.backends.hosted.transport import Transport
 
-            http = openai.DefaultAioHttpClient()
-        address = endpoint.address.removesuffix(_ROUTE)
-        client = openai.AsyncOpenAI(api_key=key or "none", base_url=address, http_client=http)
-        headers = self.headers(client, key)
-        self._transport = Transport(http, address + _ROUTE, endpoint.query, headers, endpoint.headers)
+            headers = self.headers(key)
+        address = endpoint.address.removesuffix(_ROUTE).removesuffix(responses.ROUTE)
+        self._transport = Transport(address, endpoint.query, headers, endpoint.headers)
 
-    def headers(self, client: Any, key: str | None) -> dict[str, Any]:
-        return {**(client.auth_headers if key else {}), **self.sdk_headers(client)}
+    def headers(self, key: str | None) -> dict[str, Any]:
+        """The SDK takes most of a second to import, so it is asked only if it has settings to read."""
+        headers = {"Authorization": key and f"Bearer {key}"}
+        settings = {name for name in os.environ if name.startswith("OPENAI_")}
+        if self.is_trusted and settings - {self.url_variable, *self.key_variables}:
+            import openai
 
-    async def send(self, request: Request, parameters: Mapping[str, Any]) -> Reply:
+            headers |= openai.AsyncOpenAI(api_key=key or "none", base_url=self.shown_url).default_headers
+        return headers
+
+    async def send(self, request: Request, parameters: Mapping[str, Any], without: Choices) -> Reply:
         assert self._transport is not None, "prepare() comes first"
-        body = {"model": self.model, "messages": chat_messages(request.messages), **parameters}
-        if request.tools:
-            body["tools"] = chat_tools(request.tools)
-        if request.schema:
-            schema = {"name": "answer", "schema": json.loads(request.schema)}
-            body["response_format"] = {"type": "json_schema", "json_schema": schema}
-        response = await self._transport.post(body)
-        return self.read_success(response.content, response.headers, request)
+        if self._uses_responses(without):
+            route, body = responses.ROUTE, responses.body_of(request, parameters, SIGNED_TURNS not in without)
+        else:
+            route, body = _ROUTE, _chat_body(request, parameters)
+        content, headers = await self._transport.post({"model": self.model, **body}, route)
+        return self.read_success(content, headers, request)
 
     def read(self, body: Any, request: Request) -> Reply:
-        reply = _completion(body)
+        reply = responses.read(body, request) if _is_response(body) else _completion(body, request)
         self.note_served(body.get("model"))
-        if request.probabilities:
-            reply.probabilities = _probabilities(body["choices"][0], request)
         return reply
 
     def tokens(self, body: Any) -> Tokens:
+        if _is_response(body):
+            return responses.tokens(body)
         usage = object_at(body, "usage")
         prompt, output = token_count(usage.get("prompt_tokens")), token_count(usage.get("completion_tokens"))
         # Some servers bill thinking but leave it out of completion_tokens.
@@ -125,6 +154,8 @@ class OpenAIBackend(HostedBackend):
         return Tokens(prompt, output, read, written)
 
     def was_thinking(self, body: Any, reply: Reply) -> bool:
+        if _is_response(body):
+            return responses.was_thinking(body)
         usage = object_at(body, "usage")
         return bool(
             not (reply.text.strip() or reply.tool_calls)
@@ -135,7 +166,25 @@ class OpenAIBackend(HostedBackend):
         )
 
 
-def _completion(body: Any) -> Reply:
+def _is_response(body: Any) -> bool:
+    return "output" in body and "choices" not in body
+
+
+def _chat_body(request: Request, parameters: Mapping[str, Any]) -> dict[str, Any]:
+    turns = turns_of(request, _CHAT)
+    plain = chat_messages(turn.message for turn in turns)
+    body = {
+        "messages": [turn.signed or message for turn, message in zip(turns, plain, strict=True)],
+        **parameters,
+    }
+    if request.tools:
+        body["tools"] = chat_tools(request.tools)
+    if request.schema:
+        body["response_format"] = {"type": "json_schema", "json_schema": response_schema(request.schema)}
+    return body
+
+
+def _completion(body: Any, request: Request) -> Reply:
     choice = body["choices"][0]
     if choice.get("error"):
         raise ErrorResponse(200, {}, choice)
@@ -157,13 +206,13 @@ def _completion(body: Any) -> Reply:
         raise unfinished(reason)
     elif not (isinstance(text, str) or reply.tool_calls):
         raise CallError("null-content", "The reply's content is null")
+    if request.probabilities:
+        positions = object_at(choice, "logprobs").get("content")
+        reply.probabilities = first_word_probabilities(positions, request.choices)
+    # Gateways want a model's reasoning back. Google's puts its signature beside each call.
+    calls = message.get("tool_calls")
+    if calls and (any(map(message.get, _THOUGHT_FIELDS)) or "extra_content" in calls[0]):
+        turn = {name: message[name] for name in ("tool_calls", *_THOUGHT_FIELDS) if message.get(name)}
+        if all(call.id for call in reply.tool_calls):
+            sign(reply, _CHAT, {"role": "assistant", "content": message.get("content"), **turn})
     return reply
-
-
-def _probabilities(choice: Any, request: Request) -> tuple[float, ...] | None:
-    from metal.backends.hosted.logprobs import label_probabilities
-
-    try:
-        return label_probabilities(choice["logprobs"]["content"], request.choices)
-    except (AttributeError, LookupError, TypeError):
-        return None

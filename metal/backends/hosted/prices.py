@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 # Few enough to stay below any long-context tier.
 _SAMPLE_TOKENS = 1000
+_DEARER = ("priority", "fast")
 
 
 class Tokens(NamedTuple):
@@ -25,6 +26,7 @@ class Tariff(NamedTuple):
     provider: str | None
     url: str
     service_tier: str | None
+    speed: str | None = None
 
 
 def list_price(tariff: Tariff) -> tuple[float, float] | None:
@@ -48,8 +50,8 @@ def _calculate(tariff: Tariff, tokens: Tokens) -> tuple[Any, Any, Any] | None:
     where: dict[str, Any] = {"provider_id": tariff.provider, "provider_api_url": None}
     if tariff.provider is None:
         where["provider_api_url"] = tariff.url
-    if tariff.service_tier:
-        where["price_context"] = {"service_tier": tariff.service_tier}
+    modes = {"service_tier": tariff.service_tier, "speed": tariff.speed}
+    context = {name: mode for name, mode in modes.items() if mode}
     # A gateway may count cached tokens apart from the prompt's.
     read, written = tokens.cache_read, tokens.cache_write
     usage = Usage(
@@ -58,8 +60,13 @@ def _calculate(tariff: Tariff, tokens: Tokens) -> tuple[Any, Any, Any] | None:
         cache_read_tokens=read,
         cache_write_tokens=written,
     )
+    model = tariff.model.removeprefix("models/")
     try:
-        found = calc_price(usage, tariff.model, **where)
+        found = calc_price(usage, model, price_context=context, **where)
     except LookupError:
+        return None
+    # Where the table lacks a dearer mode it gives the usual rate, and a budget would be overrun.
+    is_dearer = found.total_price and any(mode in _DEARER for mode in context.values())
+    if is_dearer and found.total_price == calc_price(usage, model, **where).total_price:
         return None
     return found.input_price, found.output_price, found.total_price

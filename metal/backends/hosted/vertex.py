@@ -24,11 +24,12 @@ class VertexBackend(GeminiBackend):
         return "v1beta1"
 
     def credentials(self) -> dict[str, Any]:
-        key = self.find_key()
         project = os.environ.get("GOOGLE_CLOUD_PROJECT")
-        if key is None and project and self.is_trusted:
+        # As in the SDK, since GOOGLE_API_KEY may well be meant for gemini: models.
+        if project and self.is_trusted and not self.options.key_env:
             location = os.environ.get("GOOGLE_CLOUD_LOCATION") or "global"
             return {"vertexai": True, "project": project, "location": location}
+        key = self.find_key()
         if key is None and self._at_provider:
             raise MetalError(
                 f"vertex:{self.model} needs an API key: set GOOGLE_API_KEY, "
