@@ -87,7 +87,7 @@ class MemoisedEncoder:
 
 def _open(source: str) -> Encoder:
     if source.startswith("python:"):
-        from metal.backends.applications.user_code import import_function
+        from metal.support.user_code import import_function
 
         return import_function(source.removeprefix("python:"))
 
