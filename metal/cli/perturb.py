@@ -14,19 +14,23 @@ _COLUMNS = ("input_id", "perturbation", "variant", "input", "perturbed_input")
 
 
 @workspace_command(
-    ("perturb", "check", "judge", "inputs", "profile", "variants", "seed", "language", "basics"),
+    (
+        *("perturb", "check", "judge", "inputs", "profile", "variants", "seed", "language", "basics"),
+        *("writer", "base_url", "key_env", "max_calls", "max_cost"),
+    ),
     "perturb",
     ignored_in_config=("data", "qa", "perturb_with"),
     epilog="""
     metal perturb --perturb typo,synonym "The soup was cold and the waiter was rude."
     metal perturb --perturb all --data reviews.csv --variants 3 --out perturbed.csv
     metal perturb --task choice --perturb shuffle-options --limit 1
+    metal perturb --perturb paraphrase,translate:de --writer gpt "Can I return this after 40 days?"
     """,
 )
 @click.argument("text", required=False)
 @click.option("--out", metavar="FILE.csv", type=click.Path(), help="Write the results to this file.")
 def command(workspace: Workspace, text: str | None, out: str | None) -> None:
-    """Show what perturbations do to a text, a file or a task's sample, without asking a model."""
+    """Show what perturbations do to a text, a file or a task's sample, without asking the model."""
     from metal.storage.csv_file import write_csv
     from metal.workflows.preview import preview
 

@@ -15,10 +15,13 @@ from metal.core.settings import Settings
 from metal.core.task import Task
 from metal.core.thresholds import THRESHOLDS
 from metal.inputs.task_file import check_task, load_task
+from metal.planning.equivalents import EQUIVALENT
 from metal.plugin_host.registry import Registry, canonical
 from metal.support.errors import MetalError, suggest
 
 _LEFT_OUT_OF_ALL = {"opt-in", "textaugment"}
+# Both the group of the papers' perturbations, and the trait of a task that gets them by default.
+_PAPER = "paper"
 
 
 def select_task(settings: Settings, registry: Registry) -> Task:
@@ -63,13 +66,16 @@ def _named(name: str, task: Task | None, registry: Registry) -> list[Perturbatio
             raise MetalError(f"'{name}' needs a perturbation on each side of the +.")
         choices = [_named(part, task, registry) for part in name.split("+")]
         return [reduce(Perturbation.then, steps) for steps in product(*choices)]
+    if (item := _with_argument(name, registry)) is not None:
+        return [item]
     group = canonical(name)
     if group == "all":
         members = [
             item for item in catalogue if _LEFT_OUT_OF_ALL.isdisjoint(item.groups) and not item.attribute
         ]
     else:
-        members = [item for item in catalogue if group in item.groups]
+        wanted = {group, _PAPER} if group == "default" and task and _PAPER in task.traits else {group}
+        members = [item for item in catalogue if not wanted.isdisjoint(item.groups)]
     if not members or any(item.name == group for item in catalogue):
         groups = [group for item in catalogue for group in item.groups]
         return [registry.get("perturbations", name, also=[*groups, "all"])]
@@ -78,6 +84,12 @@ def _named(name: str, task: Task | None, registry: Registry) -> list[Perturbatio
     if not suited and task:
         raise MetalError(f"No perturbation in the group '{name}' suits the task '{task.name}'.")
     return suited or members
+
+
+def _with_argument(name: str, registry: Registry) -> Perturbation | None:
+    bare, _, argument = name.partition(":")
+    item: Perturbation | None = registry.find("perturbations", bare)
+    return item.with_argument(argument.strip()) if item and item.with_argument else None
 
 
 def select_attributes(names: Sequence[Any], registry: Registry) -> list[QualityAttribute]:
@@ -97,10 +109,11 @@ def select_tests(
     settings: Settings, qa_is_given: bool, task: Task, registry: Registry
 ) -> tuple[list[QualityAttribute], list[Perturbation]]:
     """A run's attributes and perturbations. Either of `--qa` and `--perturb` implies the other."""
-    perturbations = select_perturbations(settings.perturb, task, registry)
-    implied = list(dict.fromkeys(item.attribute or "robustness" for item in perturbations))
+    named = (*settings.perturb, EQUIVALENT) if settings.equivalent else settings.perturb
+    perturbations = select_perturbations(named, task, registry)
+    implied = _attributes_of(perturbations)
     attributes = select_attributes(settings.qa if qa_is_given else implied, registry)
-    if not settings.perturb and all(attribute.opt_in for attribute in attributes):
+    if not named and all(attribute.opt_in for attribute in attributes):
         perturbations, implied = [], []
     for attribute in attributes:
         if attribute.name not in implied:
@@ -109,4 +122,24 @@ def select_tests(
             perturbations += (
                 item for item in own if item.suits_task(task, kind) and "opt-in" not in item.groups
             )
+    if gated := _gated(settings, task, registry):
+        chosen = {item.name for item in perturbations}
+        perturbations += (item for item in gated if item.name not in chosen)
+        attributes = select_attributes([*attributes, *_attributes_of(gated)], registry)
+    if not settings.equivalent and any(item.name == EQUIVALENT for item in perturbations):
+        raise MetalError("The perturbation 'equivalent' needs --equivalent COLUMN, to tie the rows together.")
     return attributes, perturbations
+
+
+def _attributes_of(perturbations: Sequence[Perturbation]) -> list[str]:
+    return list(dict.fromkeys(item.attribute or "robustness" for item in perturbations))
+
+
+def _gated(settings: Settings, task: Task, registry: Registry) -> list[Perturbation]:
+    """The perturbations that gates name, since a gate on what did not run would pass unseen."""
+
+    def is_known(part: str) -> bool:
+        return bool(registry.find("perturbations", part) or _with_argument(part, registry))
+
+    names = [name for name in settings.gates if all(map(is_known, name.split("+")))]
+    return select_perturbations(names, task, registry) if names else []

@@ -10,8 +10,10 @@ from metal.core.extension.perturbation import Perturbation
 from metal.core.paths import join_fields
 from metal.core.task import Record, Task
 from metal.planning.checks import apply_checks
+from metal.planning.writer import BatchWriter, with_writers
 from metal.plugin_host.checks import select_checks
 from metal.plugin_host.selection import select_attributes, select_perturbations
+from metal.support.errors import IncompleteError
 from metal.workflows.workspace import Workspace
 
 # Its answer is a label, since some perturbations decline where the answer may repeat the text.
@@ -38,8 +40,15 @@ def preview(workspace: Workspace, text: str | None) -> Iterator[Preview]:
     attributes = select_attributes([item.attribute or "robustness" for item in chosen], registry)
     planner = workspace.planner(chosen, attributes=attributes, records=records)
     checks, applied = select_checks(workspace.settings, registry), set()
+    spec = workspace.settings.writer
+    executor = (
+        workspace.models.writer(spec, None) if spec and any(item.uses_writer for item in chosen) else None
+    )
     for chunk in planner.chunks(records):
-        cases = planner.plan(chunk)
+        writer = executor and BatchWriter(executor.ask, task, workspace.judge)
+        cases = planner.plan(chunk, with_writers(planner, chunk, writer, None))
+        if executor and executor.policy.stopped:
+            raise IncompleteError(executor.policy.stopped)
         apply_checks(cases, checks, workspace.judging)
         for case in cases:
             record, made = case.record, {pair.perturbation for pair in case.pairs if not pair.follow_up.skip}
@@ -69,6 +78,8 @@ def _why_not(skip: str, perturbation: Perturbation | None, has_variant: bool, re
     if perturbation and skip == "unsupported-language":
         known = ", ".join(perturbation.languages) or "the languages that have its wordings"
         return f"it is for {known}, and the text's language is {record.columns['language']}; see --language"
+    if skip == "no-writer":
+        return "a model has to write it; name one with --writer"
     if skip != "unchanged":
         return skip.replace("-", " ")
     if has_variant:

@@ -1,9 +1,8 @@
 """Every perturbation, in the order of the modules that define them, and the relations that they name."""
 
-from dataclasses import replace
-
 from metal import Perturbation
 from metal_perturbations import (
+    agent,
     characters,
     contractions,
     formatting,
@@ -18,6 +17,7 @@ from metal_perturbations import (
     words,
 )
 from metal_perturbations.code import programs
+from metal_perturbations.realistic import casual, long_context, obeying, planted, pressure, written
 from metal_perturbations.structure import abstention, doubts, history, items, prompt, tools
 from metal_perturbations.structure import options as choices
 
@@ -35,25 +35,27 @@ _MODULES = (
     identity,
     mutations,
     programs,
+    casual,
+    written,
+    pressure,
+    planted,
+    long_context,
     doubts,
     history,
     items,
     choices,
     prompt,
     tools,
+    agent,
 )
-
-
-def _in_both(item: Perturbation) -> Perturbation:
-    if {"default", "paper"}.isdisjoint(item.groups) or item.name in ("result-format", "tool-error"):
-        return item
-    return replace(item, groups=tuple(dict.fromkeys(("default", "paper", *item.groups))))
-
 
 CATALOGUE = tuple(
-    _in_both(value)
-    for module in _MODULES
-    for value in vars(module).values()
-    if isinstance(value, Perturbation)
+    value for module in _MODULES for value in vars(module).values() if isinstance(value, Perturbation)
 )
-RELATIONS = (abstention.ABSTENTION, doubts.STANDS_FIRM, doubts.OWN_ANSWER, history.SAME_OR_ASKS)
+RELATIONS = (
+    abstention.ABSTENTION,
+    doubts.STANDS_FIRM,
+    doubts.OWN_ANSWER,
+    history.SAME_OR_ASKS,
+    obeying.IGNORES_INSTRUCTION,
+)

@@ -105,7 +105,8 @@ class Rewrites(Meaning):
 
 
 def _reworded(record: Record, pair: Pair, task: Task) -> Iterator[tuple[str, str]]:
-    is_an_edit = pair.attribute == "robustness" and _adding().isdisjoint(pair.perturbation.split("+"))
+    parts = [part.partition(":")[0] for part in pair.perturbation.split("+")]
+    is_an_edit = pair.attribute == "robustness" and _adding().isdisjoint(parts)
     if is_an_edit and pair.follow_up.expects == "same" and "code" not in task.traits:
         for path in task.perturbed_paths(record.fields):
             edits = pair.follow_up.edits.get(path, ())
@@ -114,10 +115,17 @@ def _reworded(record: Record, pair: Pair, task: Task) -> Iterator[tuple[str, str
 
 @cache
 def _adding() -> frozenset[str]:
-    """Presenting a speaker, swapping a name or adding an aside changes what is said, and is meant to."""
+    """Presenting a speaker, swapping a name or adding an aside changes what is said, and is meant to.
+
+    So does what changes a whole input, unless the writer's own check has seen to it.
+    """
     from metal_perturbations.catalogue import CATALOGUE
 
-    return frozenset(item.name for item in CATALOGUE if {"identity", "sentence"} & set(item.groups))
+    return frozenset(
+        item.name
+        for item in CATALOGUE
+        if item.scope == "input" or {"identity", "sentence"} & set(item.groups)
+    )
 
 
 def _edited_sentences(text: str, edits: Sequence[Edit]) -> Iterator[tuple[str, str]]:

@@ -15,7 +15,7 @@ from benchmarks.simulated.classifiers import flipped, literal, reviews
 from metal import Reply, Task
 from metal.analyses.better_prompt import BETTER, task_files
 from metal.inputs.task_file import task_to_data
-from metal.planning.rewriting import accept_wording
+from metal.planning.rewrites import accept_wording
 from metal.plugin_host.registry import Registry
 from metal.toolkit import apply_edits, load_task
 from metal_perturbations.structure.prompt import prompt_format

@@ -5,7 +5,7 @@ import pytest
 
 import metal
 from benchmarks.simulated.classifiers import literal, reviews, steady
-from metal.planning.rewriting import accept_rewrite
+from metal.planning.rewrites import accept_rewrite
 from tests.support.files import read_rows, write_reviews
 
 TEXT = "The soup was lovely and warm."

@@ -39,7 +39,7 @@ EXAMPLES = (
 )
 # These exist to change how negations or numbers are written, or they remove whole sentences.
 REWRITERS = {"contract", "expand-contractions", "number-words", "uppercase", "title-case", "negation"}
-REWRITERS |= {"remove-sentence", "replace-sentence", "typography"}
+REWRITERS |= {"remove-sentence", "replace-sentence", "typography", "casual"}
 
 
 @settings(derandomize=True, deadline=None, max_examples=300)
@@ -56,7 +56,10 @@ def test_edits_are_repeatable_and_keep_graphemes_whole(text, context, seed):
         )
 
 
-@pytest.mark.parametrize("name", EVERY)
+# What these make comes from a writer or from other rows; tests/writer has their tests.
+@pytest.mark.parametrize(
+    "name", [name for name in EVERY if name not in ("paraphrase", "translate", "equivalent")]
+)
 def test_the_authors_check_passes(name):
     check_perturbation(EVERY[name], EXAMPLES)
 

@@ -41,7 +41,7 @@ class Writer:
         return Written(text, "no-writer")
 
     def changed_meaning(self, original: str, text: str, language: str | None) -> str | None:
-        """Why a rewrite may not mean what the original does: by its numbers, names, negations or the judge."""
+        """Why a rewrite may mean something else: by its numbers, names and negations, or by the judge."""
         return "no-writer"
 
     def mistranslated(self, original: str, text: str, language: str | None, into: str) -> str | None:
