@@ -10,6 +10,7 @@ from metal.core.extension.backend import Reply, Request
 from metal.core.extension.judge import Judge
 from metal.core.extension.language import Language
 from metal.core.judgement import Judgement as Judgement
+from metal.core.messages import Step
 from metal.core.paths import general_field, general_holder
 from metal.core.respond import Dialogue
 from metal.core.task import Task
@@ -17,6 +18,8 @@ from metal.core.task import Task
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
+
+    from metal.core.extension.rule import Rule
 
 Encoder = Callable[[Sequence[str]], "NDArray[np.float32]"]
 """Turns texts into one row vector each."""
@@ -41,6 +44,16 @@ class Answer:
     """The reply could be read only after its JSON was repaired."""
     samples: tuple[Answer, ...] = ()
     """Set on an original that is compared: the other readable answers that the run has to the same input."""
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        """The uses of tools on the way to it, in order."""
+        return self.reply.steps
+
+    @property
+    def text(self) -> str:
+        """The reply as it came; of an agent, its closing reply."""
+        return self.reply.text
 
 
 class AnswerField(NamedTuple):
@@ -75,6 +88,7 @@ class Judging:
     """What `--judge` names. It loads on first use."""
     languages: Sequence[Language] = ()
     """Those that plugins offer."""
+    rules: Sequence[Rule] = ()
 
 
 class AnswerKind:
