@@ -22,6 +22,7 @@ from metal.core.extension.answer import Answer, AnswerField, AnswerKind, Judgeme
 from metal.core.extension.backend import Reply
 from metal.core.task import Task
 from metal.language.english.refusals import is_refusal
+from metal.support.json_schema import validator_of
 
 _LONGEST_MESSAGE = 200
 
@@ -129,8 +130,4 @@ def _schema_errors(value: Any, task: Task) -> dict[str, str]:
 
 @lru_cache(maxsize=16)
 def _validator(task: Task) -> Any:
-    from jsonschema.validators import Draft202012Validator, validator_for
-    from referencing import Registry
-
-    # With a registry of its own, the validator fetches no remote $ref.
-    return validator_for(task.schema, Draft202012Validator)(task.schema, registry=Registry())
+    return validator_of(task.schema)
