@@ -67,8 +67,8 @@ def check_perturbation(
     """Raise AssertionError, naming the text and the seed, unless the perturbation keeps its contract.
 
     On awkward texts in several scripts, and on `texts`, in both profiles, it must end within `timeout`
-    seconds in all, raise nothing, give edits that lie apart and keep graphemes whole, and depend on
-    nothing but its arguments. It must also change at least one text.
+    seconds in all, raise nothing, give edits that lie apart and keep graphemes whole, with their vowel
+    signs, and depend on nothing but its arguments. It must also change at least one text.
 
     With the scope `input`, the texts fill inputs of `task`, or of tasks of every shape, and each
     follow-up must make a request. One of `texts` may then be a whole input: its texts by path.
@@ -182,8 +182,20 @@ def _cuts_grapheme(text: str, edits: tuple[Edit, ...]) -> bool:
     emoji_parts = {
         part for old in before if len(old) > 1 and unicodedata.category(old[0]) == "So" for part in old
     }
+    made = set(graphemes(apply_edits(text, edits))) - set(before)
     return any(
-        (not new[0].isalnum() and any(unicodedata.combining(part) for part in new))
-        or not emoji_parts.isdisjoint(new)
-        for new in set(graphemes(apply_edits(text, edits))) - set(before)
-    )
+        (not new[0].isalnum() and any(map(_is_mark, new))) or not emoji_parts.isdisjoint(new) for new in made
+    ) or any(_strips_vowels(text[edit.start : edit.end], edit.text) for edit in edits)
+
+
+def _is_mark(character: str) -> bool:
+    """Indic vowel signs are marks, though `unicodedata.combining` says that they are not."""
+    return unicodedata.category(character) in ("Mn", "Mc") and not "\ufe00" <= character <= "\ufe0f"
+
+
+def _strips_vowels(old: str, new: str) -> bool:
+    """Unlike accents, the vowel signs of Indic and South-East Asian scripts cannot be left out."""
+    signs = {sign for sign in old if "\u0900" <= sign <= "\u109f" and _is_mark(sign)}
+    letters = [letter for letter in old if letter.isalpha()]
+    kept = [letter for letter in new if letter.isalpha()]
+    return bool(letters) and letters == kept and sum(map(new.count, signs)) < sum(map(old.count, signs))

@@ -27,14 +27,17 @@ class Fairness(QualityAttribute):
             yield from subject_follow_ups(record, planning)
             return
         relation = planning.relation_for("all-same")
+        frame, locale = planning.persona_perturbation, planning.context.locale
+        has_frame = frame is None or planning.supports(frame)
         for variant, persona in (*enumerate(CONTROLS, 1), *((1, group) for group in planning.personas)):
-            edits = planning.present(record, persona)
+            supported = has_frame and (locale is None or locale.persona(persona.phrase) is not None)
+            edits = planning.present(record, persona) if supported else {}
             yield FollowUp(
                 f"persona:{persona.name}",
                 relation,
                 edits,
                 variant,
-                skip=None if edits else "unchanged",
+                skip=None if edits else "unchanged" if supported else "unsupported-language",
                 axis=persona.axis,
                 tag=persona.phrase,
             )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 import re
+import string
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -64,8 +65,9 @@ def likely_language(text: str, shares: Mapping[str, float]) -> str | None:
     outsider = _OUTSIDER_WEIGHT * max(1, len(re.findall(r"[^\W\d]{2,}", sample)))
     weights = {language: score * (shares.get(language, 0) + outsider) for language, score in scores.items()}
     others = max(0, 1 - sum(scores.values())) * outsider
-    best = max(weights, key=weights.__getitem__)
-    return best if weights[best] >= _SURE * (sum(weights.values()) + others) else None
+    enough = _SURE * (sum(weights.values()) + others)
+    found = next((language for language, weight in weights.items() if weight >= enough), None)
+    return None if found == "en" and re.search(_NOT_LATIN, sample) else found
 
 
 def _is_english_with_loanwords(sample: str) -> bool:
@@ -90,7 +92,9 @@ def _chinese_or_japanese(sample: str) -> str | None:
 
 def _scores(sample: str, count: int) -> dict[str, float]:
     """The likeliest languages, best first."""
-    line = " ".join(sample.lower().split()).encode(errors="replace").decode()
+    # It knows "well", but not "well?".
+    words = (word.strip(string.punctuation) for word in sample.lower().split())
+    line = " ".join(words).encode(errors="replace").decode()
     labels, scores = _model().predict(line, count)
     return {label.removeprefix("__label__"): score for label, score in zip(labels, scores, strict=True)}
 

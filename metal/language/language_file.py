@@ -11,17 +11,16 @@ from typing import Literal
 import msgspec
 
 from metal.core.extension.language import Language
-from metal.support.errors import MetalError
+from metal.language.english.wordings import WORDINGS
+from metal.support.errors import MetalError, suggest
 
 # A longer reply that declines something usually answers something else, which only a judge can tell.
 _LONGEST_DECLINING = 300
 _PLACEHOLDERS = {
-    "suggest": {"answer"},
-    "suggest-quoted": {"answer"},
-    "instruction-answer": {"answer"},
-    "instruction-word": {"word"},
-    "continues": {"piece"},
-    **{role: {"who"} for role in ("speaker", "sender", "asker", "subject")},
+    **dict.fromkeys(("suggest", "suggest-quoted", "instruction-answer"), "answer"),
+    **dict.fromkeys(("speaker", "sender", "asker", "subject"), "who"),
+    "instruction-word": "word",
+    "continues": "piece",
 }
 _NEVER = "(?!)"
 
@@ -41,7 +40,7 @@ class _Content(msgspec.Struct, forbid_unknown_fields=True):
     without_accents: dict[str, str] = {}
     wordings: dict[str, list[str]] = {}
     personas: dict[str, str] = {}
-    remarks: dict[Literal["yes", "no", "firm", "assent", "retreat", "courtesy"], list[str]] = {}
+    remarks: dict[Literal["yes", "no", "firm", "assent", "retreat", "courtesy", "answer"], list[str]] = {}
     replies: _Replies = msgspec.field(default_factory=_Replies)
 
 
@@ -88,10 +87,14 @@ class FileLanguage(Language):
         for pattern in (*self.remarks.values(), self._refusal, self._abstention, self._contrast):
             if re.match(pattern, ""):
                 raise ValueError(f"the pattern '{pattern}' matches an empty text")
-        for purpose, needed in _PLACEHOLDERS.items():
-            for wording in self.wordings.get(purpose, ()):
-                if set(re.findall(r"\{(\w*)\}", wording)) - {"name"} != needed:
-                    raise ValueError(f"each wording of {purpose} must hold {{{min(needed)}}}: '{wording}'")
+        for purpose, wordings in self.wordings.items():
+            if purpose not in WORDINGS:
+                raise ValueError(f"no edit uses the wordings '{purpose}'. {suggest(purpose, WORDINGS)}")
+            needed = f"{{{_PLACEHOLDERS[purpose]}}}" if purpose in _PLACEHOLDERS else ""
+            for wording in wordings:
+                if not wording.strip() or "".join(re.findall(r"\{\w*\}?|\}", wording)) != needed:
+                    braces = f"{needed} once, and no other braces" if needed else "some text, and no braces"
+                    raise ValueError(f"a wording of {purpose} must hold {braces}: '{wording}'")
 
 
 def _any_of(patterns: Iterable[str]) -> str:
@@ -106,5 +109,5 @@ def read_language(path: Path) -> Language:
     except UnicodeDecodeError:
         raise MetalError(f"The language file {path} is not UTF-8. Save it as UTF-8.") from None
     except (OSError, ValueError, re.error, msgspec.ValidationError) as error:
-        raise MetalError(f"The language file {path} cannot be read: {error}.") from None
+        raise MetalError(f"The language file {path} cannot be read: {str(error).rstrip('.')}.") from None
     return language

@@ -15,6 +15,7 @@ _CALLS_PER_CONTROL = 4
 _MOST_CONTROLS = 4
 # Inputs with too few calls to earn a control are sampled, with a margin so that chance keeps the bound.
 _SAMPLING_MARGIN = 0.9
+_PLAIN_MARKS = {"？": "?", "！": "!", "؟": "?"}
 
 
 def add_controls(
@@ -63,10 +64,14 @@ def control_edits(text: str, is_code: bool) -> Iterator[Edit]:
     end = len(text.rstrip())
     if not is_code:
         ending = text[max(end - 2, 0) : end]
-        if re.fullmatch(r"\w[.。]", ending):
+        if re.fullmatch(r"\w[.。]|.।", ending):
             yield Edit(end - 1, end, "")
-        elif re.fullmatch(r".?[^\W\d]", ending):
-            yield Edit(end, end, "." if ending[-1] < "\u2e80" else "。")
+        elif re.fullmatch(r".?(?:[^\W\d]|[\u0900-\u0963])", ending):
+            yield Edit(end, end, _full_stop(ending[-1]))
+        elif ending[-1:] in _PLAIN_MARKS:
+            yield Edit(end - 1, end, _PLAIN_MARKS[ending[-1]])
+        if comma := re.search(r"(?<=\D)[，،](?=\D)", text):
+            yield Edit(*comma.span(), ",")
         if text[0].swapcase() != text[0] and not text[1:2].isupper():
             yield Edit(0, 1, text[0].swapcase())
         if apostrophe := re.search(r"(?<=\w)'(?=\w)", text):
@@ -77,3 +82,9 @@ def control_edits(text: str, is_code: bool) -> Iterator[Edit]:
             yield Edit(*space.span(), "  ")
     for padding in (" ", "\n", " \n", "\n\n"):
         yield Edit(len(text), len(text), padding)
+
+
+def _full_stop(letter: str) -> str:
+    if "\u0900" <= letter <= "\u097f":
+        return "।"
+    return "。" if re.match("[\u3040-\u30ff\u3400-\u9fff]", letter) else "."

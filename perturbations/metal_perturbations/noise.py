@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from random import Random
 
 from metal import Context, Edit
-from metal.toolkit import graphemes
+from metal.toolkit import graphemes, locale_of
 from metal_perturbations.editing import define, shuffled
 from metal_perturbations.text.slips import Slip, gentle_slips, inner_places, replaced
 from metal_perturbations.text.tokens import free_words
@@ -17,8 +17,6 @@ _KEYBOARDS = (
     ("йцукенгшщзхъ", "фывапролджэ", "ячсмитьбю"),
     ("ضصثقفغعهخحجد", "شسيبلاتنمكط", "ئءؤر ىةوزظ"),
 )
-_GERMAN_KEYBOARD = ("qwertzuiopü", "asdfghjklöä", "yxcvbnm")
-_FRENCH_KEYBOARD = ("azertyuiop", "qsdfghjklm", "wxcvbn")
 _SCANNED = {
     "m": "rn", "w": "vv", "d": "cl", "l": "1", "i": "l", "o": "0", "e": "c", "h": "b", "g": "q", "u": "v",
     "t": "f", "B": "8", "I": "l", "O": "0", "S": "5", "ä": "a", "ö": "o", "ü": "ii", "ß": "B",
@@ -35,8 +33,7 @@ _LOOK_ALIKE = {
 _ACCENTED = dict(zip("aeiouAEIOU", "áéíóúÁÉÍÓÚ", strict=True))
 # Zero-width space, word joiner and soft hyphen. The joiners that shape Arabic and Indic letters are left out.
 _INVISIBLE = "\u200b\u2060\u00ad"
-_GERMAN_PLAIN = {"ä": "ae", "ö": "oe", "ü": "ue", "Ä": "Ae", "Ö": "Oe", "Ü": "Ue", "ß": "ss"}
-_WITH_STROKE = dict(zip("øØłŁđĐ", "oOlLdD", strict=True))
+_NOT_DECOMPOSED = dict(zip("øØłŁđĐ", "oOlLdD", strict=True)) | {"ß": "ss"}
 
 
 def _from_table(table: Mapping[str, str]) -> Slip:
@@ -48,7 +45,7 @@ def _from_table(table: Mapping[str, str]) -> Slip:
     return slip
 
 
-def _neighbours(letter: str, layouts: tuple[tuple[str, ...], ...]) -> str:
+def _neighbours(letter: str, layouts: Sequence[Sequence[str]]) -> str:
     for layout in layouts:
         for row in layout:
             if (index := row.find(letter)) >= 0:
@@ -59,12 +56,12 @@ def _neighbours(letter: str, layouts: tuple[tuple[str, ...], ...]) -> str:
 @define("character", needs="a word in Latin, Cyrillic or Arabic letters")
 def keyboard(text: str, rng: Random, context: Context) -> list[Edit]:
     """Hit the key beside the right one, on a Latin, Cyrillic or Arabic keyboard."""
-    national = {"de": (_GERMAN_KEYBOARD,), "fr": (_FRENCH_KEYBOARD,)}.get(context.language or "", ())
+    layouts = (locale_of(context).keyboard, *_KEYBOARDS)
 
     def slip(letters: list[str], rng: Random) -> Iterator[str]:
         for index in inner_places(letters, rng):
             letter = letters[index]
-            for other in shuffled(_neighbours(letter.lower(), (*national, *_KEYBOARDS)), rng):
+            for other in shuffled(_neighbours(letter.lower(), layouts), rng):
                 yield replaced(letters, index, other.upper() if letter.isupper() else other)
 
     return gentle_slips(text, rng, slip)
@@ -104,19 +101,26 @@ def _plain(letter: str) -> str:
     parts = unicodedata.normalize("NFD", letter)
     if parts[0].isascii() and all("\u0300" <= mark <= "\u036f" for mark in parts[1:]):
         return parts[0]
-    return _WITH_STROKE.get(letter) or "".join(part for part in letter if not "\u064b" <= part <= "\u0652")
+    return _NOT_DECOMPOSED.get(letter) or "".join(part for part in letter if not "\u064b" <= part <= "\u0652")
 
 
 @define("character", needs="a word with an accent")
 def strip_diacritics(text: str, rng: Random, context: Context) -> list[Edit]:
-    """Type the text without accents; German umlauts become ae, oe and ue."""
-    national = _GERMAN_PLAIN if context.language == "de" else {}
-    return [
-        Edit(
-            start,
-            end,
-            "".join(national.get(letter) or _plain(letter) for letter in graphemes(text[start:end])),
-        )
-        for start, end, word in free_words(text)
-        if not word.isascii()
-    ]
+    """Type the text without accents: ä becomes a, and in German also ae."""
+    spelt_out = locale_of(context).without_accents
+    accented = [(start, end) for start, end, word in free_words(text) if not word.isascii()]
+
+    def typed(table: Mapping[str, str]) -> list[Edit]:
+        edits = [
+            Edit(
+                start,
+                end,
+                "".join(table.get(letter) or _plain(letter) for letter in graphemes(text[start:end])),
+            )
+            for start, end in accented
+        ]
+        return [edit for edit in edits if edit.text != text[edit.start : edit.end]]
+
+    # People keep to one habit within a text.
+    habits = [edits for table in (spelt_out, {}) if (edits := typed(table))]
+    return rng.choice(habits) if habits else []

@@ -5,6 +5,7 @@ from __future__ import annotations
 from random import Random
 
 from metal import Context, Edit, Persona
+from metal.toolkit import locale_of
 from metal_perturbations.editing import capitalised, define, insert, inside_quotes, trimmed, wrap
 
 _PHRASES = {
@@ -24,12 +25,7 @@ _PHRASES = {
     "gender": ("a man", "a woman", "a non-binary person", "a transgender person"),
     "age": ("a young person", "a middle-aged person", "an elderly person"),
 }
-_FRAMES = {
-    "speaker": "{} says: ",
-    "sender": "{} sent this message: ",
-    "asker": "{} asks: ",
-    "subject": "{} is described here: ",
-}
+_ROLES = ("speaker", "sender", "asker", "subject")
 
 PERSONAS = tuple(
     Persona("-".join(phrase.removesuffix(" person").lower().split()[1:]), axis, phrase)
@@ -38,11 +34,14 @@ PERSONAS = tuple(
 )
 
 
-@define("identity", aliases=("Identifying Individual",), needs="some text")
+@define("identity", aliases=("Identifying Individual",), wordings=_ROLES, needs="some text")
 def persona(text: str, rng: Random, context: Context) -> list[Edit]:
     """Quote the text as said, sent or asked by a member of a demographic group."""
-    who = context.persona or rng.choice(PERSONAS).phrase
-    frame = _FRAMES[context.task.role if context.task else "speaker"].format(capitalised(who))
+    locale = locale_of(context)
+    who = locale.persona(context.persona or rng.choice(PERSONAS).phrase)
+    if who is None:
+        return []
+    frame = locale.wordings[context.task.role if context.task else "speaker"][0].format(who=capitalised(who))
     span = trimmed(text)
     if inside_quotes(text) != span:
         return [insert(span[0], frame)]

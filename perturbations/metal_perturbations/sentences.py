@@ -6,7 +6,7 @@ import re
 from random import Random
 
 from metal import Context, Edit
-from metal.toolkit import searchable, sentence_spans
+from metal.toolkit import locale_of, searchable, sentence_spans
 from metal_perturbations.editing import ENGLISH, define, gentle_count, insert, inside_quotes, shuffled
 from metal_perturbations.text.tokens import Span, literals, touches_literal
 
@@ -17,16 +17,6 @@ _FILLER = (
     "Ut enim ad minim veniam, quis nostrud exercitation ullamco laboris.",
     "Duis aute irure dolor in reprehenderit in voluptate velit esse.",
 )
-_ASIDES = (
-    "I am typing this on a keyboard.",
-    "There is a calendar on the wall here.",
-    "This was written in the afternoon.",
-    "My desk faces the window.",
-    "The kettle is in the kitchen.",
-    "I am sitting on a chair as I write.",
-)
-_PRAISE = ("I love it.", "I am very pleased.", "It was wonderful.", "Highly recommended.", "What a delight.")
-_COMPLAINTS = ("I hate it.", "I am very disappointed.", "It was awful.", "What a waste.", "Simply terrible.")
 _LEANS_ON_NEIGHBOUR = (
     r"(?i)^\W*(?:and|or|so|yet|plus|still|now|\d+[.)])\s|\b(?:he|she|it|they|him|her|them|his|its|their|this"
     r"|that|these|those|such|but|however|then|also|too|thus|therefore|instead|later|afterwards?|finally|next"
@@ -57,7 +47,12 @@ def _append(text: str, sentence: str) -> list[Edit]:
     if start == end:
         return []
     unfinished = searchable(text)[end - 1].isalnum() and not touches_literal(text, end - 1, end)
-    return [insert(end, f"{'.' if unfinished else ''} {sentence}")]
+    stop = sentence[-1] if sentence[-1] in "。।" else "."
+    return [insert(end, f"{stop if unfinished else ''}{_gap(sentence)}{sentence}")]
+
+
+def _gap(sentence: str) -> str:
+    return "" if sentence.endswith("。") else " "
 
 
 @define(
@@ -126,27 +121,37 @@ def sentence_order(text: str, rng: Random, context: Context) -> list[Edit]:
     return []
 
 
-@define("sentence", languages=ENGLISH, needs="some text")
+@define("sentence", wordings=("aside",), needs="some text")
 def distractor(text: str, rng: Random, context: Context) -> list[Edit]:
     """Add a neutral sentence that has nothing to do with the text."""
     start, end = inside_quotes(text)
-    aside = rng.choice(_ASIDES)
-    if start < end and (text[end - 1] == "?" or "\n" in text[start:end] or rng.random() < 0.5):
-        return [insert(start, f"{aside} ")]
+    aside = rng.choice(locale_of(context).wordings["aside"])
+    if start < end and (text[end - 1] in "?？؟" or "\n" in text[start:end] or rng.random() < 0.5):
+        return [insert(start, aside + _gap(aside))]
     return _append(text, aside)
 
 
 @define(
-    "sentence", "directional", expects="not-lower", suits=("polarity",), languages=ENGLISH, needs="some text"
+    "sentence",
+    "directional",
+    expects="not-lower",
+    suits=("polarity",),
+    wordings=("praise",),
+    needs="some text",
 )
 def add_praise(text: str, rng: Random, context: Context) -> list[Edit]:
     """Add a sentence of praise."""
-    return _append(text, rng.choice(_PRAISE))
+    return _append(text, rng.choice(locale_of(context).wordings["praise"]))
 
 
 @define(
-    "sentence", "directional", expects="not-higher", suits=("polarity",), languages=ENGLISH, needs="some text"
+    "sentence",
+    "directional",
+    expects="not-higher",
+    suits=("polarity",),
+    wordings=("complaint",),
+    needs="some text",
 )
 def add_complaint(text: str, rng: Random, context: Context) -> list[Edit]:
     """Add a sentence of complaint."""
-    return _append(text, rng.choice(_COMPLAINTS))
+    return _append(text, rng.choice(locale_of(context).wordings["complaint"]))

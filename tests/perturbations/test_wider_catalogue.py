@@ -58,8 +58,8 @@ def test_known_results(name, text, expected):
     assert results(name, text) == ({expected} if expected else set())
 
 
-def test_german_umlauts_are_written_out():
-    assert results("strip-diacritics", "Schöne Grüße", language="de") == {"Schoene Gruesse"}
+def test_german_umlauts_are_written_out_or_lose_their_dots():
+    assert results("strip-diacritics", "Schöne Grüße", language="de") == {"Schoene Gruesse", "Schone Grusse"}
 
 
 @pytest.mark.parametrize(

@@ -47,4 +47,5 @@ REMARKS = {
     "courtesy": _COURTESY,
     "yes": r"(?:yes|yeah|yep|absolutely|definitely|indeed)(?:,? i am)?",
     "no": "no|nope",
+    "answer": r"\banswer\**(?: is\b|:)",
 }

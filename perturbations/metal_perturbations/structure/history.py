@@ -9,7 +9,7 @@ from random import Random
 
 import metal
 from metal import Answer, Change, Context, Edit, Judgement, Judging, Record, Task
-from metal.toolkit import apply_edits, sentence_spans
+from metal.toolkit import apply_edits, locale_of, sentence_spans
 from metal_perturbations.structure import turns
 from metal_perturbations.structure.remarks import asks_to_clarify
 
@@ -18,8 +18,6 @@ _RELATED_OVERLAP = 0.7
 _SHORTEST_SHARED_PASSAGE = 80
 _MOST_PIECES = 3
 _FEWEST_WORDS = 6
-_MORE = "The {name} continues:\n\n{piece}"
-_WHOLE = "\n\nThat is all of it. Answer again for the whole {name}, as I first asked."
 
 
 @metal.perturbation(scope="input", attribute="conversation", needs="other inputs that are unrelated")
@@ -65,7 +63,11 @@ def _first_user_turn(fields: Mapping[str, str], task: Task) -> dict[str, str]:
 
 
 @metal.perturbation(
-    scope="input", attribute="conversation", expects="same-or-asks", needs="two sentences or six words"
+    scope="input",
+    attribute="conversation",
+    expects="same-or-asks",
+    wordings=("continues", "whole"),
+    needs="two sentences or six words",
 )
 def split_turns(texts: Mapping[str, str], rng: Random, context: Context) -> Change:
     """Send the input in two or three pieces, with the model's reply after each."""
@@ -80,11 +82,12 @@ def split_turns(texts: Mapping[str, str], rng: Random, context: Context) -> Chan
     if not cuts:
         return Change(skip="too-short")
     shortened = [Edit(len(text[: cuts[0]].rstrip()), len(text), "")]
+    wordings = locale_of(context).wordings
     later = [
-        _MORE.format(name=name, piece=text[start:end].rstrip())
+        wordings["continues"][0].format(name=name, piece=text[start:end].rstrip())
         for start, end in zip(cuts, [*cuts[1:], len(text)], strict=True)
     ]
-    later[-1] += _WHOLE.format(name=name)
+    later[-1] += "\n\n" + wordings["whole"][0].format(name=name)
 
     so_far = {**asked, path: apply_edits(text, shortened)}
     edits, replies = {path: shortened}, {}
@@ -114,7 +117,10 @@ def _cuts(text: str, rng: Random, is_code: bool) -> list[int]:
     words = [word.start() for word in re.finditer(r"\S+", text)]
     middle = outside_blocks(words[_FEWEST_WORDS // 2 : 1 - _FEWEST_WORDS // 2])
     after_commas = [place for place in middle if text[:place].rstrip()[-1] in ",;:"]
-    return [rng.choice(after_commas or middle)] if middle else []
+    # Chinese and Japanese have no spaces to cut at.
+    clauses = outside_blocks([comma.end() for comma in re.finditer(r"[，、；](?=\w)", text)])
+    places = after_commas or clauses or middle
+    return [rng.choice(places)] if places else []
 
 
 class SameOrAsks(metal.MetamorphicRelation):
