@@ -83,7 +83,7 @@ def read_options(items: list[str]) -> list[str]:
     if not all(map(str.strip, items)):
         raise Unusable("an empty option")
     lettered = [
-        re.fullmatch(rf"\s*\(?{letter}[.):]\s*(\S.*)", item, re.IGNORECASE | re.DOTALL)
-        for letter, item in zip(ascii_uppercase, items, strict=False)
+        re.fullmatch(rf"(?is)\s*\(?(?:{ascii_uppercase[place]}[.):]|{place + 1}[.):]\s)\s*(\S.*)", item)
+        for place, item in enumerate(items)
     ]
     return [match[1] for match in lettered if match] if all(lettered) else items

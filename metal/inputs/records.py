@@ -20,6 +20,7 @@ from metal.inputs.formats.table import read_tables
 from metal.inputs.formats.values import tables_of_objects
 from metal.inputs.labels import label_key, label_words, read_mapping, unmapped_warning
 from metal.inputs.nested import Unusable
+from metal.inputs.option_labels import counted_from_one
 from metal.inputs.rows import RowReader
 from metal.support.errors import MetalError
 
@@ -131,6 +132,8 @@ def _read_rows(table: Table, task: Task, settings: Settings) -> _Reading:
         reading.records.append(Record(id, *content, describer.read(index)))
         if len(reading.records) == settings.limit:
             break
+    if task.options:
+        reading.records[:] = counted_from_one(reading.records, task.options)
     return reading
 
 

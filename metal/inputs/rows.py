@@ -14,6 +14,7 @@ from metal.inputs.formats.grid import Table
 from metal.inputs.formats.headers import CONTEXT_NAMES
 from metal.inputs.formats.values import cell_text, is_conversation
 from metal.inputs.nested import Malformed, Unusable, parse_cell, read_items, read_options
+from metal.inputs.option_labels import as_letter, option_names
 from metal.inputs.schemas import check_tools, read_tools
 from metal.support.errors import MetalError
 
@@ -53,7 +54,11 @@ class RowReader:
             if not any(found.values()) and self._is_required(role):
                 raise Unusable(f"nothing in '{self._table.columns[self._columns.of[role][0]]}'")
             fields.update(found)
-        return fields, self.extra(LABEL, index) or self._reference
+        label = self.extra(LABEL, index)
+        if label and (options := self._task.options) and (cells := self._cells(options, index)):
+            columns = [self._table.columns[column] for column in self._columns.of[options]]
+            label = as_letter(label, option_names(parse_cell(cells[0]) if len(cells) == 1 else "", columns))
+        return fields, label or self._reference
 
     def extra(self, role: str, index: int) -> str:
         """A row's id, label or the like, unless the task has a field of that name."""
