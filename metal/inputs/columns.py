@@ -29,9 +29,9 @@ from metal.support.errors import MetalError, suggest
 ID, LABEL, TOOLS, NAME, SYSTEM = "id", "label", "tools", "name", "system"
 LANGUAGE = "language"
 _EXTRA_NAMES = {
-    TOOLS: ("tools", "functions", "function", "available_tools"),
+    TOOLS: ("tools", "functions", "function", "available_tools", "tool_config"),
     NAME: ("name", *FIELD_NAMES["name"]),
-    SYSTEM: ("system", "system_prompt"),
+    SYSTEM: ("system", "system_prompt", "system_instruction", "system_instructions", "instructions"),
     ID: ID_NAMES,
     LABEL: (
         # Beside one of these, `answer` is what an application once replied.
@@ -58,8 +58,10 @@ class Columns:
     table as columns of their own, such as `data.text`.
     """
 
-    def __init__(self, table: Table, task: Task, arguments: Sequence[str]) -> None:
+    def __init__(self, table: Table, task: Task, arguments: Sequence[str], groups: str | None = None) -> None:
+        """`groups` names a column that only groups the rows, and so is not their text or their id."""
         self._table, self._task = table, task
+        self._groups = table.find(groups or "")
         self._required = [name for name in task.fields if name not in task.optional]
         wanted = {
             TOOLS: task.tools or task.answer == "tool-call" or task.messages,
@@ -153,13 +155,15 @@ class Columns:
 
     def _candidates(self, role: str, name: str) -> list[int]:
         found = self._free(name)
+        if role == ID or (role in self._task.fields and name != role):
+            found = [index for index in found if index != self._groups]
         if role in (ID, LABEL, NAME, LANGUAGE) and role in self._extras:
             # `user.id` is not the row's id.
             homes = {self._table.columns[i].rpartition(".")[0] for at in self.of.values() for i in at}
             if role == LANGUAGE:
                 homes.update(("metadata", "meta"))
             return [i for i in found if self._table.columns[i].rpartition(".")[0] in ("", *homes)]
-        if role in (*self._task.list_fields, self._task.messages, TOOLS):
+        if role in (*self._task.list_fields, self._task.messages, TOOLS, SYSTEM):
             return found
         return [index for index in found if index not in self.objects]
 

@@ -6,15 +6,19 @@ import ast
 import json
 import re
 import warnings
+from contextlib import suppress
 from string import ascii_uppercase
 from typing import Any
 
 from metal.inputs.formats import limits
 from metal.inputs.formats.values import cell_text
 
-_OPENING = re.compile(r"""\s*(\[\s*(["'{\]]|\[\s*["']|[-\d.]+\s*(,|\]\s*$))|\{\s*["'])""")
+_OPENING = re.compile(r"""\s*(\[\s*(["'{\]]|\[\s*["'{]|[-\d.]+\s*(,|\]\s*$))|\{\s*["'])""")
+_PRINTED_OBJECTS = re.compile(r"\s*\[\(?[A-Z]\w*\(\w+=.*\)\]\s*", re.DOTALL)
+_TWICE_ENCODED = re.compile(r'"\[?\{\\".*[\]}]"', re.DOTALL)
 _STRING = r"""'(?:\\.|[^'\\\n])*+'|"(?:\\.|[^"\\\n])*+\""""
 _ITEM_KEYS = ("text", "content", "page_content", "pageContent", "passage", "passage_text", "body", "chunk")
+_ITEM_WRAPPERS = ("node", "document", "kwargs")  # of LlamaIndex, OpenInference and LangChain
 
 
 class Malformed(Exception):
@@ -27,7 +31,10 @@ class Unusable(Exception):
 
 def parse_cell(cell: str) -> Any:
     """The list or object in a cell, as JSON or as Python prints it; any other cell as it is."""
-    if not _OPENING.match(cell):
+    if _TWICE_ENCODED.fullmatch(cell):  # as Langfuse exports JSON
+        with suppress(ValueError):
+            cell = json.loads(cell)
+    if not (_OPENING.match(cell) or _PRINTED_OBJECTS.fullmatch(cell)):
         return cell
     try:
         try:
@@ -46,7 +53,18 @@ def _python_literal(text: str) -> Any:
     tokens = rf"""({_STRING}|\}})(\s+(?=["'{{]))?|\barray(?=\()|,\s*dtype=\w+"""
     text = re.sub(tokens, lambda match: (match[1] or "") + ("," if match[2] else ""), text)
     with warnings.catch_warnings(action="ignore"):  # of unknown escapes
-        return ast.literal_eval(text)
+        return ast.literal_eval(_ObjectsAsDicts().visit(ast.parse(text, mode="eval")))
+
+
+class _ObjectsAsDicts(ast.NodeTransformer):
+    """`Document(page_content="a")` as a dict of its arguments and its type. Nothing is run."""
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        self.generic_visit(node)
+        if not node.keywords:  # such as np.float32(0.5)
+            return node.args[0] if len(node.args) == 1 else ast.Constant(ast.unparse(node))
+        keys: list[ast.expr | None] = [ast.Constant(key) for key in ("type", *(k.arg for k in node.keywords))]
+        return ast.Dict(keys, [ast.Constant(ast.unparse(node.func)), *(k.value for k in node.keywords)])
 
 
 def read_items(value: Any) -> list[str]:
@@ -59,6 +77,8 @@ def read_items(value: Any) -> list[str]:
             value = next(value[key] for key in _ITEM_KEYS if isinstance(value.get(key), list))
         elif not value.keys() & _ITEM_KEYS and all(isinstance(inner, str) for inner in values):
             value = values
+    if isinstance(value, list) and len(value) == 1 and isinstance(value[0], list):  # one query's results
+        value = value[0]
     return [_item_text(item) for item in (value if isinstance(value, list | tuple) else [value])]
 
 
@@ -68,6 +88,8 @@ def _item_text(item: Any) -> str:
     if not isinstance(item, dict):
         return cell_text(item, "")
     key = next((key for key in _ITEM_KEYS if isinstance(item.get(key), str)), None)
+    if key is None and (inner := next(filter(None, map(item.get, _ITEM_WRAPPERS)), None)):
+        return _item_text(inner)
     if key is None:
         raise Malformed(f"has an item without 'text' or 'content'; its keys are {', '.join(map(str, item))}")
     return cell_text("\n".join(str(item[part]) for part in ("title", key) if item.get(part)), "")

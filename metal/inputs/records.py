@@ -22,8 +22,11 @@ from metal.inputs.labels import label_key, label_words, read_mapping, unmapped_w
 from metal.inputs.nested import Unusable
 from metal.inputs.option_labels import counted_from_one
 from metal.inputs.rows import RowReader
+from metal.inputs.traces.exports import with_traces
 from metal.support.errors import MetalError
 
+MODEL_WRITTEN = "model_written"
+"""The column in which `metal generate` names the model that wrote an input."""
 _ANY_TEXT = Task("text", "{text}", answer="text")
 _SLOT = r"\{+ *([^{}\n]{1,100}?) *\}+"
 
@@ -83,7 +86,8 @@ def _holds_paths(item: Any) -> bool:
 def _read(source: Any, task: Task, settings: Settings) -> _Reading:
     named = [*task.fields, *settings.column, *(argument.partition("=")[2] for argument in settings.column)]
     others = [other for name in task.fields for other in other_names(task, name)]
-    wanted = Wanted(named, others, settings.sheet, settings.limit, settings.encoding)
+    names_columns = any(argument.rpartition("=")[2] for argument in settings.column)
+    wanted = Wanted(named, others, settings.sheet, settings.limit, settings.encoding, not names_columns)
     is_file = isinstance(source, str | os.PathLike)
     if is_file:
         tables = read_tables(source if isinstance(source, str) else Path(source), wanted)
@@ -91,7 +95,7 @@ def _read(source: Any, task: Task, settings: Settings) -> _Reading:
         tables = tables_of_objects(source, wanted)
     required = [name for name in task.fields if name not in task.optional]
     with closing(tables):
-        for table in tables:
+        for table in with_traces(tables, settings.limit) if wanted.traces else tables:
             unnamed = not is_file and len(table.columns) == 1 == len(required) and not settings.column
             if unnamed and table.find(ID, LABEL) is None:
                 table.columns = list(required)
@@ -99,14 +103,20 @@ def _read(source: Any, task: Task, settings: Settings) -> _Reading:
             if len(reading.records) == settings.limit:
                 break
     if not reading.records:
-        raise MetalError(f"{table.name} has no inputs. {' '.join(_skips(table))}")
+        raise _no_inputs(table)
     return reading
 
 
+def _no_inputs(table: Table) -> MetalError:
+    return MetalError(f"{table.name} has no inputs. {' '.join(_skips(table))}")
+
+
 def _read_rows(table: Table, task: Task, settings: Settings) -> _Reading:
+    if not table.rows and table.layout and table.skipped:
+        raise _no_inputs(table)
     if not table.rows and not (table.columns and table.find(*task.fields, *TEXT_NAMES) is None):
         raise MetalError(f"{table.name} has no inputs{', only a header' if table.columns else ''}.")
-    reading = _Reading(table, Columns(table, task, settings.column))
+    reading = _Reading(table, Columns(table, task, settings.column, settings.equivalent))
     _check_task_fits(table, task, reading.columns)
     reader = RowReader(table, task, reading.columns)
     describer = Describer(table, task, reading.columns, settings)
@@ -190,13 +200,16 @@ def _facts(reading: _Reading, task: Task, limit: int | None) -> dict[str, Any]:
         warnings.append(
             f"'{column}' holds labels. If they are the expected answers, add: --column 'label={column}'"
         )
-    return {
+    facts = {
         "summary": f"{table.name}, {source}: {counts}",
         "columns": used,
         "used": len(reading.records),
         "skipped": len(skipped),
         "warnings": warnings,
     }
+    if (index := table.find(MODEL_WRITTEN)) is not None:
+        facts[MODEL_WRITTEN] = next((row[index] for row in table.rows if row[index].strip()), None)
+    return facts
 
 
 def _skips(table: Table) -> Iterator[str]:

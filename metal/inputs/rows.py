@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 
 from metal.core import paths
-from metal.core.messages import Message, Tool
+from metal.core.messages import Tool
 from metal.core.task import Task
 from metal.inputs.columns import LABEL, NAME, SYSTEM, TOOLS, Columns
-from metal.inputs.conversations import read_conversation
+from metal.inputs.conversations import before_the_answer, before_the_work
 from metal.inputs.formats.grid import Table
 from metal.inputs.formats.headers import CONTEXT_NAMES
-from metal.inputs.formats.values import cell_text, is_conversation
+from metal.inputs.formats.values import cell_text
+from metal.inputs.messages.shapes import SCHEMA_KEYS, is_conversation, members
+from metal.inputs.messages.turns import Log
 from metal.inputs.nested import Malformed, Unusable, parse_cell, read_items, read_options
 from metal.inputs.option_labels import as_letter, option_names
 from metal.inputs.schemas import check_tools, read_tools
@@ -23,6 +26,9 @@ _SPREADSHEET_ERRORS = {
     *("#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#ERROR!", "#SPILL!"),
 }
 _MAYBE_MISSING = {"NA", "N/A", "NULL", "null", "NaN", "nan", "None", "\\N"}
+_JOINED = re.compile(
+    r"""\A\s*[\[({<]|\A\w+\(|[|\n\t]|---|###|\.\s*[;,]|["']\s*[;,]\s*["']|\[\w*\d\]|\b2[.):]\s"""
+)
 
 
 class RowReader:
@@ -37,8 +43,9 @@ class RowReader:
             for name in CONTEXT_NAMES
             if name not in task.fields and (index := table.find(name)) is not None
         }
-        # DeepEval's CSV files join a list's items with "|".
-        self._piped = [table.find("retrieval_context") if table.find("actual_output") is not None else None]
+        # DeepEval's files join a list's items with "|".
+        is_deepeval = table.find("actual_output", "retrieval_context") is not None
+        self._piped = [table.find(name) for name in ("context", "retrieval_context") if is_deepeval]
         self._reference: str | None = None
 
     def read(self, index: int) -> tuple[dict[str, str], str | None]:
@@ -77,13 +84,10 @@ class RowReader:
     def _paths(self, role: str, index: int) -> dict[str, str]:
         task, cells = self._task, self._cells(role, index)
         if role in task.list_fields:
-            return paths.list_fields(role, self._items(role, cells))
+            return paths.list_fields(role, self._items(role, cells, index))
         cell = cells[0] if cells else ""
         if role == task.messages:
-            turns, self._reference = read_conversation(parse_cell(cell))
-            if system := self.extra(SYSTEM, index):
-                turns.insert(0, Message("system", system))
-            return paths.conversation_fields(role, turns)
+            return self._conversation(role, parse_cell(cell), index)
         if role in task.fields:
             if cell in _MAYBE_MISSING and role in task.perturbed_fields:
                 self._table.note(f"a word such as NA or NULL in '{role}', which is tested as a text", index)
@@ -92,16 +96,55 @@ class RowReader:
             return {}
         if role == NAME:
             return {f"{paths.NOTE}.name": cell.strip()}
-        tools = read_tools(parse_cell(cell))
+        return self._tools(parse_cell(cell), index)
+
+    def _tools(self, value: object, index: int) -> dict[str, str]:
+        if isinstance(value, list) and any(map(_is_providers_own, value)):
+            self._table.note("a provider's own tool, such as web search, which is left out", index)
+            value = [tool for tool in value if not _is_providers_own(tool)]
+        tools = read_tools(value)
         check_tools(tools)
         return paths.tool_fields(Tool(*(cell_text(part, "") for part in tool.values())) for tool in tools)
 
-    def _items(self, role: str, cells: Sequence[str]) -> list[str]:
+    def _conversation(self, role: str, value: object, index: int) -> dict[str, str]:
+        task, log = self._task, Log()
+        log.add_request(value)
+        log.add_system(self.extra(SYSTEM, index))
+        has_tools_cell = any(self._cells(TOOLS, index))
+        fields = self._tools(log.tools, index) if log.tools and not has_tools_cell else {}
+        if task.answer == "agent":
+            is_replayed = not task.tool_module and bool(task.tools or log.tools or has_tools_cell)
+            turns, recorded = before_the_work(log.turns, task.writes or (), cut_back=is_replayed)
+            if recorded:
+                fields[f"{paths.NOTE}.recorded"] = cell_text(recorded, "")
+        else:
+            turns, self._reference = before_the_answer(log.turns)
+        if sum(len(turn.tool_calls) for turn in turns) > sum(turn.role == "tool" for turn in turns):
+            self._table.note("a tool call whose result is not in the log", index)
+        return paths.conversation_fields(role, turns) | fields
+
+    def _items(self, role: str, cells: Sequence[str], index: int) -> list[str]:
         items = read_items(parse_cell(cells[0])) if len(cells) == 1 else list(cells)
-        if items == cells and self._columns.of.get(role) == self._piped:
-            items = cells[0].split("|")
-        filled = [item for item in items if item.strip()]
-        return read_options(items) if filled and role == self._task.options else filled
+        if role == self._task.options:
+            return read_options(items) if any(map(str.strip, items)) else []
+        if len(cells) == 1 == len(items) and items[0].strip():
+            items = self._lone_item(role, items[0], items == cells, index)
+        return [item for item in items if item.strip()]
+
+    def _lone_item(self, role: str, text: str, is_whole_cell: bool, index: int) -> list[str]:
+        """Only the user knows how a list was joined into one text, so what may be several is pointed out."""
+        [column] = self._columns.of[role]
+        is_table = re.search(r"(?m)^\s*\||\|\s*$| \| ", text)
+        if is_whole_cell and column in self._piped and "|" in text and not is_table:
+            return text.split("|")
+        name = self._table.columns[column]
+        if (is_whole_cell and (name.endswith("s") or _JOINED.search(text))) or text.startswith(("['", '["')):
+            self._table.note(
+                f"one text in '{name}', which is sent as one item; "
+                'if it holds several, write them as a JSON list, as in ["a", "b"]',
+                index,
+            )
+        return [text]
 
     def _text(self, role: str, cell: str, index: int) -> str:
         """A plain field's text where its cell may hold JSON: a chat's last user turn, or a context."""
@@ -109,19 +152,24 @@ class RowReader:
             value = parse_cell(cell)
             if value == [] and role in self._task.optional:
                 return ""
-            if is_conversation(value):
+            if is_conversation(value) or (isinstance(value, list) and value and is_conversation(value[0])):
                 return self._chat_text(value, index)
             if self._columns.of[role][0] in self._contexts and value is not cell:
                 return "\n\n".join(filter(None, read_items(value)))
-            if value is not cell and role not in self._columns.named and role in self._task.perturbed_fields:
-                self._table.note(f"JSON in '{role}', which is edited as text, keys and all", index)
         return cell
 
     def _chat_text(self, value: object, index: int) -> str:
-        turns, self._reference = read_conversation(value)
+        log = Log()
+        log.add_request(value)
+        turns, self._reference = before_the_answer(log.turns)
         if len(turns) > 1:
             self._table.note(
                 "several turns, of which this task sends only the last user turn; --task chat sends all",
                 index,
             )
         return next(turn.content for turn in reversed(turns) if turn.role == "user")
+
+
+def _is_providers_own(tool: object) -> bool:
+    found = members(tool)
+    return found.get("type", "function") not in ("function", "tool") and found.keys().isdisjoint(SCHEMA_KEYS)

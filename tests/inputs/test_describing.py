@@ -55,3 +55,15 @@ def test_a_missing_column_is_named_with_its_option(source):
         columns(source, by=("chanel",))
     with pytest.raises(MetalError, match="--equivalent pair: "):
         columns(source, equivalent="pair")
+
+
+def test_a_column_of_groups_is_neither_the_text_nor_the_id():
+    rows = [{"id": "7", "question": "hours", "prompt": text} for text in "ab"]
+    records, _ = load_records(rows, TEXT, Settings(equivalent="question"))
+    assert [record.text for record in records] == ["a", "b"]
+    records, facts = load_records([{"id": "7", "text": "a"}] * 2, TEXT, Settings(equivalent="id"))
+    assert ([record.id for record in records], facts["warnings"]) == (["1", "2"], [])
+
+
+def test_generated_inputs_are_marked():
+    assert load_records([{"text": "a", "model_written": "m"}], TEXT, Settings())[1]["model_written"] == "m"

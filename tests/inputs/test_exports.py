@@ -216,12 +216,10 @@ def test_a_wrapper_with_a_title_still_gives_its_texts():
     assert len(load("a.json", json.dumps({"title": "My data set", "texts": ["a", "b"]}))[0]) == 2
 
 
-def test_json_that_is_tested_as_text_is_pointed_out():
+def test_an_object_under_a_fields_own_name_is_that_field():
     task = Task("t", "{order} {note}", ("order", "note"), "text")
-    records, facts = load("a.jsonl", lines(*[{"order": {"size": 2}, "note": "a"}] * 2), task)
+    records, _ = load("a.jsonl", lines(*[{"order": {"size": 2}, "note": "a"}] * 2), task)
     assert records[0].fields == {"order": '{"size": 2}', "note": "a"}
-    assert "2 rows with JSON in 'order'" in facts["warnings"][0]
-    assert not load("a.jsonl", task=task, column=("order=order",))[1]["warnings"]
 
 
 def test_an_unclear_nested_text_is_offered_by_its_path():

@@ -121,3 +121,8 @@ def test_braces_in_data_reach_the_prompt_literally():
     task = Task("t", 'Reply as {"label": "x"}: {text}', answer="text")
     (record,) = read("text\nPaid $5 for {size} {text} {# meh\n", task)
     assert task.render(record.fields) == 'Reply as {"label": "x"}: Paid $5 for {size} {text} {# meh'
+
+
+def test_a_value_that_is_a_columns_name_does_not_become_the_header_below_pandas_index():
+    with pytest.raises(MetalError, match="it has '', 'kind', 'words'"):
+        read(",kind,words\n0,review,Lovely\n1,tweet,Awful\n")

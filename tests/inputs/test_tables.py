@@ -197,7 +197,7 @@ def zipped():
         ("a.csv", "text,label,Text\na,b,c\n", "line 1: two columns are called 'Text'"),
         ("a.csv", " \n", "a.csv is empty"),
         ("a.csv", CLEAN.encode("utf-16")[:-1], "cut short"),
-        ("a.csv", bytes(range(256)), "not a text file"),
+        ("a.csv", bytes(range(256)), "not (a|look like) text"),
         ("a.csv", "<!DOCTYPE html><title>Sign in</title>", "web page"),
         ("a.xls", b"\xd0\xcf\x11\xe0\xa1\xb1", "Save it as plain .xlsx"),
         ("a.xlsx", zipped(), "damaged, or is not an .xlsx workbook"),

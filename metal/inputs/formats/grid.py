@@ -25,6 +25,8 @@ class Wanted:
     sheet: str | None = None
     rows: int | None = None
     encoding: str | None = None
+    traces: bool = False
+    """An export of traces is read as conversations, and not by its columns."""
     cut: bool = False
     """The text is only the beginning of the file."""
 

@@ -20,7 +20,7 @@ CONTEXT_NAMES = (
     *("retrieved_contexts", "retrieval_context", "contexts", "passages", "context", "passage", "paragraph"),
     *("documents", "chunks", "ctxs", "reference_contexts"),
 )
-CONVERSATION_NAMES = ("messages", "conversation", "conversations", "chat", "dialogue")
+CONVERSATION_NAMES = ("messages", "conversation", "conversations", "chat", "dialogue", "contents")
 FIELD_NAMES = {
     "question": ("query", "user_input"),
     **dict.fromkeys(("context", "contexts", "passages", "documents"), CONTEXT_NAMES),
@@ -62,13 +62,15 @@ def find_header(rows: Sequence[Sequence[str]], known: Collection[str]) -> int | 
     widths = [sum(bool(cell.strip()) for cell in row) for row in rows]
     if not any(widths):
         return None
+    if len(rows[0]) > 2 and widths[0] == len(rows[0]) - 1 and not rows[0][0]:
+        widths[0] += 1  # pandas gives its index no name, which does not make its header a title
     names = [count_known(row, known) for row in rows]
     usual = Counter(filter(None, reversed(widths))).most_common(1)[0][0]
     possible = [index for index, width in enumerate(widths) if width and _may_be_header(widths, names, index)]
     best = max(possible, key=lambda index: (names[index], len(rows[index]) >= usual, _is_text(rows[index])))
     if names[best]:
         return best
-    if usual == 2 == len(rows[0]) and widths[0] and not rows[0][0]:  # pandas gives its index no name
+    if usual == 2 == len(rows[0]) and widths[0] and not rows[0][0]:  # likewise
         return 0
     return next((index for index in possible if widths[index] * 2 > usual), possible[0])
 

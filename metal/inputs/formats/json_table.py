@@ -12,7 +12,8 @@ from typing import Any
 from metal.inputs.formats import limits
 from metal.inputs.formats.grid import Table, Wanted, shown
 from metal.inputs.formats.headers import count_known
-from metal.inputs.formats.values import is_conversation, table_of_items, table_of_rows
+from metal.inputs.formats.values import table_of_items, table_of_rows
+from metal.inputs.messages.shapes import is_conversation
 from metal.support.errors import MetalError
 
 _NEXT_VALUE = re.compile(r"[^\s,\ufeff]")
@@ -63,9 +64,12 @@ def _open_list(text: str, in_lines: bool) -> int:
     return 0
 
 
-def read_documents(text: str, name: str, end: int = 0) -> Iterator[tuple[int, Any]]:
+def read_documents(
+    text: str, name: str, end: int = 0, decoder: json.JSONDecoder | None = None
+) -> Iterator[tuple[int, Any]]:
     """Each JSON value in the text, with the line that it starts on."""
-    decoder, line, start = json.JSONDecoder(object_pairs_hook=_object), 1, 0
+    decoder = decoder or json.JSONDecoder(object_pairs_hook=_object)
+    line, start = 1, 0
     while following := _NEXT_VALUE.search(text, end):
         line, start = line + text.count("\n", start, following.start()), following.start()
         try:

@@ -115,9 +115,11 @@ def _parse(text: str, name: str, suffix: str, wanted: Wanted) -> Table:
         raise MetalError(f"{name} is a web page or XML, not a table. Export the data as CSV.")
     if suffix in _JSON or start.startswith(("{", "[")):
         from metal.inputs.formats.json_table import read_json, starts_like_json
+        from metal.inputs.traces.exports import traces_in_json
 
         if suffix in _JSON or starts_like_json(start):
-            return read_json(text, name, wanted, in_lines=suffix in _JSON[1:])
+            traces = traces_in_json(text, name, wanted) if wanted.traces else None
+            return traces or read_json(text, name, wanted, in_lines=suffix in _JSON[1:])
     if suffix in _DELIMITED:
         return read_delimited(text, name, wanted, prefer="," if suffix == ".csv" else "\t")
     return read_undeclared(text, name, wanted, plain=suffix == ".txt")

@@ -13,6 +13,7 @@ from metal.core.task import Record
 from metal.inputs.formats import limits
 from metal.inputs.formats.grid import Table, Wanted, make_table, shown
 from metal.inputs.formats.headers import ID_NAMES, is_blank, name_key
+from metal.inputs.messages.shapes import is_conversation
 from metal.support.errors import MetalError
 from metal.support.text import well_formed
 
@@ -41,14 +42,6 @@ def cell_text(value: object, where: str) -> str:
     if hasattr(value, "tolist"):  # NumPy's scalars and arrays
         return cell_text(value.tolist(), where)
     return str(value)
-
-
-def is_conversation(value: Any) -> bool:
-    first = value[0] if isinstance(value, list) and value else None
-    if not isinstance(first, dict):
-        return False
-    shapes = ({"role", "content"}, {"role", "parts"}, {"from", "value"})
-    return any(keys <= first.keys() for keys in shapes) or first.get("type") in ("human", "system")
 
 
 def _plain(value: Any) -> object:

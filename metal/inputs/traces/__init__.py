@@ -1,0 +1,1 @@
+"""Exports of tracing tools, as one conversation a row."""
