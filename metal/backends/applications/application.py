@@ -15,20 +15,19 @@ from typing import Any, Literal
 from uuid import UUID
 
 from metal.backends.chat_format import (
-    ARGUMENT_KEYS,
     chat_messages,
     chat_tools,
-    read_call,
     with_schema_in_prompt,
 )
 from metal.core.extension.backend import Backend, CallError, Reply, Request
 from metal.core.messages import Message, ToolCall
 from metal.core.paths import PROMPT, SYSTEM, TOOLS
 from metal.core.task import Task
+from metal.inputs.messages.answers import read_answer
+from metal.inputs.nested import Malformed, Unusable
+from metal.support.json_schema import split_options
 
 OWN_NAMES = ("prompt", "system", "messages", "history", "tools", "schema")
-_CALL_KEYS = frozenset({"name", "id", "call_id", "type", "index", *ARGUMENT_KEYS})
-_CALL_TYPES = ("function", "function_call", "tool_use", "tool_call")
 
 
 class Application(Backend):
@@ -84,7 +83,7 @@ def offered_values(request: Request, taken: Collection[str]) -> dict[str, Any]:
         conversation: messages,
         "history": history,
         "tools": chat_tools(request.tools),
-        "schema": request.schema and json.loads(request.schema),
+        "schema": request.schema and split_options(request.schema)[0],
         **values,
         "system": request.system,
     }
@@ -108,7 +107,7 @@ def as_reply(result: object, request: Request, answer_traits: Collection[str], s
     if isinstance(result, str):
         return Reply(result)
     value = _plain(result)
-    if reply := read_message(value, request):
+    if reply := read_message(value, request, answer_traits):
         return reply
     expects_calls = bool(request.tools) or "tools" in answer_traits
     has_own_text = type(result).__str__ is not object.__str__ and not hasattr(result, "model_dump")
@@ -155,54 +154,20 @@ def _plain(value: Any) -> Any:
     return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
 
 
-def read_message(value: Any, request: Request) -> Reply | None:
-    """A bare `{"name", "arguments"}` is a call only where tools were offered; elsewhere it is data."""
-    has_tools = bool(request.tools)
-    items = value if isinstance(value, list) else [value]
-    if (items or has_tools) and all(_is_call(item, has_tools) for item in items):
-        return Reply(tool_calls=tuple(map(read_call, items)))
-    if not isinstance(value, dict):
+def read_message(value: Any, request: Request, answer_traits: Collection[str] = ()) -> Reply | None:
+    """The message or calls in a value, or None if it is data. One that is not read wholly is not judged."""
+    expects_calls = bool(request.tools) or "tools" in answer_traits
+    try:
+        turns = read_answer(value, expects_calls, bool(request.schema) or "json" in answer_traits)
+    except (Malformed, Unusable) as problem:
+        raise CallError("reply-shape", f"METAL cannot read a part of the reply: {problem}") from None
+    if turns is None:
         return None
-    for key, inner in (("choices", "message"), ("candidates", "content")):
-        first = value[key][0] if value.get(key) and isinstance(value[key], list) else None
-        if isinstance(first, dict) and (reply := read_message(first.get(inner), request)):
-            return reply
-    if value.get("object") == "response" and isinstance(value.get("output"), list):
-        return _from_parts(value["output"])
-    from_model = value.get("role") in ("assistant", "model") or value.get("type") == "ai"
-    if (from_model and value.keys() & {"content", "parts", "tool_calls"}) or (
-        has_tools and "tool_calls" in value
-    ):
-        content = value.get("content") or value.get("parts") or value.get("text") or value.get("refusal")
-        reply = _from_parts(content if isinstance(content, list) else [content])
-        listed = value.get("tool_calls") or [value.get("function_call")]
-        reply.tool_calls = _from_parts(listed).tool_calls or reply.tool_calls
-        return reply
-    return None
-
-
-def _from_parts(parts: list[Any]) -> Reply:
-    reply = Reply()
-    for part in parts:
-        if isinstance(part, str):
-            reply.text += part
-        elif _is_call(part, bare=True):
-            reply.tool_calls += (read_call(part),)
-        elif isinstance(part, dict) and part.get("type") == "message":
-            reply.text += _from_parts(part["content"]).text
-        elif isinstance(part, dict) and isinstance(part.get("text"), str) and not part.get("thought"):
-            reply.text += part["text"]
-    return reply
-
-
-def _is_call(value: Any, bare: bool) -> bool:
-    if not isinstance(value, dict):
-        return False
-    typed = value.get("type") in _CALL_TYPES
-    for key in ("function", "function_call", "functionCall"):
-        if isinstance(value.get(key), dict) and "role" not in value:
-            return (typed or bare) and "name" in value[key]
-    if not isinstance(value.get("name"), str):
-        return False
-    has_arguments = not value.keys().isdisjoint(ARGUMENT_KEYS)
-    return (typed and has_arguments) or (bare and (has_arguments or value.keys() <= _CALL_KEYS))
+    # A whole run of an agent says its answer after the last result, and repeats the calls that it was given.
+    start = max((place + 1 for place, turn in enumerate(turns) if turn.results), default=0)
+    text = "".join(part for turn in turns[start:] for part in turn.texts)
+    calls = [call for turn in turns[start:] for call in turn.calls]
+    if expects_calls:
+        given = {call[:2] for turn in request.continuation for call in turn.tool_calls}
+        calls[:0] = [call for turn in turns[:start] for call in turn.calls if call[:2] not in given]
+    return Reply(text, tool_calls=tuple(calls))

@@ -276,13 +276,16 @@ class UrlBackend(Application, HttpBackend):
         if found is None and not is_null:
             raise self._other_shape(f"has nothing at reply={self._path}", text)
         # Ids and timings beside the answer would pass for changes, and an unread call for no call.
-        while isinstance(found, dict) and not (self._path or wants_data or read_message(found, request)):
+        while isinstance(found, dict) and not (self._path or wants_data or self._is_message(found, request)):
             if len(found) != 1 or failed:
                 raise self._other_shape("does not say which part is the answer", text)
             [found] = found.values()
         if found is None:
             raise CallError("null-content", "The reply's answer is null")
         return as_reply(found, request, self.answer_traits, self.model)
+
+    def _is_message(self, value: Any, request: Request) -> bool:
+        return read_message(value, request, self.answer_traits) is not None
 
     def _other_shape(
         self, problem: str, text: str, advice: str = "Name the answer with --param reply=JMESPATH."
