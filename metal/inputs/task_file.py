@@ -156,7 +156,10 @@ def _read_keys(data: Mapping[str, Any], typed: bool) -> dict[str, Any]:
             except Malformed as error:
                 raise TaskError(f"'{key}' {error}.") from None
     if typed and "messages" not in values and not values.get("prompt", "").strip():
-        raise TaskError('there is no prompt. Add one, such as: prompt = "Summarise this: {text}"')
+        if not values.get("system") or "fields" in values:
+            raise TaskError('there is no prompt. Add one, such as: prompt = "Summarise this: {text}"')
+        # With a system prompt alone, an input is what a user asks.
+        values = {"role": "asker", **values, "prompt": "{text}"}
     return values
 
 
