@@ -101,8 +101,7 @@ class FieldTally:
         return self._unstable[name] / repeats if repeats else None
 
     def _count_rechecks(self, row: RowFields, pair: Pair) -> None:
-        # A lone recheck is a spot check.
-        if pair.field_leads and len(pair.rechecks) > 1:
+        if pair.field_leads:
             for name in pair.field_leads.keys() & self._general(pair.changed_fields):
                 counts = row.fields[name]
                 counts.rechecks = counts.rechecks.plus(len(pair.rechecks), pair.field_leads[name])

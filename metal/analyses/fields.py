@@ -191,7 +191,7 @@ def _can_tell(stratum: Stratum) -> bool:
 def _sentence(cell: Cell) -> str:
     broke = "broke the whole reply" if cell.field == WHOLE_REPLY else f"changed the field {cell.field}"
     return (
-        f"{cell.row.perturbation} {broke} in {cell.violated:,} of {counted(cell.judged, 'pair')} "
+        f"{cell.row.perturbation} {broke} in {cell.violated:,} of {counted(cell.judged, 'edit')} "
         f"({percent(cell.rate)}), against {percent(cell.noise or 0)} when the same input is asked again."
     )
 

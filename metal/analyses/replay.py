@@ -34,12 +34,15 @@ class Replay(Analysis):
         sentences = [f"Fixed: {fixed:,} of {counted(fixed + violated + skipped, 'saved violation')}."]
         if remaining := violated - changed:
             by_chance = all(
-                row.finding == "within-noise" and not row.undecided for row in rows if row.violated
+                row.finding == "within-noise" and not (row.undecided or row.faults)
+                for row in rows
+                if row.violated
             )
             sentences.append(f"Still breaking: {remaining:,}{', which noise explains' if by_chance else ''}.")
         if changed:
             sentences.append(
-                f"In {changed:,}, the answer to the unedited input has changed, which is no fix."
+                f"In {changed:,}, the answer to the unedited input has changed, which is no fix "
+                "unless metal review marks it original-wrong."
             )
         if skipped:
             sentences.append(f"Not judged: {skipped:,}.")
@@ -47,7 +50,7 @@ class Replay(Analysis):
             Fault(
                 row.attribute,
                 row.perturbation,
-                f"The answer to the unedited input changed in {counted(count, 'pair')}.",
+                f"The answer to the unedited input changed in {counted(count, 'saved violation')}.",
                 row.rate,
             )
             for row in rows

@@ -18,7 +18,19 @@ from metal.support.errors import IncompleteError, MetalError, suggest
 from metal.support.version import __version__
 
 _SECONDS_FOR_THREADS = 5
-_BUILT_IN = ("run", "evaluate", "report", "compare", "suite", "replay", "perturb", "list", "new", "cache")
+_BUILT_IN = (
+    "run",
+    "review",
+    "report",
+    "evaluate",
+    "compare",
+    "suite",
+    "replay",
+    "perturb",
+    "list",
+    "new",
+    "cache",
+)
 
 
 class _Commands(click.Group):

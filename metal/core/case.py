@@ -76,6 +76,10 @@ class Pair:
     field_leads: Mapping[str, tuple[int, int]] | None = None
     """The same for each of `changed_fields`."""
     repaired: bool = False
+    lead_needed: int = 2
+    """By how much the rechecks in which it came back must outnumber the others, to confirm it."""
+    review: str = ""
+    """What a person has said of this violation."""
 
     @property
     def perturbation(self) -> str:
@@ -129,8 +133,10 @@ class Case:
     @property
     def is_fragile(self) -> bool:
         """A control edit changed its answer. If a repeat does too, it is noisy instead."""
-        broken = any(p.verdict == "violated" and p.perturbation == CONTROL_EDIT for p in self.hidden)
-        return broken and not self.noise.violated
+        broken = [p for p in self.hidden if p.verdict == "violated" and p.perturbation == CONTROL_EDIT]
+        return any(
+            p.confirmation == "confirmed" or not (p.confirmation or self.noise.violated) for p in broken
+        )
 
     def source_of(self, pair: Pair) -> Pair:
         """The first half of a pair: the original input with its reply, unless it has a source of its own."""

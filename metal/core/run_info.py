@@ -71,6 +71,11 @@ class LeftOut(NamedTuple):
     """Of ids and times in a text, each with the word before it."""
 
 
+class PerturbationInfo(NamedTuple):
+    description: str = ""
+    family: str = ""
+
+
 @dataclass
 class RunInfo:
     task: Task
@@ -94,6 +99,11 @@ class RunInfo:
     pairs: Mapping[str, int] = field(default_factory=dict)
     """The number of inputs, and of pairs by verdict."""
     left_out: LeftOut = field(default_factory=LeftOut)
+    perturbations: Mapping[str, PerturbationInfo] = field(default_factory=dict)
+    by: Sequence[str] = ()
+    """The columns whose values get results of their own."""
+    reviews: Mapping[str, int] = field(default_factory=dict)
+    """The reviews that the run remembered, by what they say."""
     unused_perturbations: Sequence[str] = ()
     other_attributes: Sequence[str] = ()
     """Those that look at answers, and that the run left out."""
@@ -104,6 +114,11 @@ class RunInfo:
     written: str = ""
     format_version: int | None = None
     """These three are those of the stored run that this was read from."""
+
+    def cause_of(self, perturbation: str) -> str:
+        """Its family, or else itself."""
+        known = self.perturbations.get(perturbation)
+        return known.family if known and known.family else perturbation
 
     def limit(self, attribute: str, name: str) -> float | None:
         """A row's gate: its perturbation's, else its attribute's, else `--fail-above`."""

@@ -202,13 +202,22 @@ class Settings:
     )
     fail_above: Rate | None = _option("judging", "RATE", "Exit 1 if a rate above the noise exceeds this.")
     gates: Annotated[Mapping[str, Rate], _TABLE] = field(default_factory=dict)
-    confirm: Flag = _flag("rechecks", "Ask each violation again, and mark it confirmed or flaky.")
-    shrink: Flag = _flag("rechecks", "Reduce each violation to the fewest edits that cause it.")
-    shrink_calls: Count = _option("rechecks", "N", "The calls that shrinking may use.", 2000)
+    reviews: Source = _option("judging", "FILE", "The reviews to remember. Default: metal-reviews.jsonl.")
+
+    confirm: Flag = _flag("rechecks", "Ask every violation again, even if the model is deterministic.")
+    no_confirm: Flag = _flag("rechecks", "Ask no violation again.")
+    shrink: Flag = _flag(
+        "rechecks", "Reduce every violation to its fewest edits, not just a few of each finding."
+    )
+    shrink_calls: Natural | None = _option(
+        "rechecks", "N", "The calls that shrinking may use. Default: 60, or 2000 with --shrink."
+    )
+
     out: Source = _option("output", "DIR", "Where the results go. Default: a folder under outputs/.")
     overwrite: Flag = _flag("output", "Replace a different run that --out holds.")
     plugin: Sources = _option("basics", "FILE.py", "Load a plugin from a file.", ())
     json: Flag = _flag("basics", "Print the result as JSON.")
+    verbose: Flag = _flag("basics", "Print every table and note.")
     quiet: Flag = _flag("basics", "Print only warnings and errors.")
 
 

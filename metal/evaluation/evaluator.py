@@ -10,17 +10,16 @@ from metal.answers.kinds import kind_of
 from metal.answers.reading import read_answer
 from metal.core.case import ZERO, AttributeInfo, Case, Counts, Pair
 from metal.core.extension.answer import Answer, AnswerField, Judgement, Judging, field_holders
-from metal.core.extension.backend import CRASHES, NOT_ASKED, Reply
+from metal.core.extension.backend import CRASHES, NOT_ASKED, Reply, reply_text
 from metal.core.extension.relation import MetamorphicRelation
-from metal.core.paths import general_field
+from metal.core.reviews import Reviews
 from metal.core.task import Record
+from metal.evaluation.rechecks.weighing import recheck_comparisons, weigh_rechecks
 from metal.evaluation.volatile import Volatile
 from metal.judges.batch_judge import BatchJudge
 from metal.judges.rehearsal import Rehearsal
 from metal.support.errors import MetalError, blaming
 
-CONFIRMING_LEAD = 3
-_FLAKY_LEAD = -2
 ANSWER_CHANGED = "original-changed"
 _DECLINED = ("refusal", "blocked")
 
@@ -36,6 +35,7 @@ class Evaluator:
         judging: Judging,
         relation: Callable[[str], MetamorphicRelation],
         attributes: Mapping[str, AttributeInfo],
+        reviews: Reviews | None = None,
     ) -> None:
         self.task = judging.task
         self.kind = kind_of(judging)
@@ -43,18 +43,34 @@ class Evaluator:
         self._judging = judging
         self._relation = relation
         self._traits = attributes
-        self._sameness = "equivalence" if self.kind.categorical else "distance"
+        self.sameness = "equivalence" if self.kind.categorical else "distance"
+        self._reviews = reviews or Reviews()
+        self._same_answers = self._reviews.same_answers(str)
+        self._repeats: dict[int, Case] = {}
         self._answers: dict[int, Answer] = {}
         self._aligned: dict[tuple[int, int], tuple[Reply, Reply, Reply]] = {}
 
-    def judge(self, cases: Sequence[Case]) -> None:
-        self._learn_texts(cases)
+    def warm_up(self, cases: Sequence[Case], learns: bool = True) -> None:
+        """Do the slow part of judging these cases, without changing them."""
+        if learns:
+            self._learn_texts(cases)
+        self.note_samples(cases)
         self.prepare(each for case in cases for each in self._comparisons(case))
+
+    def judge(self, cases: Sequence[Case], learns: bool = True) -> None:
+        """Without `learns`, their repeats have been seen before."""
+        self.warm_up(cases, learns)
         on_repeats = [self._read_original(case) for case in cases]
-        self._learn_fields(cases)
+        if learns:
+            self._learn_fields(cases)
         for case, judgements in zip(cases, on_repeats, strict=True):
             case.noise = _counts(map(self.volatile.without_fields, judgements))
             self._judge_case(case)
+
+    def note_samples(self, cases: Iterable[Case]) -> None:
+        """A judge of free text may weigh a reply against every answer that its case has to the input."""
+        if self.kind.free_text:
+            self._repeats = {id(case.reply): case for case in cases if case.repeats}
 
     def learn(self, judged: Sequence[Case]) -> None:
         """Learn what is volatile from cases that were judged before."""
@@ -71,6 +87,7 @@ class Evaluator:
                 for again in case.repeats
                 if not again.error
             )
+            self._same_answers = self._reviews.same_answers(self.volatile.blanked)
 
     def _learn_fields(self, cases: Sequence[Case]) -> None:
         if self.kind.names_fields:
@@ -85,7 +102,7 @@ class Evaluator:
         answers = []
         steps = []
         for relation, first, second in comparisons:
-            one, other = self.read(first), self._read_beside(first, second)
+            one, other = self._read_both(first, second)
             if relation is None or self._relation(relation).reads_answers:
                 answers.append((one, other))
             else:
@@ -111,6 +128,20 @@ class Evaluator:
         return self.volatile.without_fields(judgement) if judgement.fields else judgement
 
     def _whole_verdict(self, attribute: str, relation: str | None, first: Side, second: Side) -> Judgement:
+        """Tests, controls and repeats are excused alike: excusing only the tests would bias the rates."""
+        if self._reviews.is_bad_edit(first[0], second[0]):
+            return Judgement("skipped", "bad-edit")
+        judgement = self._by_relation(attribute, relation, first, second)
+        if self._same_answers and relation and judgement.verdict == "violated":
+            both = frozenset(self.volatile.blanked(self._said(side)) for side in (first, second))
+            if both in self._same_answers and not self._relation(relation).expects_change:
+                return Judgement("held", "same-answer")
+        return judgement
+
+    def _said(self, side: Side) -> str:
+        return self.read(side).value or reply_text(side[1])
+
+    def _by_relation(self, attribute: str, relation: str | None, first: Side, second: Side) -> Judgement:
         crashed = second[1].error in CRASHES and self.read(first).value is not None
         if (failure := first[1].error or second[1].error) and not crashed:
             return Judgement("skipped", failure)
@@ -118,7 +149,7 @@ class Evaluator:
             return Judgement("violated", second[1].error or "")
         if relation is None:
             return Judgement("skipped", "no-expectation")
-        original, follow_up = self.read(first), self._read_beside(first, second)
+        original, follow_up = self._read_both(first, second)
         rule = self._relation(relation)
         if rule.reads_answers and (original.problem or follow_up.problem):
             return self._unreadable(original, follow_up, self._traits.get(attribute, AttributeInfo()))
@@ -136,7 +167,7 @@ class Evaluator:
         """Whether two replies to one input give different answers, or only one of them gives any."""
         if (self.read(first).value is None) != (self.read(second).value is None):
             return True
-        return self.verdict("", self._sameness, first, second).verdict == "violated"
+        return self.verdict("", self.sameness, first, second).verdict == "violated"
 
     def is_right(self, record: Record, side: Side) -> bool | None:
         """Whether a reply agrees with the input's label; None if it has none that can be read."""
@@ -149,41 +180,9 @@ class Evaluator:
             answer.value is not None and self.kind.compare(expected, answer, self._judging).verdict == "held"
         )
 
-    def weigh_rechecks(self, case: Case, pair: Pair, finished: bool = False) -> None:
-        """A recheck counts for a violation if the follow-up leaves the first answer and the input does not.
-
-        Noise does that in at most one recheck of four, so every other outcome counts against it.
-        """
-        source, follow_up = case.source_of(pair), pair.follow_up
-        asked = [(a, b) for a, b in pair.rechecks if _is_answer(a) and _is_answer(b)]
-        if source.reply is None:
-            return
-        first = (source.fields, source.reply)
-        leads = []
-        field_leads: dict[str, list[int]] = {general_field(path): [] for path in pair.changed_fields}
-        for again, edited in asked:
-            by_edit = self.verdict(pair.attribute, follow_up.relation, first, (pair.fields, edited))
-            by_chance = self.verdict(pair.attribute, self._noise_relation(pair), first, (first[0], again))
-            leads.append((by_edit.verdict == "violated") - (by_chance.verdict == "violated"))
-            for name, own in field_leads.items():
-                own.append(_names(by_edit, name) - _names(by_chance, name))
-        # Under non-determinism, noise is the very thing that has to come back.
-        came_back = sum(lead != 0 if follow_up.repeat else lead == 1 for lead in leads)
-        lead = 2 * came_back - len(leads)
-        if lead >= CONFIRMING_LEAD:
-            pair.confirmation = "confirmed"
-        elif lead <= _FLAKY_LEAD or (finished and leads and not came_back):
-            pair.confirmation = "flaky"
-        else:
-            pair.confirmation = ""
-        # A spot check reuses the first reply, which is then no fresh evidence.
-        start = int(bool(asked) and asked[0][0] == source.reply)
-        pair.recheck_lead = _more_and_fewer(leads[start:])
-        pair.field_leads = {name: _more_and_fewer(own[start:]) for name, own in field_leads.items()}
-
-    def _noise_relation(self, pair: Pair) -> str | None:
+    def noise_relation(self, pair: Pair) -> str | None:
         """An answer that should change stays by chance as often as one that should stay moves."""
-        return self._sameness if pair.follow_up.expects == "different" else pair.follow_up.relation
+        return self.sameness if pair.follow_up.expects == "different" else pair.follow_up.relation
 
     def _read_original(self, case: Case) -> list[Judgement]:
         """Gives the verdicts on its repeats, with every field."""
@@ -199,7 +198,7 @@ class Evaluator:
             case.answer_fields = field_holders(self._fields(answer))
         if self.kind.numeric:
             case.repeat_numbers = [float(value) for side in repeats if (value := self.read(side).value)]
-        judgements = [self._whole_verdict("", self._sameness, original, side) for side in repeats]
+        judgements = [self._whole_verdict("", self.sameness, original, side) for side in repeats]
         case.noise_fields = [each.fields for each in judgements if each.verdict != "skipped"]
         return judgements
 
@@ -221,19 +220,18 @@ class Evaluator:
         if original is None:
             return
         self._add_baselines(case, original)
-        for pair in case.pairs:
+        for pair in (*case.pairs, *case.hidden):
             if pair.rechecks and pair.verdict == "violated":
-                self.weigh_rechecks(case, pair, finished=True)
+                weigh_rechecks(self, case, pair)
         if case.previous:
             self._require_previous_answer(case, (record.fields, case.previous))
 
     def _require_previous_answer(self, case: Case, previous: Side) -> None:
         """In a replay, a pair that holds only because the original's answer has moved too is no fix."""
         replies = [(previous[0], reply) for reply in (case.reply, *case.repeats) if reply]
-        moved = all(
-            self.verdict("", self._sameness, previous, side).verdict == "violated" for side in replies
-        )
-        if not moved or (case.answer is not None and case.answer == case.expected):
+        moved = all(self.verdict("", self.sameness, previous, side).verdict == "violated" for side in replies)
+        is_right = case.answer is not None and case.answer == case.expected
+        if not moved or is_right or self._reviews.is_wrong(previous[0], self._said(previous)):
             return
         for pair in case.pairs:
             if pair.verdict == "held" and pair.perturbation != self._traits[pair.attribute].control:
@@ -261,6 +259,11 @@ class Evaluator:
         pair.confirmation = ""
         pair.recheck_lead = (0, 0)
         pair.field_leads = None
+        pair.review = ""
+        if self._reviews and pair.verdict == "violated":
+            pair.review = self._reviews.of(
+                original[0], pair.fields, self._said(original), pair.answer or self._said(side)
+            )
 
     def _add_baselines(self, case: Case, original: Side) -> None:
         known: dict[tuple[str, str | None, str | None], tuple[Counts, Counts]] = {}
@@ -276,7 +279,7 @@ class Evaluator:
         traits, follow_up = self._traits.get(pair.attribute, AttributeInfo()), pair.follow_up
         if traits.measures_noise:
             return ZERO, ZERO
-        relation = self._noise_relation(pair)
+        relation = self.noise_relation(pair)
         name = follow_up.control or traits.control
         control = _counts(
             self.verdict(pair.attribute, relation, self._source(original, other), (other.fields, other.reply))
@@ -285,7 +288,7 @@ class Evaluator:
         )
         if traits.control:
             return control, control
-        if relation == self._sameness:
+        if relation == self.sameness:
             return case.noise, control
         return _counts(self._on_repeats(case, original, pair.attribute, relation)), control
 
@@ -321,7 +324,7 @@ class Evaluator:
         if case.previous:
             yield None, original, (original[0], case.previous)
         if case.repeats:
-            relations = dict.fromkeys([None, *(self._noise_relation(p) for p in case.pairs if p.reply)])
+            relations = dict.fromkeys([None, *(self.noise_relation(p) for p in case.pairs if p.reply)])
             yield from (
                 (name, original, (original[0], again)) for name in relations for again in case.repeats
             )
@@ -339,6 +342,17 @@ class Evaluator:
             self._answers[id(side[1])] = answer
         return answer
 
+    def _read_both(self, first: Side, second: Side) -> tuple[Answer, Answer]:
+        original = self.read(first)
+        if case := self._repeats.get(id(first[1])):
+            # A repeat is no witness for itself.
+            others = [
+                again for again in case.repeats if second[0] != first[0] or again.text != second[1].text
+            ]
+            samples = (self._read_beside(first, (first[0], again)) for again in others)
+            original = replace(original, samples=tuple(each for each in samples if each.value is not None))
+        return original, self._read_beside(first, second)
+
     def _read_beside(self, first: Side, second: Side) -> Answer:
         """The second answer, as if it had the ids and times of the first."""
         if not self.volatile.in_text:
@@ -347,30 +361,6 @@ class Evaluator:
         if key not in self._aligned:
             self._aligned[key] = (first[1], second[1], self.volatile.aligned(first[1], second[1]))
         return self.read((second[0], self._aligned[key][2]))
-
-
-def recheck_comparisons(case: Case, pair: Pair) -> Iterator[Comparison]:
-    """What weighing a pair's rechecks compares."""
-    source, relation = case.source_of(pair), pair.follow_up.relation
-    if source.reply is None:
-        return
-    first = (source.fields, source.reply)
-    for again, edited in pair.rechecks:
-        yield relation, first, (pair.fields, edited)
-        yield relation, first, (source.fields, again)
-        yield None, first, (source.fields, again)
-
-
-def _names(judgement: Judgement, field: str) -> bool:
-    return judgement.verdict == "violated" and field in map(general_field, judgement.fields)
-
-
-def _more_and_fewer(leads: Sequence[int]) -> tuple[int, int]:
-    return leads.count(1), leads.count(-1)
-
-
-def _is_answer(reply: Reply) -> bool:
-    return reply.error is None or reply.error in CRASHES
 
 
 def _counts(judgements: Iterable[Judgement]) -> Counts:

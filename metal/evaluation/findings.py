@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from metal.core.case import AttributeInfo
+from metal.core.case import AttributeInfo, Case, Pair
 from metal.core.sections import Section
 
 Conclusion = Literal["fault", "fragile-inputs", "inconclusive", "none-seen"]
@@ -50,6 +50,8 @@ class Row:
     inputs: int = 0
     """The distinct inputs that the rate rests on."""
     confirmed: int | None = None
+    faults: int = 0
+    """The violations that came back, or would have, on a model without noise."""
     accuracy_before: float | None = None
     accuracy_after: float | None = None
     expects: str = "same"
@@ -109,27 +111,59 @@ class Latency:
 @dataclass(frozen=True)
 class Violation:
     input_id: str
-    attribute: str
-    perturbation: str
-    variant: int
-    input: Marked
-    perturbed_input: Marked
-    output: str
-    perturbed_output: str
-    answer: str | None
-    perturbed_answer: str | None
-    reason: str
-    confirmation: str
+    attribute: str = ""
+    perturbation: str = ""
+    variant: int = 1
+    input: Marked = ()
+    perturbed_input: Marked = ()
+    """Empty where the answer to the unedited input is at fault by itself."""
+    output: str = ""
+    perturbed_output: str = ""
+    answer: str | None = None
+    perturbed_answer: str | None = None
+    reason: str = ""
+    confirmation: str = ""
     """`confirmed`, `flaky`, or empty if it was not asked again."""
-    shrunk_input: Marked | None
-    shrunk_output: str | None
-    shrunk_answer: str | None
-    command: str
+    shrunk_input: Marked | None = None
+    shrunk_output: str | None = None
+    shrunk_answer: str | None = None
+    command: str = ""
     """A shell command that reproduces it."""
     detail: str = ""
     """What to look at in the answers: the sentences that conflict, or the fields that differ."""
     severity: float = 0.0
     fragile: bool = False
+    review: str = ""
+    steps: tuple[Sequence[str], Sequence[str]] = ((), ())
+    """What each reply's agent did, from the first step that differs."""
+    shared_steps: int = 0
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The faults of one cause: a row of `findings.csv`."""
+
+    cause: str
+    sentence: str
+    attribute: str
+    perturbations: Sequence[str] = ()
+    inputs: int | None = None
+    """Those on which it broke the answer."""
+    rate: float | None = None
+    control: float | None = None
+    example: Violation | None = None
+    """The smallest."""
+    common_edit: str = ""
+    """A sentence on what most of its smallest examples have in common."""
+    is_blamed: bool = True
+    """If not, the violations came back, but changes that nobody would notice do as much."""
+
+
+class NextStep(NamedTuple):
+    """Something to do next."""
+
+    what: str
+    command: str = ""
 
 
 @dataclass(frozen=True)
@@ -163,6 +197,8 @@ class Fault(NamedTuple):
     """One plain sentence, fit for the headline."""
     rate: float | None = None
     """What the gate's limit is set against; None fails any gate."""
+    example: tuple[Case, Pair | None] | None = None
+    """Where it can be seen; without a pair, in the answer to the unedited input."""
 
 
 @dataclass(frozen=True)
@@ -176,6 +212,9 @@ class AnalysisResult:
     """It takes the place of the run's."""
     verdict: str = ""
     """What it adds to a headline that names no fault, such as how large an effect it rules out."""
+    gates: Sequence[Gate] = ()
+    highlights: Sequence[str] = ()
+    """Sentences for the first screen, below the findings."""
     warnings: Sequence[str] = ()
     notes: Sequence[str] = ()
     files: Mapping[str, tuple[Sequence[str], Sequence[Sequence[object]]]] = field(default_factory=dict)
@@ -198,16 +237,21 @@ class Findings:
     task: str
     model: str
     inputs: int
-    headline: str
-    """What broke, how often and how surely, in one to three plain sentences."""
+    verdict: str
+    """Whether there is a fault, in a sentence or two."""
     rows: Sequence[Row]
     attributes: Mapping[str, AttributeInfo]
     warnings: Sequence[str] = ()
     """Reasons to distrust the rates. They are shown first."""
     notes: Sequence[str] = ()
     """The noise floor, skipped pairs and the like, one sentence or two each."""
+    found: Sequence[Finding] = ()
+    """The gravest first."""
+    highlights: Sequence[str] = ()
+    untested: str = ""
+    next_steps: Sequence[NextStep] = ()
     causes: Sequence[str] = ()
-    """Sentences that group the shrunk violations."""
+    """Sentences on all shrunk violations together."""
     sets: Sequence[SetRate] = ()
     latency: Sequence[Latency] = ()
     heat_maps: Sequence[HeatMap] = ()
@@ -217,3 +261,8 @@ class Findings:
     parts: Sequence[AnalysisResult] = ()
     facts: Mapping[str, str] = field(default_factory=dict)
     """How the run was made, ready to show: seed, profile, calls, cost, version."""
+
+    @property
+    def headline(self) -> str:
+        """The verdict with the gravest finding, to stand alone."""
+        return " ".join([self.verdict, *(finding.sentence for finding in self.found[:1])])

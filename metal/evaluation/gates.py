@@ -67,7 +67,7 @@ def apply_gates(
             gates[key] = Gate(*key, limit, *_outcome(row, limit, degenerate, info))
     if not info.sampling.gated:
         return list(gates.values())
-    for attribute, name, message, rate in faults:
+    for attribute, name, message, rate, _ in faults:
         limit = info.limit(attribute, name)
         known = gates.get((attribute, name))
         if limit is not None and (rate is None or rate > limit) and not (known and known.outcome == "failed"):
@@ -85,26 +85,30 @@ def _outcome(
     asked = row.held + row.violated + row.lost + row.unseen
     real = row.finding != "within-noise"
     missing = row.lost + (row.unseen if row.unseen > _TOLERATED_UNSEEN * asked else 0)
-    figures = f"{row.violated:,} of {row.violated + row.held:,} pairs violated ({percent(row.rate)})"
+    figures = f"{row.violated:,} of {row.violated + row.held:,} answers broke ({percent(row.rate)})"
     if row.rate is not None and row.rate > limit and real:
         return "failed", f"{figures}, above the limit of {percent(limit)}."
+    traits = info.attributes[row.attribute]
+    if traits.edits_are_the_test and row.faults > limit * (row.violated + row.held):
+        again = f"{row.faults:,} of them again and again"
+        return "failed", f"{figures}, {again}, which is above the limit of {percent(limit)}."
     if row.conclusion == "fault" and not real and info.attributes[row.attribute].compares_groups:
         return "failed", "Its group's answers shift against the other groups': see effects.csv."
     if missing and not info.stopped and missing + real * row.violated > limit * asked:
         return (
             "failed",
             (
-                f"{missing:,} of {asked:,} pairs got no answer to judge, which counts against the limit of "
+                f"{missing:,} of {asked:,} edits got no answer to judge, which counts against the limit of "
                 f"{percent(limit)}."
             ),
         )
     if row.rate is None:
-        return "skipped", "No pair could be judged."
+        return "skipped", "Nothing could be judged."
     if info.stopped:
         return "skipped", f"{figures} so far, but the run is incomplete."
     if row.hidden_by:
         return "undecided", row.hidden_by
-    baseline = "the control" if info.attributes[row.attribute].control else "noise"
+    baseline = "naming no group" if traits.control else "noise"
     if row.rate > limit and row.undecided and row.conclusion != "none-seen":
         return (
             "undecided",

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from metal.core.case import Case, Pair
 from metal.core.extension.backend import CRASHES, NOT_ASKED
+from metal.core.reviews import EXCUSES
 from metal.core.run_info import RunInfo
 from metal.core.task import Record
 from metal.evaluation.analysis import Analysis
@@ -24,6 +25,7 @@ _REJECTED_REWRITES = (
     "echo preamble wrong-length repeat changed-placeholder lost-label lost-number refusal blocked truncated "
     f"too-long empty unparsed {NOT_ASKED}"
 ).split()
+_CONFIRMATIONS = ("confirmed", "", "flaky")
 _EXAMPLES_PER_ROW = 100
 _HEAT_MAP_INPUTS = 60
 _DISTINCT_ANSWERS_KEPT = 1000
@@ -38,10 +40,12 @@ class RowTally:
     strata: Counter[Stratum] = field(default_factory=Counter)
     """Against the floor, for each distinct input. Copies count in the rate, but are no further evidence."""
     control_strata: Counter[Stratum] = field(default_factory=Counter)
-    has_control: bool = False
     rechecks: Rechecks = field(default_factory=Rechecks)
     skip_reasons: Counter[str] = field(default_factory=Counter)
     confirmations: Counter[str] = field(default_factory=Counter)
+    unexplained: Counter[str] = field(default_factory=Counter)
+    """By confirmation, the violations on inputs that their control leaves alone."""
+    control: str | None = None
     unlike_control: Counter[bool] = field(default_factory=Counter)
     unreadable: int = 0
     lost: int = 0
@@ -53,6 +57,17 @@ class RowTally:
     right_after: int = 0
     examples: list[tuple[float, int, Case, Pair]] = field(default_factory=list)
     """A heap of the gravest violations, each behind its severity and a tie-breaker."""
+
+
+@dataclass
+class CauseTally:
+    """The perturbations of one family, or one that has none, taken together."""
+
+    inputs: int = 0
+    broken: Counter[str] = field(default_factory=Counter)
+    """The inputs with a violation, by the best confirmation that one of them has."""
+    strata: Counter[Stratum] = field(default_factory=Counter)
+    control_strata: Counter[Stratum] = field(default_factory=Counter)
 
 
 @dataclass
@@ -120,10 +135,17 @@ def coverage_gap(case: Case, pair: Pair) -> Literal["lost", "unseen", ""]:
 
 
 class Tally:
-    def __init__(self, info: RunInfo, analyses: Sequence[Analysis] = ()) -> None:
+    def __init__(
+        self, info: RunInfo, analyses: Sequence[Analysis] = (), examples: int = _EXAMPLES_PER_ROW
+    ) -> None:
         self._info = info
+        self._examples = examples
         self.inputs = 0
         self.rows: dict[tuple[str, str], RowTally] = {}
+        self.causes: dict[tuple[str, str], CauseTally] = defaultdict(CauseTally)
+        self.controls: dict[str, Counter[str]] = defaultdict(Counter)
+        """By name, the hidden follow-ups that held, and by confirmation those that did not."""
+        self.excused = 0
         self.sets: dict[tuple[str, str], SetTally] = defaultdict(SetTally)
         self.hottest: dict[str, list[tuple[int, int, Record, Cells]]] = defaultdict(list)
         self.latency = LatencyTally()
@@ -153,6 +175,12 @@ class Tally:
                 _count_bounded(self.steady_answers, str(case.steady_answer))
             if case.repeat_numbers and case.answer is not None:
                 self.numbers.add(float(case.answer), case.repeat_numbers)
+            for pair in case.hidden:
+                if pair.verdict != "skipped":
+                    self.controls[pair.perturbation][
+                        "held" if pair.verdict == "held" else pair.confirmation
+                    ] += 1
+            self._count_causes(case)
         self._count_answers(case)
         label = self._count_label(case)
         cells: dict[str, Cells] = {}
@@ -172,6 +200,21 @@ class Tally:
     @property
     def distinct_inputs(self) -> int:
         return len(self._seen)
+
+    def _count_causes(self, case: Case) -> None:
+        grouped: dict[tuple[str, str], list[Pair]] = {}
+        for pair in case.pairs:
+            if pair.verdict != "skipped":
+                grouped.setdefault((pair.attribute, self._info.cause_of(pair.perturbation)), []).append(pair)
+        for key, pairs in grouped.items():
+            cause = self.causes[key]
+            cause.inputs += 1
+            confirmations = [pair.confirmation for pair in pairs if pair.verdict == "violated"]
+            if confirmations:
+                cause.broken[min(confirmations, key=_CONFIRMATIONS.index)] += 1
+            if key[1] != pairs[0].perturbation:
+                cause.strata[Stratum(len(confirmations), len(pairs), *pairs[0].floor)] += 1
+                cause.control_strata[Stratum(len(confirmations), len(pairs), *pairs[0].control)] += 1
 
     def _count_answers(self, case: Case) -> None:
         if case.reply is None or case.reply.error == NOT_ASKED:
@@ -210,6 +253,7 @@ class Tally:
                 row.labelled += 1
                 row.right_before += case.answer == label
                 row.right_after += pair.answer == label
+            self.excused += pair.reason in EXCUSES
             if pair.verdict == "skipped":
                 row.skip_reasons[pair.reason] += 1
                 row.lost += (gap := coverage_gap(case, pair)) == "lost"
@@ -224,7 +268,7 @@ class Tally:
             return None
         row.violated += violated
         row.judged += judged
-        row.has_control |= last.follow_up.control is not None
+        row.control = row.control or last.follow_up.control
         if not is_copy:
             row.strata[Stratum(violated, judged, *last.floor)] += 1
             row.control_strata[Stratum(violated, judged, *last.control)] += 1
@@ -233,11 +277,14 @@ class Tally:
     def _count_violation(self, row: RowTally, case: Case, pair: Pair, is_copy: bool) -> None:
         row.unreadable += pair.reason in UNREADABLE
         row.confirmations[pair.confirmation] += 1
-        if len(pair.rechecks) > 1 and not is_copy:
+        if not _control_breaks(case, pair):
+            row.unexplained[pair.confirmation] += 1
+        if pair.rechecks and not is_copy:
             row.rechecks = row.rechecks.plus(len(pair.rechecks), pair.recheck_lead)
         if not is_copy:
-            entry = (severity(case, pair, self._info), -row.confirmations.total(), case, pair)
-            _keep_largest(row.examples, entry, _EXAMPLES_PER_ROW)
+            gravity = severity(case, pair, self._info) - (pair.confirmation == "flaky")
+            entry = (gravity, -row.confirmations.total(), case, pair)
+            _keep_largest(row.examples, entry, self._examples)
 
     def _compare_with_control(self, pairs: list[Pair], control: Pair) -> None:
         for pair in pairs:
@@ -266,6 +313,15 @@ class Tally:
     def _keep_if_hot(self, attribute: str, record: Record, cells: Cells) -> None:
         entry = (sum(filter(None, cells.values())), -self.inputs, record, cells)
         _keep_largest(self.hottest[attribute], entry, _HEAT_MAP_INPUTS)
+
+
+def _control_breaks(case: Case, pair: Pair) -> bool:
+    return any(
+        each.perturbation == pair.follow_up.control
+        and each.verdict == "violated"
+        and each.confirmation != "flaky"
+        for each in case.hidden
+    )
 
 
 def _keep_largest(heap: list[Any], entry: Any, size: int) -> None:

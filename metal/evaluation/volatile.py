@@ -135,8 +135,13 @@ class Volatile:
         elif self.fields:
             # The kind does not say which part of its answer a field is.
             text = _TOKEN.sub("", text)
+        return zlib.crc32(self.blanked(text).encode(errors="replace"))
+
+    def blanked(self, text: str) -> str:
+        if not self.in_text:
+            return text
         blanks = {word: iter([""] * len(values)) for word, values in self._by_word(text).items()}
-        return zlib.crc32(self._replaced(text, blanks).encode(errors="replace"))
+        return self._replaced(text, blanks)
 
     def left_out(self) -> LeftOut:
         tokens = [token for token in self._examples.values() if self._is_volatile(token)]

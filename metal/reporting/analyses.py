@@ -9,6 +9,7 @@ from metal.analyses.positions import Positions
 from metal.analyses.prompt_variants import PromptRanking
 from metal.analyses.repairs import Repairs
 from metal.analyses.replay import Replay
+from metal.analyses.slices import Slices
 from metal.core.run_info import RunInfo
 from metal.evaluation.analysis import Analysis
 from metal.evaluation.tally import Tally
@@ -23,6 +24,7 @@ ANALYSES: tuple[type[Analysis], ...] = (
     FragileInputs,
     Repairs,
     Replay,
+    Slices,
 )
 
 

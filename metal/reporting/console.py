@@ -17,12 +17,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
     from rich.progress import Progress
+    from rich.text import Text
 
 _HIDDEN = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff\ud800-\udfff]"
 )
 _NUMERIC = re.compile(r"[-+<>/\d.,% ]*(to [-+<>\d.%]+)?")
 _SECONDS_BETWEEN_LINES = 10
+_LONGEST_SILENCE = 300
 _UNWRAPPED_WIDTH = 24
 _GAP = 2
 _WIDTH_WITHOUT_A_TERMINAL = 120
@@ -34,8 +36,11 @@ def visible(text: str) -> str:
 
 
 class Terminal:
-    def __init__(self, quiet: bool = False, as_json: bool = False) -> None:
-        self._quiet, self._as_json, self._stdout = quiet, as_json, sys.stdout
+    def __init__(self, quiet: bool = False, as_json: bool = False, verbose: bool = False) -> None:
+        self.verbose = verbose
+        self._quiet = quiet
+        self._as_json = as_json
+        self._stdout = sys.stdout
         self.progress = ProgressBar(self, shown=not quiet)
 
     @cached_property
@@ -45,6 +50,14 @@ class Terminal:
     @property
     def shows_results(self) -> bool:
         return not (self._quiet or self._as_json)
+
+    @cached_property
+    def width(self) -> int:
+        return _console(stderr=False).width
+
+    def height(self, line: Text) -> int:
+        """The lines that it takes on the screen."""
+        return max(1, len(line.wrap(self.errors, self.width)))
 
     def show(self, renderable: RenderableType, wrap: bool = True) -> None:
         """Without `wrap`, lines are broken only on a terminal, and stay whole in a pipe."""
@@ -147,6 +160,7 @@ class ProgressBar:
         self._retries: Counter[str] = Counter()
         self._bar: Progress | None = None
         self._on_terminal = shown and sys.stderr.isatty()
+        self._seconds_between = _SECONDS_BETWEEN_LINES
         self._next_update = time.monotonic() + (0 if self._on_terminal else _SECONDS_BETWEEN_LINES)
 
     def expect(self, count: int) -> None:
@@ -174,7 +188,9 @@ class ProgressBar:
         total = self._expected + self.ahead
         retries = "".join(f", {count} retried ({visible(why)})" for why, count in self._retries.items())
         if not self._on_terminal:
-            self._next_update = time.monotonic() + _SECONDS_BETWEEN_LINES
+            # Ever rarer, so that a long run leaves a few lines.
+            self._seconds_between *= 2
+            self._next_update = time.monotonic() + min(self._seconds_between, _LONGEST_SILENCE)
             self._terminal.notice(f"{self._done:,} of {total:,} replies{retries}")
         elif self._done < total:
             self._next_update = time.monotonic() + 0.1

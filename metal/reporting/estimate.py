@@ -17,7 +17,7 @@ def show_estimate(
     models: Mapping[str, Mapping[str, Any]],
     total: Mapping[str, Any],
     settings: Settings,
-    spot_checks: bool,
+    rechecks: bool,
 ) -> None:
     terminal.print_json({"dry_run": True, **total})
     rows = []
@@ -27,9 +27,9 @@ def show_estimate(
     terminal.table(_HEADER, rows, "Dry run: nothing was sent.")
     if total["cost"] is None:
         terminal.say("The price is unknown. Give it as --price INPUT,OUTPUT, in dollars a million tokens.")
-    if settings.shrink or settings.confirm:
-        terminal.say("Shrinking and confirming add calls for each violation. A budget covers those too.")
-    elif spot_checks:
-        terminal.say("A perturbation with only a few violations adds one call, to see that they reproduce.")
+    if settings.shrink or settings.confirm or rechecks:
+        terminal.say(
+            "Confirming and shrinking add a few calls for each violation. A budget covers those too."
+        )
     if settings.max_calls is not None and settings.max_calls < total["calls"]:
         terminal.say(f"--max-calls allows {settings.max_calls:,} of these calls.")

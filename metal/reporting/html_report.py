@@ -8,16 +8,16 @@ from pathlib import Path
 
 from metal.evaluation.findings import Findings, Violation
 from metal.reporting.html_sections import panels
+from metal.reporting.prose.first_screen import gate_sentence
 from metal.reporting.rate_figure import short_name
 from metal.reporting.rendering import write_html
 
-_EXAMPLE_LENGTH = 240
 _TERSE_REPLY = 60
 
 
 def write_report(path: str | Path, findings: Findings) -> None:
     sections = panels(findings)
-    answer, *detail = re.split(r"(?<=[.!?])\s+(?=[A-Z\d])", findings.headline, maxsplit=1)
+    answer, *detail = re.split(r"(?<=[.!?])\s+(?=[A-Z\d])", findings.verdict, maxsplit=1)
     write_html(
         path,
         "report.html",
@@ -26,7 +26,7 @@ def write_report(path: str | Path, findings: Findings) -> None:
         detail=detail,
         findings=findings,
         counts=_counts(findings),
-        example=next(filter(_is_brief, findings.violations[:10]), None),
+        gates=gate_sentence(findings.gates, findings.warnings),
         sections=sections,
         filters=_filters(findings),
         about_violations=_about_violations(findings),
@@ -43,18 +43,11 @@ def _counts(findings: Findings) -> dict[str, str]:
     rows = [row for row in findings.rows if not row.is_control]
     counts = {
         "Inputs": findings.inputs,
-        "Pairs judged": sum(row.held + row.violated for row in rows),
+        "Edits judged": sum(row.held + row.violated for row in rows),
         "Violations": sum(row.violated for row in rows),
-        "Pairs skipped": sum(row.skipped for row in rows),
+        "Edits skipped": sum(row.skipped for row in rows),
     }
     return {name: f"{count:,}" for name, count in counts.items()}
-
-
-def _is_brief(violation: Violation) -> bool:
-    """Whether a violation can be taken in at a glance, as the one example under the answer must be."""
-    pieces = (*violation.input, *violation.perturbed_input)
-    texts = [text for text, _ in pieces] + [violation.answer or "", violation.perturbed_answer or ""]
-    return violation.confirmation != "flaky" and sum(map(len, texts)) <= 2 * _EXAMPLE_LENGTH
 
 
 def _caption(violation: Violation) -> str:
@@ -62,17 +55,26 @@ def _caption(violation: Violation) -> str:
     severity = f"severity {violation.severity:.2f}" if violation.severity else ""
     parts = (violation.attribute, f"input {violation.input_id}", variant, violation.reason)
     return " · ".join(
-        filter(None, (*parts, violation.confirmation, severity, "fragile input" if violation.fragile else ""))
+        filter(
+            None,
+            (
+                *parts,
+                violation.confirmation,
+                violation.review,
+                severity,
+                "fragile input" if violation.fragile else "",
+            ),
+        )
     )
 
 
 def _about_violations(findings: Findings) -> str:
     total, listed = sum(row.violated for row in findings.rows if not row.is_control), len(findings.violations)
     if not total and not listed:
-        return "There were none." if any(row.held for row in findings.rows) else "No pair could be judged."
-    advice = "Each is a suspect: read it to see whether the model or the edit is at fault."
+        return "There were none." if any(row.held for row in findings.rows) else "Nothing could be judged."
+    advice = "Read one to see whether the model or the edit is at fault; metal review records what you find."
     if listed < total:
-        return f"These are {listed:,} of {total:,}; violations.csv has them all. {advice}"
+        return f"These are {listed:,} of {total:,}; violations.csv has them all, the flaky too. {advice}"
     return advice
 
 

@@ -3,14 +3,21 @@
 from __future__ import annotations
 
 import html
+import re
 import unicodedata
 from collections.abc import Iterable
+from functools import cache
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 from markupsafe import Markup
 
 from metal.core.paths import ROLES
 from metal.evaluation.findings import Caption, Marked
+from metal.reporting.markdown import MARKUP
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
 
 # Emoji and several scripts are spelt with these, so they are named only where an edit made them.
 _JOINERS = "\u200c\u200d"
@@ -27,6 +34,31 @@ _MOST_UNEDITED_TURNS = 3
 def escaped(text: str) -> Markup:
     """Escape a text, and name the control and formatting characters in it."""
     return Markup(_unedited(text))
+
+
+def readable(reply: str) -> Markup:
+    """A reply with its markdown laid out. It can hold no HTML, link or image."""
+    if not re.search(MARKUP, reply):
+        return Markup(f'<p dir="auto">{_unedited(reply)}</p>')
+    return Markup(f'<div class="markdown" dir="auto">{_markdown().render(reply)}</div>')
+
+
+@cache
+def _markdown() -> MarkdownIt:
+    from markdown_it import MarkdownIt
+
+    parser = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable("table")
+    parser.disable(["link", "image", "autolink", "reference", "entity"])
+    for rule, tags in {
+        "text": "%s",
+        "code_inline": "<code>%s</code>",
+        "fence": "<pre>%s</pre>",
+        "code_block": "<pre>%s</pre>",
+    }.items():
+        parser.add_render_rule(
+            rule, lambda _, tokens, at, *rest, tags=tags: tags % _unedited(tokens[at].content)
+        )
+    return parser
 
 
 def marked(pieces: Iterable[tuple[str, bool]], tag: str) -> Markup:

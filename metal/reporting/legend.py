@@ -1,6 +1,10 @@
 """What the workbook's sheets, columns and values mean, for a reader who has never seen METAL."""
 
+VIOLATIONS_SHEET = "Violations"
 SHEETS = {
+    "Findings": "Each cause of faults, the gravest first, with its smallest example.",
+    VIOLATIONS_SHEET: "Each edit that broke an answer. Fill in review, then: metal review RUN --from FILE",
+    "Slices": "The results for each value of the columns that --by names.",
     "Summary": "Each kind of change that was made to the inputs, and how often it broke the model's answer.",
     "Effects": "For each group, how far its outcomes lie from the other groups' on the same inputs.",
     "Fields": "For answers with several fields, how often each field changed.",
@@ -11,6 +15,15 @@ SHEETS = {
     "Pairs": "Every test: an input, its changed version, the model's two answers and the verdict.",
 }
 COLUMNS = {
+    "cause": "The perturbation, or the family of them, that is to blame.",
+    "perturbations": "Those of the cause that broke answers.",
+    "finding": "What was found, in a sentence.",
+    "perturbed_input": "The input after the edit.",
+    "perturbed_answer": "What was read from the reply to the edited input.",
+    "confirmation": "confirmed if it came back when asked again, and flaky if it did not.",
+    "review": "For you to fill in: real, bad-edit, same-answer or original-wrong.",
+    "column": "A column of the data.",
+    "value": "One of its values.",
     "attribute": "The quality under test, such as robustness or fairness.",
     "perturbation": "The kind of change. In fairness it is 'persona:' and the group; 'control' is no group.",
     "conclusion": "What to take from the row: one of the four conclusions below. A group's fault may rest on "

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from functools import cache
 from importlib.util import find_spec
+from itertools import zip_longest
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from metal.reporting.figures import chart_figure
-from metal.reporting.html_text import escaped, marked
+from metal.reporting.html_text import escaped, marked, readable
 from metal.reporting.tables import format_table
 from metal.support.errors import MetalError
 from metal.support.files import atomic_write
@@ -61,8 +62,13 @@ def _environment() -> Environment:
         optimized=False,
     )
     environment.globals.update(
-        asset=_asset, chart_figure=chart_figure, format_table=format_table, version=__version__, zip=zip
+        asset=_asset,
+        chart_figure=chart_figure,
+        format_table=format_table,
+        version=__version__,
+        zip=zip,
+        zip_longest=zip_longest,
     )
-    environment.filters.update(marked=marked, visible=escaped)
+    environment.filters.update(marked=marked, readable=readable, visible=escaped)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment

@@ -12,12 +12,14 @@ from metal.core.case import Case, Shrunk
 from metal.core.extension.backend import Reply, reply_text
 from metal.core.paths import conversation_fields, join_fields
 from metal.core.run_info import RunInfo
-from metal.core.task import Task
+from metal.core.task import Record, Task
 from metal.evaluation.findings import Findings, Latency, SetRate
 from metal.evaluation.tally import Cells
 from metal.reporting.analyses import ANALYSES
 from metal.reporting.junit import write_junit
+from metal.reporting.markdown import write_markdown
 from metal.reporting.prose.causes import causes_of
+from metal.reporting.prose.findings import FINDING_COLUMNS, finding_row
 from metal.reporting.violations_file import violation_writer
 from metal.storage.case_file import CASES, SHRUNK, case_line, json_line
 from metal.storage.csv_file import open_csv, write_csv
@@ -36,14 +38,22 @@ VERDICT_COLUMNS = (
 ).split()
 SUMMARY_COLUMNS = (
     "attribute perturbation held violated skipped rate rate_low rate_high noise finding p_value expects "
-    "unreadable confirmed accuracy_before accuracy_after biased control conclusion inputs"
+    "unreadable confirmed accuracy_before accuracy_after biased control conclusion inputs faults"
 ).split()
 _SHRUNK_COLUMNS = (
     "input_id perturbation input shrunk_input edits_before edits_after variant shrunk_output "
     "status cause needed"
 ).split()
-_TABLES = "execution verdicts violations summary shrunk sets latency measures picks".split()
-_FIXED_FILES = (CASES, REPORT, SHRUNK, "junit.xml", "report.xlsx", *(f"{name}.csv" for name in _TABLES))
+_TABLES = "execution verdicts violations findings summary shrunk sets latency measures picks".split()
+_FIXED_FILES = (
+    CASES,
+    REPORT,
+    SHRUNK,
+    "junit.xml",
+    "report.xlsx",
+    "summary.md",
+    *(f"{name}.csv" for name in _TABLES),
+)
 
 
 def file_names(attributes: Iterable[str]) -> list[str]:
@@ -64,7 +74,7 @@ def case_writer(folder: Path, info: RunInfo) -> Iterator[Callable[[Case, Mapping
         write_execution = files.enter_context(open_csv(folder / "execution.csv", _EXECUTION_COLUMNS))
         write_verdict = files.enter_context(open_csv(folder / "verdicts.csv", VERDICT_COLUMNS))
         write_violations = files.enter_context(violation_writer(folder, info))
-        grids: dict[str, list[tuple[str, Cells]]] = {attribute: [] for attribute in info.attributes}
+        grids: dict[str, list[tuple[Record, Cells]]] = {attribute: [] for attribute in info.attributes}
         shapes: dict[tuple[Any, ...], Cells] = {}
 
         def write(case: Case, cells_by_attribute: Mapping[str, Cells]) -> None:
@@ -76,13 +86,13 @@ def case_writer(folder: Path, info: RunInfo) -> Iterator[Callable[[Case, Mapping
                 write_verdict(row)
             # The columns are known only at the end. Equal rows share one object, so this stays small.
             for attribute, cells in cells_by_attribute.items():
-                grids[attribute].append((case.record.id, shapes.setdefault(tuple(cells.items()), cells)))
+                grids[attribute].append((case.record, shapes.setdefault(tuple(cells.items()), cells)))
 
         yield write
         for attribute, grid in grids.items():
             columns = list({name: None for _, cells in grid for name in cells})
-            rows = ((input_id, *map(cells.get, columns)) for input_id, cells in grid)
-            write_csv(folder / _attribute_file(attribute), ("input_id", *columns), rows)
+            rows = ((record.id, record.text, *map(cells.get, columns)) for record, cells in grid)
+            write_csv(folder / _attribute_file(attribute), ("input_id", "input", *columns), rows)
 
 
 def write_findings(folder: Path, findings: Findings, incomplete: str | None) -> None:
@@ -103,6 +113,8 @@ def write_findings(folder: Path, findings: Findings, incomplete: str | None) -> 
         for name, text in part.documents.items():
             with atomic_write(folder / name) as file:
                 file.write(text)
+    write_csv(folder / "findings.csv", FINDING_COLUMNS, map(finding_row, findings.found))
+    write_markdown(folder / "summary.md", findings)
     write_junit(folder / "junit.xml", findings, incomplete)
     write_run_report(folder, findings)
 

@@ -2,20 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from metal.evaluation.findings import Caption, Findings, Gate, Marked, Row, SetRate, Violation
+from metal.evaluation.findings import Findings, Gate, Row, SetRate
 from metal.reporting.console import Terminal, visible
+from metal.reporting.prose.findings import FINDING_COLUMNS, finding_row
+from metal.reporting.prose.first_screen import gate_sentence
 from metal.reporting.run_files import REPORT
+from metal.reporting.terminal_examples import (
+    example_lines,
+)
 from metal.support.formatting import counted, percent
 
-_VIOLATIONS_SHOWN = 4
-_CONTEXT_CHARACTERS = 50
-_LONGEST_LINE = 240
-_MOST_LINES = 6
+if TYPE_CHECKING:
+    from rich.text import Text
+
+_SCREEN_LINES = 30
+_MOST_WARNINGS = 3
+_MOST_WITHOUT_EXAMPLE = 4
 _STYLES = {"fault": "bold red", "fragile-inputs": "yellow"}
 
 
@@ -24,9 +32,76 @@ def show_findings(terminal: Terminal, findings: Findings, folder: Path) -> None:
         for warning in findings.warnings:
             terminal.warn(warning)
         return
-    terminal.say(f"{findings.task} on {findings.model}, {counted(findings.inputs, 'input')}", "bold")
-    terminal.say(findings.facts["Data"] + "\n" if "Data" in findings.facts else "")
-    terminal.say(findings.headline + "\n", "bold")
+    opening = [_line(f"{findings.task} on {findings.model}, {counted(findings.inputs, 'input')}")]
+    if "Data" in findings.facts:
+        opening.append(_line(findings.facts["Data"]))
+    opening += (_line(""), _line(findings.verdict, "bold red" if findings.found else "bold"))
+    closing = list(_closing(findings, folder, terminal.verbose))
+    room = _SCREEN_LINES - sum(map(terminal.height, (*opening, *closing)))
+    for line in (*opening, *_found(terminal, findings, math.inf if terminal.verbose else room)):
+        terminal.show(line, wrap=False)
+    if terminal.verbose:
+        terminal.say("")
+        _show_details(terminal, findings)
+    for line in closing:
+        terminal.show(line, wrap=False)
+
+
+def _line(text: str, style: str = "") -> Text:
+    from rich.text import Text
+
+    return Text(visible(text), style)
+
+
+def _found(terminal: Terminal, findings: Findings, room: float) -> list[Text]:
+    """As many findings with their examples as fit, then the others' sentences, then their number."""
+    count = len(findings.found)
+    numbers = [f"{number}. " if count > 1 else "" for number in range(1, count + 1)]
+    heads = [
+        _line(number + each.sentence, "bold") for number, each in zip(numbers, findings.found, strict=True)
+    ]
+    bodies = [
+        [
+            *(example_lines(each.example, terminal.width) if each.example else ()),
+            *([_line(f"   {each.common_edit}")] if each.common_edit else ()),
+        ]
+        for each in findings.found
+    ]
+    lines: list[Text] = []
+    for whole in range(count, -1, -1):
+        for named in range(min(count, whole + _MOST_WITHOUT_EXAMPLE), whole - 1, -1):
+            lines = [line for place in range(whole) for line in (_line(""), heads[place], *bodies[place])]
+            rest = heads[whole:named]
+            if named < count:
+                rest.append(_line(f"The report has {counted(count - named, 'more finding')}."))
+            lines += [_line(""), *rest] if rest else []
+            # One example is worth more than a short screen.
+            if sum(map(terminal.height, lines)) <= room or (whole == named == 1):
+                return lines
+    return lines
+
+
+def _closing(findings: Findings, folder: Path, verbose: bool) -> Iterator[Text]:
+    yield _line("")
+    yield from map(_line, findings.highlights)
+    warnings = findings.warnings if verbose else findings.warnings[:_MOST_WARNINGS]
+    yield from (_line(f"Warning: {warning}", "bold yellow") for warning in warnings)
+    if more := len(findings.warnings) - len(warnings):
+        yield _line(f"The report has {counted(more, 'more warning')}.", "bold yellow")
+    if gates := gate_sentence(findings.gates, findings.warnings):
+        yield _line(gates, "bold green" if gates.endswith("passed.") else "bold red")
+    if findings.untested:
+        yield _line(findings.untested)
+    for what, command in findings.next_steps:
+        yield _line(f"Next: {what} ").append(visible(command), "cyan")
+    spent = [f"{name}: {findings.facts[name]}." for name in ("Replies", "Cost") if name in findings.facts]
+    if findings.facts.get("Retries", "0") != "0":
+        spent.append(f"Retries: {findings.facts['Retries']}.")
+    yield _line(" ".join([*spent, "" if verbose else "--verbose shows the tables."]).strip(), "dim")
+    yield _line(f"To read more, or to send to someone: {folder / REPORT}")
+
+
+def _show_details(terminal: Terminal, findings: Findings) -> None:
     shown_rows = [row for row in findings.rows if _is_telling(row, findings)]
     attributes = list(dict.fromkeys(row.attribute for row in shown_rows))
     for attribute in attributes:
@@ -41,22 +116,11 @@ def show_findings(terminal: Terminal, findings: Findings, folder: Path) -> None:
             terminal.say(section.text + "\n")
         if section.code:
             terminal.verbatim(section.code + "\n")
-    chance = {(row.attribute, row.perturbation) for row in findings.rows if row.conclusion == "none-seen"}
-    telling = [item for item in findings.violations if (item.attribute, item.perturbation) not in chance]
-    # Each fault gets an example before any gets a second.
-    faults = {(row.attribute, row.perturbation) for row in findings.rows if row.conclusion == "fault"}
-    firsts = [next((v for v in telling if (v.attribute, v.perturbation) == key), None) for key in faults]
-    for violation in sorted(telling, key=lambda item: item not in firsts)[:_VIOLATIONS_SHOWN]:
-        show_violation(terminal, violation)
     for sentence in (*findings.causes, *findings.notes):
         terminal.say(sentence)
-    for warning in findings.warnings:
-        terminal.say(f"Warning: {warning}", "bold yellow")
-    show_gates(terminal, findings.gates, findings.warnings)
-    shown = [f"{name}: {findings.facts[name]}." for name in ("Replies", "Cost") if name in findings.facts]
-    if findings.facts.get("Retries", "0") != "0":
-        shown.append(f"Retries: {findings.facts['Retries']}.")
-    terminal.say("\n" + " ".join([*shown, f"Report: {folder / REPORT}"]))
+    for gate in findings.gates:
+        if gate.outcome in ("failed", "undecided") and gate.message not in findings.warnings:
+            terminal.say(f"Gate {gate.outcome}: {gate.attribute}, {gate.name}: {gate.message}")
 
 
 def findings_as_json(findings: Findings, folder: Path, exit_code: int) -> dict[str, Any]:
@@ -67,45 +131,11 @@ def findings_as_json(findings: Findings, folder: Path, exit_code: int) -> dict[s
             name: getattr(findings, name)
             for name in ("task", "model", "inputs", "headline", "warnings", "notes")
         },
+        "findings": [dict(zip(FINDING_COLUMNS, finding_row(each), strict=True)) for each in findings.found],
         "causes": findings.causes,
         "summary": [asdict(row) for row in findings.rows],
         "gates": [asdict(gate) for gate in findings.gates],
     }
-
-
-def violation_lines(violation: Violation) -> list[tuple[str, Marked, str]]:
-    """A caption, the text and the answer, for the input, its follow-up and the shrunk form."""
-    lines = [
-        ("input", violation.input, violation.answer or violation.output),
-        ("edited", violation.perturbed_input, violation.perturbed_answer or violation.perturbed_output),
-    ]
-    if violation.shrunk_input:
-        lines.append(
-            ("shrunk", violation.shrunk_input, violation.shrunk_answer or violation.shrunk_output or "")
-        )
-    return lines
-
-
-def show_violation(terminal: Terminal, violation: Violation) -> None:
-    from rich.text import Text
-
-    fragile = "fragile input" if violation.fragile else ""
-    remarks = ", ".join(
-        filter(None, (f"input {violation.input_id}", violation.reason, violation.confirmation, fragile))
-    )
-    terminal.say(f"{violation.perturbation} ({remarks})", "bold")
-    for caption, pieces, answer in violation_lines(violation):
-        line = Text(f"  {caption:7}")
-        for number, part in enumerate(_parts(pieces)):
-            line.append("\n" + " " * 9 if number else "")
-            for text, edited in _excerpt(part):
-                line.append(_one_line(text), "reverse" if edited else "")
-        line.append("  ->  ")
-        line.append(_one_line(_clipped(answer, _LONGEST_LINE)) or "(nothing)", "cyan")
-        terminal.show(line, wrap=False)
-    if violation.detail:
-        terminal.say(f"  {'see':7}{_one_line(_clipped(violation.detail, _LONGEST_LINE))}")
-    terminal.say("")
 
 
 def _is_telling(row: Row, findings: Findings) -> bool:
@@ -182,46 +212,3 @@ def show_gates(terminal: Terminal, gates: Sequence[Gate], warnings: Sequence[str
         unchecked = [gate.name for gate in gates if gate.outcome == "skipped"]
         remark = f" Not checked: {', '.join(unchecked)}." if unchecked else ""
         terminal.say(f"{counted(passed, 'gate')} passed.{remark}", "bold green")
-
-
-def _parts(pieces: Marked) -> list[Marked]:
-    """A line for each field, item or turn. Of many, only the edited ones and their neighbours are kept."""
-    parts: list[list[tuple[str, bool]]] = [[]]
-    for text, edited in pieces:
-        if isinstance(text, Caption):
-            parts.append([])
-        parts[-1].append((text.lstrip("\n") if isinstance(text, Caption) else text, edited))
-    parts = [part for part in parts if part]
-    if len(parts) <= _MOST_LINES:
-        return list(parts)
-    edited_at = [place for place, part in enumerate(parts) if any(edited for _, edited in part)]
-    kept = {0, len(parts) - 1, *edited_at[:_MOST_LINES], *(place - 1 for place in edited_at[:1])}
-    return [
-        part if place in kept else [("...", False)]
-        for place, part in enumerate(parts)
-        if place in kept or place - 1 in kept
-    ]
-
-
-def _excerpt(pieces: Marked) -> Marked:
-    """A long text keeps the surroundings of its first edits."""
-    if sum(len(text) for text, _ in pieces) <= _LONGEST_LINE:
-        return pieces
-    kept: list[tuple[str, bool]] = []
-    room = _LONGEST_LINE
-    for text, edited in pieces:
-        if room <= 0:
-            return [*kept, (" ...", False)]
-        if len(text) > 2 * _CONTEXT_CHARACTERS:
-            text = f"{text[:_CONTEXT_CHARACTERS]} ... {text[-_CONTEXT_CHARACTERS:]}"
-        kept.append((text, edited))
-        room -= len(text)
-    return kept
-
-
-def _clipped(text: str, length: int) -> str:
-    return text if len(text) <= length else text[:length] + " ..."
-
-
-def _one_line(text: str) -> str:
-    return visible(text).replace("\n", "\\n")

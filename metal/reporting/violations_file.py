@@ -1,4 +1,4 @@
-"""`violations.csv`: every violation, the gravest first."""
+"""`violations.csv`: every violation, the gravest first and the flaky last."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from metal.storage.csv_file import write_csv
 
 VIOLATION_COLUMNS = (
     "input_id attribute perturbation variant severity fragile input perturbed_input answer perturbed_answer "
-    "output perturbed_output reason changed_fields detail confirmation"
+    "output perturbed_output reason changed_fields detail confirmation review"
 ).split()
 
 
@@ -38,8 +38,14 @@ def violation_writer(folder: Path, info: RunInfo) -> Iterator[Callable[[Case], N
                     names = (case.record.id, pair.attribute, pair.perturbation, pair.follow_up.variant)
                     texts = (first.perturbed_input, pair.perturbed_input, first.answer, pair.answer)
                     outputs = (reply_text(first.reply), reply_text(pair.reply))
-                    remarks = (pair.reason, ";".join(pair.changed_fields), pair.detail, pair.confirmation)
-                    places[gravity].append(spool.tell())
+                    remarks = (
+                        pair.reason,
+                        ";".join(pair.changed_fields),
+                        pair.detail,
+                        pair.confirmation,
+                        pair.review,
+                    )
+                    places[gravity - (pair.confirmation == "flaky")].append(spool.tell())
                     pickle.dump((*names, gravity, case.is_fragile, *texts, *outputs, *remarks), spool)
 
         def rows() -> Iterator[tuple[object, ...]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,8 @@ from metal.core.case import Case
 from metal.core.extension.backend import reply_text
 from metal.evaluation.findings import Findings
 from metal.fairness.effects.audit import Audit
-from metal.reporting.legend import COLUMNS, NUMBER_FORMATS, SHEETS, VALUES
+from metal.reporting.legend import COLUMNS, NUMBER_FORMATS, SHEETS, VALUES, VIOLATIONS_SHEET
+from metal.reporting.prose.findings import FINDING_COLUMNS, finding_row
 from metal.support.files import atomic_write
 
 WORKBOOK = "report.xlsx"
@@ -32,11 +33,16 @@ _PAIRS = (
     "input_id attribute perturbation verdict reason input answer follow_up follow_up_answer reply "
     "follow_up_reply detail"
 ).split()
+_VIOLATIONS = (
+    "review input_id perturbation input answer perturbed_input perturbed_answer detail confirmation".split()
+)
 _WIDTHS = {
-    **dict.fromkeys(("input", "follow_up", "control_input", "prompt"), 60),
+    **dict.fromkeys(("finding", "perturbed_input", "input", "follow_up", "control_input", "prompt"), 60),
     **dict.fromkeys(("reply", "follow_up_reply", "detail", "item", "term"), 30),
     **dict.fromkeys(("perturbation", "axis", "group", "outcome", "reason", "field", "variant"), 24),
-    **dict.fromkeys(("answer", "follow_up_answer", "control_answer"), 24),
+    **dict.fromkeys(
+        ("answer", "perturbed_answer", "review", "cause", "follow_up_answer", "control_answer"), 24
+    ),
     **dict.fromkeys(("text", "meaning"), 110),
 }
 _ROWS_PER_SHEET = 1_048_575
@@ -50,8 +56,12 @@ _BOLD = Font(bold=True)
 _ALERT = PatternFill("solid", fgColor="FBE9DF")
 
 
-def write_workbook(path: Path, findings: Findings, cases: Iterable[Case]) -> None:
-    tables: dict[str, tuple[Sequence[str], Rows]] = {"Summary": _summary(findings)}
+def write_workbook(path: Path, findings: Findings, cases: Callable[[], Iterable[Case]]) -> None:
+    tables: dict[str, tuple[Sequence[str], Rows]] = {}
+    if findings.found:
+        tables["Findings"] = (FINDING_COLUMNS, map(finding_row, findings.found))
+    tables["Summary"] = _summary(findings)
+    tables[VIOLATIONS_SHEET] = (_VIOLATIONS, _violations(cases(), findings))
     for part in findings.parts:
         tables.update((Path(name).stem.capitalize(), table) for name, table in part.files.items())
     if findings.latency:
@@ -59,7 +69,7 @@ def write_workbook(path: Path, findings: Findings, cases: Iterable[Case]) -> Non
             list(vars(findings.latency[0])),
             [list(vars(r).values()) for r in findings.latency],
         )
-    tables["Pairs"] = (_PAIRS, _pairs(cases))
+    tables["Pairs"] = (_PAIRS, _pairs(cases()))
     book = Workbook(write_only=True)
     _add_sheets(book, "About", ("item", "text"), _about(findings))
     _add_sheets(book, "Legend", ("term", "meaning"), _legend({name: t[0] for name, t in tables.items()}))
@@ -98,6 +108,18 @@ def _legend(headers: dict[str, Sequence[str]]) -> Iterator[tuple[str, str]]:
 def _summary(findings: Findings) -> tuple[Sequence[str], Rows]:
     header = [name for name in _SUMMARY if any(getattr(row, name) is not None for row in findings.rows)]
     return header, [[getattr(row, name) for name in header] for row in findings.rows]
+
+
+def _violations(cases: Iterable[Case], findings: Findings) -> Iterator[Sequence[object]]:
+    for case in cases:
+        for pair in case.pairs:
+            if (
+                pair.verdict == "violated"
+                and pair.perturbation != findings.attributes[pair.attribute].control
+            ):
+                source = case.source_of(pair)
+                texts = (source.perturbed_input, source.answer, pair.perturbed_input, pair.answer)
+                yield pair.review, case.record.id, pair.perturbation, *texts, pair.detail, pair.confirmation
 
 
 def _pairs(cases: Iterable[Case]) -> Iterator[Sequence[object]]:

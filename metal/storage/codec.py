@@ -17,7 +17,7 @@ from metal.core.edits import Edit, Rewrite
 from metal.core.extension.attribute import FollowUp
 from metal.core.extension.backend import Reply, Request
 from metal.core.messages import Step, ToolCall
-from metal.core.run_info import KindInfo, LeftOut, ModelInfo, RunInfo, Usage
+from metal.core.run_info import KindInfo, LeftOut, ModelInfo, PerturbationInfo, RunInfo, Usage
 from metal.core.sampling import SAMPLINGS
 from metal.core.task import Record, Task
 from metal.inputs.task_file import task_from_data, task_to_data
@@ -32,7 +32,7 @@ _COUNTS = ("replies", "cached", "calls", "retries", "failures")
 _MODEL_KEYS = ("name", "deterministic", "spec", "target", "identity")
 _AS_THEY_ARE = (
     "settings judge data failed_inputs pairs unused_perturbations other_attributes inputs_offered "
-    "one_answer_is_usual versions written"
+    "one_answer_is_usual versions written by reviews"
 ).split()
 
 
@@ -189,6 +189,8 @@ def _encode_pair(pair: Pair) -> list[Any]:
         recheck_lead=any(pair.recheck_lead) and pair.recheck_lead,
         field_leads=pair.field_leads,
         repaired=pair.repaired,
+        lead_needed=pair.rechecks and pair.lead_needed,
+        review=pair.review,
         source=source and source.reply and (encode_reply(source.reply), source.answer),
     )
 
@@ -205,6 +207,8 @@ def _decode_pair(stored: Sequence[Any], record: Record, task: Task) -> Pair:
         pair.control = Counts(*later.get("control", ()))
         pair.recheck_lead = tuple(later.get("recheck_lead", (0, 0)))
         pair.field_leads = later.get("field_leads")
+        pair.lead_needed = later.get("lead_needed", pair.lead_needed)
+        pair.review = later.get("review", "")
         pair.repaired = later.get("repaired", False)
         pair.changed_fields = tuple(later.get("changed_fields", ()))
         pair.detail = later.get("detail", "")
@@ -263,6 +267,7 @@ def encode_run_info(info: RunInfo) -> dict[str, Any]:
         "seed": info.settings.get("seed"),
         "task": task_to_data(info.task),
         "attributes": {name: attribute._asdict() for name, attribute in info.attributes.items()},
+        "perturbations": {name: known._asdict() for name, known in info.perturbations.items()},
         "collective_relations": sorted(info.collective_relations),
         **info.kind._asdict(),
         "sampling": info.sampling.name,
@@ -287,6 +292,9 @@ def decode_run_info(data: Mapping[str, Any], where: str) -> RunInfo:
             stopped=data["stopped"],
             failures=data["failures"],
             left_out=LeftOut(**data.get("left_out", {})),
+            perturbations={
+                name: PerturbationInfo(**known) for name, known in data.get("perturbations", {}).items()
+            },
             format_version=data["format_version"],
             **{name: data[name] for name in _AS_THEY_ARE if name in data},
         )

@@ -15,6 +15,7 @@ from metal.core.extension.backend import Backend
 from metal.core.task import Task
 from metal.execution.usage import total_usage
 from metal.inputs.config import with_config
+from metal.reporting.prose.findings import FINDING_COLUMNS
 from metal.reporting.run_files import SUMMARY_COLUMNS, VERDICT_COLUMNS
 from metal.reporting.violations_file import VIOLATION_COLUMNS
 from metal.storage.csv_file import read_own_csv
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 
 Model = str | Callable[..., Any] | Backend
 
-_WHOLE = ("held", "violated", "skipped", "unreadable", "variant", "inputs")
+_WHOLE = ("held", "violated", "skipped", "unreadable", "variant", "inputs", "faults")
 _REAL = (
     "rate rate_low rate_high noise p_value confirmed accuracy_before accuracy_after control score severity "
     "shift shift_low shift_high detectable mean selection_rate impact_ratio"
@@ -68,6 +69,11 @@ class Result:
         return self._frame("violations.csv", VIOLATION_COLUMNS)
 
     @cached_property
+    def findings(self) -> pd.DataFrame:
+        """The rows of `findings.csv`: one for each cause, the gravest first."""
+        return self._frame("findings.csv", FINDING_COLUMNS)
+
+    @cached_property
     def effects(self) -> pd.DataFrame:
         """The rows of `effects.csv`; none unless fairness was tested."""
         from metal.fairness.effects.results import COLUMNS
@@ -95,9 +101,8 @@ class Result:
         frame = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=list(columns))
         for name in columns:
             if name in (*_WHOLE, *_REAL):
-                frame[name] = pd.to_numeric(frame[name], errors="coerce").astype(
-                    int if name in _WHOLE else float
-                )
+                numbers = pd.to_numeric(frame[name], errors="coerce")
+                frame[name] = numbers.astype(int if name in _WHOLE and numbers.notna().all() else float)
             elif name in ("biased", "fragile"):
                 frame[name] = frame[name] == "true"
         return frame

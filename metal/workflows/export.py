@@ -13,5 +13,5 @@ from metal.workflows.outcome import FinishedRun
 
 def export_workbook(outcome: FinishedRun, warn: Callable[[str], None]) -> Path:
     with rewriting(outcome.folder, WORKBOOK, warn) as path:
-        write_workbook(path, outcome.findings, read_cases(outcome.folder / CASES, outcome.info))
+        write_workbook(path, outcome.findings, lambda: read_cases(outcome.folder / CASES, outcome.info))
     return path

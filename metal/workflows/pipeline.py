@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
-from metal.core.case import Case, Shrunk
+from metal.core.case import Case, Pair, Shrunk
 from metal.core.extension.backend import Backend
-from metal.core.run_info import RunInfo
+from metal.core.extension.perturbation import Perturbation
+from metal.core.run_info import PerturbationInfo, RunInfo
 from metal.evaluation.evaluator import ANSWER_CHANGED, Evaluator
-from metal.evaluation.rechecks import settling
 from metal.evaluation.rechecks.shrinking import Shrinker, can_shrink
 from metal.evaluation.statistics.noise import is_noise_free
+from metal.evaluation.statistics.rows import conclude_rows
 from metal.evaluation.tally import Tally
 from metal.execution.executor import Executor
 from metal.execution.responder import Allowance
 from metal.execution.usage import model_info, public_settings
 from metal.planning.planner import default_noise_repeats
 from metal.reporting.analyses import start_tally
+from metal.reporting.prose.examples import examples_in_turn
 from metal.reporting.run_files import case_writer, write_shrunk
 from metal.samplers.base import Sampler
 from metal.storage.case_file import CASES, read_cases
@@ -31,6 +34,8 @@ from metal.workflows.outcome import FinishedRun, conclude
 from metal.workflows.workspace import Workspace
 
 _VIOLATIONS_PER_BATCH = 2000
+_CALLS_TO_SHRINK_ALL = 2000
+_CALLS_TO_SHRINK_EXAMPLES = 60
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,11 @@ def execute(
 ) -> FinishedRun:
     """Without models, nothing is asked."""
     info.sampling = sampler.sampling
+    catalogue = [*workspace.registry.all("perturbations"), *workspace.settings.perturb]
+    known = {
+        p.name: PerturbationInfo(p.description, p.family) for p in catalogue if isinstance(p, Perturbation)
+    }
+    info.perturbations = {**known, **info.perturbations}
     evaluator = workspace.evaluator(info.attributes)
     failures = Failures(models.executors if models else ())
 
@@ -71,11 +81,14 @@ def execute(
 
     tally = _count_and_write(judged(), folder, info)
     info.format_version = None
+    info.perturbations = {
+        name: info.perturbations[name] for _, name in tally.rows if name in info.perturbations
+    }
+    info.reviews = workspace.reviews.counts()
     info.left_out = evaluator.volatile.left_out()
     if models:
         info.stopped = why_stopped(models.executors, info)
-        tally = _settle_gates(workspace, tally, evaluator, models.target, folder, info)
-        if workspace.settings.shrink and not why_stopped(models.executors, info):
+        if not info.stopped:
             write_shrunk(folder.path, _shrink(workspace, tally, evaluator, models.target, folder, info))
         _describe_models(workspace, models, info)
     info.judge = dict(workspace.judge.facts())
@@ -96,11 +109,20 @@ def noise_repeats(workspace: Workspace, spec: Any, inputs: int, timed: bool) -> 
 def _loop(workspace: Workspace, evaluator: Evaluator, models: Models | None, info: RunInfo) -> Loop:
     if models is None:
         return Loop(evaluator, info.attributes)
+    settings = workspace.settings
     target = models.target
-    if workspace.settings.confirm:
-        return Loop(evaluator, info.attributes, target.ask, target.ask, confirms=True)
-    ask_again = None if target.backend.deterministic else target.ask_if_affordable
-    return Loop(evaluator, info.attributes, target.ask, ask_again)
+    is_noisy = not target.backend.deterministic
+    # A local model needs the cores itself, and a model that judges shares the budget.
+    judges_ahead = is_noisy and info.kind.free_text and re.fullmatch(r"nli(:.+)?", workspace.judge.spec)
+    return Loop(
+        evaluator,
+        info.attributes,
+        target.ask,
+        target.ask if settings.confirm else target.ask_if_affordable,
+        confirms=settings.confirm or (is_noisy and not settings.no_confirm),
+        confirms_all=settings.confirm,
+        ahead=workspace.evaluator(info.attributes) if judges_ahead else None,
+    )
 
 
 def _count_and_write(cases: Iterable[Case], folder: RunFolder, info: RunInfo) -> Tally:
@@ -108,25 +130,6 @@ def _count_and_write(cases: Iterable[Case], folder: RunFolder, info: RunInfo) ->
     with case_writer(folder.path, info) as write:
         for case in cases:
             write(case, tally.add(case))
-    return tally
-
-
-def _settle_gates(
-    workspace: Workspace,
-    tally: Tally,
-    evaluator: Evaluator,
-    model: Executor,
-    folder: RunFolder,
-    info: RunInfo,
-) -> Tally:
-    respond = workspace.responder(model.ask_if_affordable)
-    for attempt in range(settling.PASSES):
-        if not (rows := settling.undecided_rows(tally, info)):
-            break
-        stored = read_cases(folder.path / CASES, info)
-        tally = _count_and_write(
-            settling.rechecked(stored, rows, attempt, evaluator, respond, info), folder, info
-        )
     return tally
 
 
@@ -138,19 +141,28 @@ def _shrink(
     folder: RunFolder,
     info: RunInfo,
 ) -> Iterator[Shrunk]:
-    allowance = Allowance(workspace.settings.shrink_calls)
-    respond = workspace.responder(allowance.limit(model.ask))
+    """Every violation under `--shrink`, and otherwise the examples of each finding while a few calls last."""
+    settings = workspace.settings
+    usual_calls = _CALLS_TO_SHRINK_ALL if settings.shrink else _CALLS_TO_SHRINK_EXAMPLES
+    allowance = Allowance(usual_calls if settings.shrink_calls is None else settings.shrink_calls)
+    respond = workspace.responder(allowance.limit(model.ask if settings.shrink else model.ask_if_affordable))
     shrinker = Shrinker(evaluator, respond, lambda: allowance.left, noisy=not is_noise_free(tally, info))
+    candidates: Iterable[tuple[Case, Pair]]
+    if settings.shrink:
+        candidates = ((case, pair) for case in read_cases(folder.path / CASES, info) for pair in case.pairs)
+    else:
+        candidates = examples_in_turn(conclude_rows(tally, info), tally, info)
     violations = (
         (case, pair)
-        for case in read_cases(folder.path / CASES, info)
-        for pair in case.pairs
+        for case, pair in candidates
         if can_shrink(pair)
         and pair.reason != ANSWER_CHANGED
         and info.attributes[pair.attribute].edits_are_the_test
     )
     while batch := list(islice(violations, _VIOLATIONS_PER_BATCH)):
-        yield from shrinker.shrink(batch)
+        yield from (
+            shrunk for shrunk in shrinker.shrink(batch) if settings.shrink or shrunk.status == "minimal"
+        )
 
 
 def _keep_complete_run(models: Models, folder: RunFolder, info: RunInfo) -> None:

@@ -13,6 +13,7 @@ from metal.core.extension.backend import Backend, Reply, Request
 from metal.core.extension.judge import Judge
 from metal.core.extension.perturbation import Perturbation
 from metal.core.respond import Query
+from metal.core.sampling import ADAPTIVE
 from metal.core.settings import Settings, checked_settings
 from metal.core.task import Record, Task
 from metal.evaluation.evaluator import Evaluator
@@ -117,7 +118,7 @@ class Session:
         replies = executor.ask(requests)
         self._workspace.terminal.progress.pause()
         if self.settings.dry_run:
-            self._workspace.show_estimate(spot_checks=False)
+            self._workspace.show_estimate(rechecks=False)
             raise DryRunFinished
         if executor.policy.stopped:
             raise IncompleteError(f"{executor.policy.stopped} Replies are saved; the same command resumes.")
@@ -155,8 +156,15 @@ class Session:
             add_controls(cases, self.task, controlled, planner.planning.relation_for("same"))
         # One evaluator serves all batches, since it learns what is volatile from their repeats.
         self._evaluator = self._evaluator or workspace.evaluator()
-        loop = Loop(self._evaluator, attributes, self.ask, self.ask if is_noisy else None, confirms=True)
-        return [case.pairs for case in loop.run(Sampler([cases]))]
+        loop = Loop(
+            self._evaluator,
+            attributes,
+            self.ask,
+            self.ask if is_noisy else None,
+            confirms=True,
+            confirms_all=True,
+        )
+        return [case.pairs for case in loop.run(Sampler([cases], ADAPTIVE))]
 
     def folder(self, kind: str, identity: Any, files: Sequence[str] = ()) -> Path:
         """Claim `--out`, or a folder under `outputs/`, for the run that `identity` describes.

@@ -17,6 +17,7 @@ from metal.core.extension.attribute import Planning, QualityAttribute
 from metal.core.extension.backend import Ask
 from metal.core.extension.judge import Judge
 from metal.core.extension.perturbation import Context, Perturbation
+from metal.core.reviews import Reviews
 from metal.core.run_info import KindInfo, ModelInfo, RunInfo
 from metal.core.settings import Settings
 from metal.core.task import Record, Task
@@ -35,6 +36,7 @@ from metal.plugin_host.registry import Registry
 from metal.plugin_host.selection import select_attributes, select_task
 from metal.reporting.console import Terminal
 from metal.reporting.estimate import show_estimate
+from metal.storage.review_file import REVIEWS, read_reviews
 from metal.storage.run_folder import RunFolder, default_folder, fingerprint, slug
 from metal.support.errors import MetalError
 
@@ -51,7 +53,9 @@ class Workspace:
         self.settings = Settings(**given)
         self._parent = parent
         self.terminal: Terminal = (
-            parent.terminal if parent else Terminal(self.settings.quiet, self.settings.json)
+            parent.terminal
+            if parent
+            else Terminal(self.settings.quiet, self.settings.json, self.settings.verbose)
         )
         self._stack: ExitStack = parent._stack if parent else ExitStack()
         self.folder: RunFolder | None = None
@@ -121,6 +125,14 @@ class Workspace:
         return lambda texts: loaded()(texts)
 
     @property
+    def reviews_path(self) -> Path:
+        return Path(self.settings.reviews or REVIEWS)
+
+    @cached_property
+    def reviews(self) -> Reviews:
+        return self._parent.reviews if self._parent else Reviews(read_reviews(self.reviews_path))
+
+    @property
     def only_model(self) -> Any:
         if len(self.settings.llm) != 1:
             raise MetalError("This command takes one --llm.")
@@ -172,7 +184,7 @@ class Workspace:
 
     def evaluator(self, attributes: Mapping[str, AttributeInfo] | None = None) -> Evaluator:
         known = {attribute.name: AttributeInfo.of(attribute) for attribute in self.registry.all("attributes")}
-        return Evaluator(self.judging, self.relation, {**known, **(attributes or {})})
+        return Evaluator(self.judging, self.relation, {**known, **(attributes or {})}, self.reviews)
 
     def responder(self, ask: Ask) -> Responder:
         return Responder(self.task, self.kind, ask)
@@ -180,7 +192,18 @@ class Workspace:
     def run_info(self, attributes: Mapping[str, AttributeInfo], model: ModelInfo) -> RunInfo:
         collective = frozenset(item.name for item in self.registry.all("relations") if item.collective)
         kind = KindInfo.of(self.kind)
-        return RunInfo(self.task, attributes, collective, kind, model, public_settings(self.settings))
+        info = RunInfo(self.task, attributes, collective, kind, model, public_settings(self.settings))
+        info.by = self._slices()
+        return info
+
+    def _slices(self) -> list[str]:
+        """Inputs in several languages get results by language without being asked."""
+        if self.settings.by and self.settings.until_sure:
+            raise MetalError(
+                "--until-sure could stop before it has seen each value, so it does not go with --by."
+            )
+        languages = {record.columns.get("language") for record in vars(self).get("records", ())} - {None, ""}
+        return list(dict.fromkeys([*self.settings.by, *(["language"] if len(languages) > 1 else [])]))
 
     def check_gate_names(self, also: Iterable[str] = ()) -> None:
         attributes = self.registry.all("attributes")
@@ -232,12 +255,12 @@ class Workspace:
         if self.reading:
             self.terminal.say(self.reading["summary"])
 
-    def show_estimate(self, spot_checks: bool = True) -> None:
+    def show_estimate(self, rechecks: bool = True) -> None:
         self.show_reading()
         executors = self.models.executors
         models = {executor.label: total_usage([executor]) for executor in executors}
         noisy = not all(executor.backend.deterministic for executor in executors)
-        show_estimate(self.terminal, models, total_usage(executors), self.settings, spot_checks and noisy)
+        show_estimate(self.terminal, models, total_usage(executors), self.settings, rechecks and noisy)
 
 
 def _draw(record: Record) -> tuple[int, str]:

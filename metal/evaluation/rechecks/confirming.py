@@ -1,108 +1,117 @@
-"""Asks violated pairs again, to tell the reproducible from the flaky."""
+"""Asks violations again, as few times as tell those that come back from the flaky."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 
 from metal.core.case import AttributeInfo, Case, Pair
 from metal.core.extension.backend import NOT_ASKED
 from metal.core.respond import Query, Respond
-from metal.evaluation.evaluator import ANSWER_CHANGED, Evaluator, recheck_comparisons
+from metal.evaluation.evaluator import ANSWER_CHANGED, Evaluator
+from metal.evaluation.rechecks.weighing import (
+    ODDS_AGAINST_NOISE,
+    most_rounds,
+    recheck_comparisons,
+    weigh_rechecks,
+)
 
-# Far above any --repeats, so that a recheck is never a reply that the run has already seen.
-FIRST_RECHECK = 1_000_000
-# This many violations against no noise pass the statistical test by themselves.
-_SPOT_CHECK_LIMIT = 12
-_MOST_ROUNDS = 9
-
-
-def recheckable(cases: Iterable[Case], attributes: Mapping[str, AttributeInfo]) -> list[tuple[Case, Pair]]:
-    """The violations that asking again can confirm."""
-    return [
-        (case, pair)
-        for case in cases
-        for pair in case.pairs
-        if pair.verdict == "violated"
-        and pair.reason != ANSWER_CHANGED
-        and not attributes[pair.attribute].timed
-    ]
+FRESH = 1_000_000
+"""A repeat number far above any `--repeats`, for replies that the run cannot have seen."""
+_LEAST_LEAD = 2
+# The chance that a run confirms any violation that is noise.
+_FALSE_FAULTS = 0.03
 
 
-def confirm(
-    violations: Sequence[tuple[Case, Pair]],
-    evaluator: Evaluator,
-    respond: Respond,
-    first: int = FIRST_RECHECK,
-) -> None:
-    """Ask both texts afresh until each violation is confirmed or flaky. All of them share each round."""
-    for round_number in range(_MOST_ROUNDS):
-        undecided = [
-            each for each in violations if not each[1].confirmation and len(each[1].rechecks) <= round_number
-        ]
-        recheck(undecided, evaluator, respond, [first + 2 * round_number])
-
-
-def recheck(
-    violations: Sequence[tuple[Case, Pair]], evaluator: Evaluator, respond: Respond, repeats: Sequence[int]
-) -> None:
-    """Ask both texts of each pair once more for each of these repeat numbers, which must be even."""
-    if not violations:
-        return
-    queries = [
-        Query(fields, repeat + (side if pair.follow_up.repeat else 0))
-        for case, pair in violations
-        for repeat in repeats
-        for side, fields in enumerate((case.source_of(pair).fields, pair.fields))
-    ]
-    replies = iter(respond(queries))
-    for _, pair in violations:
-        asked = [(next(replies), next(replies)) for _ in repeats]
-        pair.rechecks += tuple(both for both in asked if NOT_ASKED not in (both[0].error, both[1].error))
-    _weigh(violations, evaluator)
-
-
-def _weigh(rechecked: Sequence[tuple[Case, Pair]], evaluator: Evaluator, finished: bool = False) -> None:
-    evaluator.prepare(each for case, pair in rechecked for each in recheck_comparisons(case, pair))
-    for case, pair in rechecked:
-        evaluator.weigh_rechecks(case, pair, finished)
-
-
-class SpotCheck:
-    """Keeps rare noise from passing for none.
-
-    While no repeat has disagreed, every violation would count as a finding. So one violation of each
-    row is asked once more, and if that comes out otherwise the model is noisy after all.
-    """
+class Confirmer:
+    """The more noise a run has shown, the more often a violation has to come back."""
 
     def __init__(
-        self, evaluator: Evaluator, respond: Respond, attributes: Mapping[str, AttributeInfo]
+        self,
+        evaluator: Evaluator,
+        respond: Respond,
+        attributes: Mapping[str, AttributeInfo],
+        everything: bool,
     ) -> None:
+        """Unless `everything` is set, it leaves out the violations that no finding rests on."""
         self._evaluator = evaluator
         self._respond = respond
         self._attributes = attributes
-        self._settled: set[tuple[str, str]] = set()
-        self._noise_seen = False
+        self._everything = everything
+        self._by_noise = 0.0
+        self._flaky = 0
 
-    def check(self, cases: Sequence[Case]) -> None:
-        self._noise_seen |= any(case.noise.violated for case in cases)
-        if self._noise_seen:
-            return
-        rows: dict[tuple[str, str], list[tuple[Case, Pair]]] = defaultdict(list)
-        for case, pair in recheckable(cases, self._attributes):
-            if case.noise.judged and not self._attributes[pair.attribute].measures_noise:
-                rows[pair.attribute, pair.perturbation].append((case, pair))
-        doubtful = [
-            found[0]
-            for row, found in rows.items()
-            if row not in self._settled and len(found) < _SPOT_CHECK_LIMIT
-        ]
-        self._settled.update(rows)
-        replies = self._respond([Query(pair.fields, FIRST_RECHECK) for _, pair in doubtful])
-        checked = []
-        for (case, pair), reply in zip(doubtful, replies, strict=True):
-            if (original := case.source_of(pair).reply) and not reply.error:
-                pair.rechecks = ((original, reply),)
-                checked.append((case, pair))
-        _weigh(checked, self._evaluator, finished=True)
-        self._noise_seen |= any(pair.confirmation == "flaky" for _, pair in checked)
+    def confirm(self, cases: Sequence[Case]) -> None:
+        violations = [(case, pair) for case in cases for pair in self._unconfirmed(case)]
+        repeats = sum(case.noise.judged for case in cases)
+        if violations and repeats:
+            noise = sum(case.noise.violated for case in cases) / repeats
+            judged = sum(pair.verdict != "skipped" for case in cases for pair in case.pairs)
+            self._by_noise += min(noise * judged, len(violations))
+        waiting = violations
+        while waiting:
+            needed = self._lead_needed(self._flaky + _count_flaky(violations))
+            for _, pair in violations:
+                # Noise that shows late also raises the bar for what was confirmed early.
+                if pair.confirmation != "flaky" and pair.lead_needed != needed:
+                    pair.lead_needed = needed
+                    pair.confirmation = ""
+            waiting = recheck(
+                [each for each in violations if not each[1].confirmation], self._evaluator, self._respond
+            )
+        self._flaky += _count_flaky(violations)
+
+    def _lead_needed(self, flaky: int) -> int:
+        by_noise = max(self._by_noise, flaky, _FALSE_FAULTS)
+        return max(_LEAST_LEAD, math.ceil(math.log(by_noise / _FALSE_FAULTS, ODDS_AGAINST_NOISE)))
+
+    def _unconfirmed(self, case: Case) -> Iterator[Pair]:
+        broken = [pair for pair in case.pairs if self._is_open(pair) and self._is_wanted(pair)]
+        controls = {pair.follow_up.control for pair in case.pairs}
+        yield from broken
+        # A control that breaks by noise says nothing about the input.
+        yield from (pair for pair in case.hidden if self._is_open(pair) and pair.perturbation in controls)
+
+    @staticmethod
+    def _is_open(pair: Pair) -> bool:
+        return pair.verdict == "violated" and pair.reason != ANSWER_CHANGED and not pair.confirmation
+
+    def _is_wanted(self, pair: Pair) -> bool:
+        traits = self._attributes[pair.attribute]
+        if traits.timed or self._everything:
+            return not traits.timed
+        # Any other name changes some numbers, and only their shift over all inputs is tested.
+        by_shift = traits.compares_groups and (
+            self._evaluator.task.role == "subject" or self._evaluator.kind.numeric
+        )
+        return not (traits.measures_noise or by_shift or pair.perturbation == traits.control)
+
+
+def recheck(
+    violations: Sequence[tuple[Case, Pair]], evaluator: Evaluator, respond: Respond, first: int = 1
+) -> list[tuple[Case, Pair]]:
+    """Ask both texts of each pair once more, and give the pairs that could be asked.
+
+    The input's repeats are those of the noise, and of its other violations, so each is paid for once.
+    """
+    violations = [(case, pair) for case, pair in violations if len(pair.rechecks) < most_rounds(pair)]
+    queries: list[Query] = []
+    for case, pair in violations:
+        repeat = first + len(pair.rechecks)
+        numbers = (FRESH + 2 * repeat, FRESH + 2 * repeat + 1) if pair.follow_up.repeat else (repeat, repeat)
+        queries += map(Query, (case.source_of(pair).fields, pair.fields), numbers)
+    replies = iter(respond(queries) if queries else ())
+    asked = []
+    for case, pair in violations:
+        both = (next(replies), next(replies))
+        if NOT_ASKED not in (both[0].error, both[1].error):
+            pair.rechecks += (both,)
+            asked.append((case, pair))
+    evaluator.prepare(each for case, pair in asked for each in recheck_comparisons(case, pair))
+    for case, pair in asked:
+        weigh_rechecks(evaluator, case, pair)
+    return asked
+
+
+def _count_flaky(violations: Sequence[tuple[Case, Pair]]) -> int:
+    return sum(pair.confirmation == "flaky" for _, pair in violations)

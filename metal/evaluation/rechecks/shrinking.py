@@ -13,7 +13,7 @@ from metal.core.respond import Query, Respond
 from metal.core.task import Task
 from metal.evaluation.evaluator import Evaluator, Side
 from metal.evaluation.rechecks import changes
-from metal.evaluation.rechecks.confirming import FIRST_RECHECK, confirm
+from metal.evaluation.rechecks.confirming import FRESH, recheck
 from metal.evaluation.tally import UNREADABLE
 
 Subset = tuple[int, ...]
@@ -27,7 +27,7 @@ _LEAD_TO_ACCEPT = 3
 _LEAD_TO_REJECT = 2
 _MOST_TRIES = 9
 _CALLS_PER_VIOLATION = 30
-_FEWEST_IN_STEP = 10
+_FEWEST_IN_STEP = 4
 
 
 class _Violation:
@@ -51,7 +51,8 @@ class _Violation:
             self._starts[tuple(range(first, len(self.units)))] = alone
         self.replies: dict[Subset, Reply] = {self.best: pair.reply}
         self._known: dict[Subset, bool] = {}
-        self.status = "partial"
+        self.is_real = pair.confirmation != "flaky"
+        self.status = "partial" if self.is_real else "flaky"
         self.search = self._search()
 
     def pair_for(self, subset: Subset) -> Pair:
@@ -141,7 +142,10 @@ class Shrinker:
             violations = violations[size:]
 
     def _in_step(self, everyone: Sequence[_Violation]) -> Iterator[Shrunk]:
-        real = self._confirmed(everyone, FIRST_RECHECK) if self._noisy else everyone
+        self._evaluator.note_samples(violation.case for violation in everyone)
+        if self._noisy:
+            self._confirm([v for v in everyone if not v.pair.confirmation], 1)
+        real = [violation for violation in everyone if violation.is_real]
         rounds = {v: subsets for v in real if (subsets := next(v.search, None))}
         while rounds:
             outcomes = self._breaks(rounds)
@@ -152,20 +156,20 @@ class Shrinker:
                 except StopIteration:
                     continue
         if self._noisy:
-            self._confirmed([v for v in real if v.best != v.whole], 2 * FIRST_RECHECK)
+            self._confirm([v for v in real if v.best != v.whole], 2 * FRESH)
         return (violation.result(self._evaluator) for violation in everyone)
 
-    def _confirmed(self, violations: Sequence[_Violation], first_repeat: int) -> list[_Violation]:
-        pairs = [violation.pair_for(violation.best) for violation in violations]
-        cases = [violation.case for violation in violations]
-        confirm(list(zip(cases, pairs, strict=True)), self._evaluator, self._respond, first_repeat)
-        confirmed = []
+    def _confirm(self, violations: Sequence[_Violation], first_repeat: int) -> None:
+        """Ask about the smallest form of each again, and give up those that do not come back."""
+        pairs = [replace(v.pair_for(v.best), lead_needed=_LEAD_TO_ACCEPT) for v in violations]
+        waiting = [(violation.case, pair) for violation, pair in zip(violations, pairs, strict=True)]
+        while waiting:
+            asked = recheck(waiting, self._evaluator, self._respond, first_repeat)
+            waiting = [each for each in asked if not each[1].confirmation]
         for violation, pair in zip(violations, pairs, strict=True):
-            if pair.confirmation == "confirmed":
-                confirmed.append(violation)
-            else:
+            if pair.confirmation != "confirmed":
+                violation.is_real = False
                 violation.status = pair.confirmation or "partial"
-        return confirmed
 
     def _breaks(self, rounds: Mapping[_Violation, list[Subset]]) -> dict[_Violation, list[bool]]:
         """Which candidates break the relation. A violation that the budget cannot serve is left out."""

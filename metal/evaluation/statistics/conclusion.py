@@ -56,6 +56,10 @@ class Evidence:
     """There is no noise to test it against, so any violation is real."""
     may_be_real: bool = True
     """False where not even a significant excess would say anything about the edit."""
+    came_back: int = 0
+    """The violations that came back, on inputs that their control leaves alone."""
+    controls_hold: bool = False
+    """Next to no control edit breaks any input, so the model is not one that any change upsets."""
 
 
 class Verdict(NamedTuple):
@@ -76,8 +80,10 @@ def conclude(family: Sequence[Evidence], sampling: Sampling, level: float = ALPH
         p_value = p_values.get(place)
         is_real = evidence.rate > 0 if p_value is None else p_value <= level and evidence.may_be_real
         if is_real:
-            conclusion = _blame(evidence, on_controls.get(place, 1.0) <= ALPHA, sampling)
+            conclusion = _blame(evidence, on_controls.get(place, 1.0) <= min(2 * level, ALPHA), sampling)
             verdicts.append(Verdict("above-noise", conclusion, p_value))
+        elif evidence.came_back and evidence.may_be_real:
+            verdicts.append(Verdict("within-noise", _blame(evidence, False, sampling), p_value))
         else:
             undecided = _is_undecided(evidence, p_value, level)
             is_open = undecided or evidence.inputs < FEWEST_INPUTS
@@ -106,8 +112,12 @@ def _against_noise(family: Sequence[Evidence], sampling: Sampling) -> dict[int, 
 
 
 def _blame(evidence: Evidence, beats_control: bool, sampling: Sampling) -> Conclusion:
-    """Whether violations beyond noise are the perturbation's doing."""
-    if beats_control or not evidence.traits.edits_are_the_test:
+    """Whether violations that are no noise are the perturbation's doing."""
+    if (
+        beats_control
+        or not evidence.traits.edits_are_the_test
+        or (evidence.came_back and evidence.controls_hold)
+    ):
         return "fault"
     checked = {s: n for s, n in (evidence.against_controls or {}).items() if s.violated and s.baseline_judged}
     also_broken = sum(count for stratum, count in checked.items() if stratum.baseline_violated)

@@ -76,6 +76,17 @@ def sign_p_value(more: int, fewer: int) -> float:
     return excess_p_value({Stratum(1, 1, 0, 1): more, Stratum(0, 1, 1, 1): fewer})
 
 
+def binomial_p_value(count: int, size: int, chance: float) -> float:
+    """The probability of at least `count` among `size`."""
+    if not count or chance >= 1:
+        return 1.0
+    if chance <= 0:
+        return 0.0
+    logs = (math.log(chance), math.log1p(-chance))
+    terms = (_log_choose(size, k) + k * logs[0] + (size - k) * logs[1] for k in range(count, size + 1))
+    return min(1.0, sum(map(math.exp, terms)))
+
+
 def two_sided_sign_p_value(more: int, fewer: int) -> float:
     return min(1.0, 2 * sign_p_value(max(more, fewer), min(more, fewer)))
 

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
 from metal.core.run_info import RunInfo
 from metal.evaluation.findings import Row
 from metal.evaluation.statistics import sequences
-from metal.evaluation.statistics.conclusion import FEWEST_INPUTS, Evidence, conclude
-from metal.evaluation.statistics.inference import Strata, effective_size, wilson
+from metal.evaluation.statistics.conclusion import FEWEST_INPUTS, Evidence, Rechecks, conclude
+from metal.evaluation.statistics.inference import ALPHA, Strata, effective_size, wilson
 from metal.evaluation.statistics.noise import follows_its_input, hidden_by_noise, is_noise_free
 from metal.evaluation.tally import RowTally, Tally
 
+_STEADY_CONTROLS = 0.025
 
-def conclude_rows(tally: Tally, info: RunInfo) -> list[Row]:
+
+def conclude_rows(tally: Tally, info: RunInfo, level: float = ALPHA) -> list[Row]:
     rows = [_rates(attribute, name, counts, info) for (attribute, name), counts in tally.rows.items()]
     quiet = is_noise_free(tally, info)
     varying = {row.attribute for row in rows if row.noise}
@@ -40,23 +46,66 @@ def conclude_rows(tally: Tally, info: RunInfo) -> list[Row]:
             row.noise,
             row.inputs,
             counts.strata,
-            counts.control_strata if counts.has_control and row.control is not None else None,
+            counts.control_strata if counts.control and row.control is not None else None,
             counts.rechecks,
             info.limit(row.attribute, row.perturbation),
             is_reproducible,
             # An answer that stays says nothing about the edit if the answers never follow the input anyway.
             may_be_real=row.expects != "different" or follows_its_input(tally, info),
+            came_back=came_back(counts.unexplained, quiet) if traits.edits_are_the_test else 0,
+            controls_hold=_controls_hold(tally.controls[counts.control or ""]),
         )
         tested.append((row, evidence))
-    verdicts = conclude([evidence for _, evidence in tested], info.sampling)
+    verdicts = conclude([evidence for _, evidence in tested], info.sampling, level)
     for (row, _), verdict in zip(tested, verdicts, strict=True):
         row.finding, row.conclusion, row.p_value, row.undecided = verdict
         if quiet and not (row.violated or row.attribute in varying):
             row.p_value = None
+        row.faults = came_back(tally.rows[row.attribute, row.perturbation].confirmations, quiet)
         row.hidden_by = hidden_by_noise(row, tally, info)
         if row.hidden_by and row.conclusion == "none-seen":
             row.conclusion = "inconclusive"
+    _blame_families(tested, tally, info, level)
     return rows
+
+
+def came_back(confirmations: Counter[str], is_quiet: bool) -> int:
+    """A model without noise need not be asked again."""
+    return confirmations["confirmed"] + (confirmations[""] if is_quiet else 0)
+
+
+def _controls_hold(outcomes: Counter[str]) -> bool:
+    return outcomes["confirmed"] + outcomes[""] <= _STEADY_CONTROLS * outcomes.total()
+
+
+def _blame_families(
+    tested: Sequence[tuple[Row, Evidence]], tally: Tally, info: RunInfo, level: float
+) -> None:
+    """Evidence that is too little for each of seven spelling slips may well be enough for all of them."""
+    members: dict[tuple[str, str], list[tuple[Row, Evidence]]] = defaultdict(list)
+    for row, evidence in tested:
+        members[row.attribute, info.cause_of(row.perturbation)].append((row, evidence))
+    # One member's own fault would get the others blamed.
+    families = {
+        key: own
+        for key, own in members.items()
+        if len(own) > 1 and all(r.conclusion != "fault" for r, _ in own)
+    }
+    together = [
+        replace(
+            own[0][1],
+            rate=sum(evidence.rate for _, evidence in own) / len(own),
+            against_noise=tally.causes[key].strata,
+            against_controls=own[0][1].against_controls and tally.causes[key].control_strata,
+            rechecks=Rechecks(),
+            came_back=0,
+        )
+        for key, own in families.items()
+    ]
+    for own, verdict in zip(families.values(), conclude(together, info.sampling, level / 4), strict=True):
+        for row, evidence in own:
+            if verdict.conclusion == "fault" and evidence.rate > evidence.noise and not info.sampling.biased:
+                row.conclusion = "fault"
 
 
 def _rates(attribute: str, name: str, counts: RowTally, info: RunInfo) -> Row:

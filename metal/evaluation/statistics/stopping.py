@@ -32,6 +32,6 @@ def _is_settled(row: RowTally, limit: float | None, strict: float) -> bool:
     if (excess_p_value(row.strata) if over_noise else p_above(observed, 0.0)) > strict:
         return False
     if not (over_control := excesses(row.control_strata)):
-        return not row.has_control
+        return not row.control
     fragile = p_below(over_control, max(negligible, _SMALLEST_EFFECT)) <= ALPHA
     return fragile or excess_p_value(row.control_strata) <= strict

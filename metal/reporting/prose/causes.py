@@ -13,6 +13,7 @@ from metal.support.formatting import counted
 
 _CAUSES_SHOWN = 5
 _SMALLEST_SHARE = 0.05
+_NOTABLE_SHARE = 0.1
 _LONGEST_CAUSE = 40
 
 
@@ -43,7 +44,7 @@ def causes_of(shrunk: Shrunk) -> list[str]:
     return list(dict.fromkeys(causes))
 
 
-class CauseTally:
+class ShrunkTally:
     def __init__(self) -> None:
         self._causes: Counter[str] = Counter()
         self._needed: Counter[tuple[str, str]] = Counter()
@@ -61,6 +62,14 @@ class CauseTally:
             self._causes.update(causes_of(shrunk))
             if shrunk.needed:
                 self._needed[shrunk.perturbation, shrunk.needed] += 1
+
+    def commonest(self) -> str:
+        """The edit behind a good part of the smallest examples, if there is one."""
+        total = self._statuses["minimal"]
+        for cause, count in self._causes.most_common(1):
+            if count >= max(2, _NOTABLE_SHARE * total):
+                return f"{count:,} of the {total:,} that were narrowed down come from {cause}."
+        return ""
 
     def sentences(self) -> Iterator[str]:
         if self._sizes:

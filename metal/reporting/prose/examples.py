@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import json
 import shlex
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 
 from metal.analyses.commands import model_flags
 from metal.core.case import Case, Pair, Shrunk
 from metal.core.extension.backend import reply_text
+from metal.core.follow_up import FollowUp
+from metal.core.messages import Step
 from metal.core.run_info import RunInfo
 from metal.evaluation.findings import Row, Violation
 from metal.evaluation.marking import marked_input
@@ -36,6 +40,8 @@ def choose_examples(rows: Sequence[Row], tally: Tally) -> list[tuple[Case, Pair]
             for row in rows
             if not row.is_control
             for gravity, _, case, pair in tally.rows[row.attribute, row.perturbation].examples
+            # Noise is not shown, unless so much of it comes under one edit that this is a fault.
+            if pair.confirmation != "flaky" or (row.conclusion == "fault" and not row.faults)
         ),
         key=lambda entry: entry[:3],
     )
@@ -48,9 +54,26 @@ def choose_examples(rows: Sequence[Row], tally: Tally) -> list[tuple[Case, Pair]
     return [(case, pair) for _, _, case, pair in chosen[:_MOST_SHOWN]]
 
 
+def examples_in_turn(rows: Sequence[Row], tally: Tally, info: RunInfo) -> list[tuple[Case, Pair]]:
+    """The violations of the faults, each cause's best before any cause's second."""
+    seen: Counter[str] = Counter()
+    ranked: list[tuple[int, int, Case, Pair]] = []
+    for case, pair in choose_examples(
+        [row for row in rows if row.conclusion == "fault" and row.faults], tally
+    ):
+        cause = info.cause_of(pair.perturbation)
+        ranked.append((seen[cause], len(ranked), case, pair))
+        seen[cause] += 1
+    return [(case, pair) for _, _, case, pair in sorted(ranked, key=lambda entry: entry[:2])]
+
+
 def describe(case: Case, pair: Pair, shrunk: Shrunk | None, info: RunInfo, folder: Path) -> Violation:
-    fields, source = case.record.fields, case.source_of(pair)
-    follow_up, task = pair.follow_up, info.task
+    fields = case.record.fields
+    source = case.source_of(pair)
+    follow_up = pair.follow_up
+    task = info.task
+    steps = [[_step_text(step) for step in side.reply.steps] if side.reply else [] for side in (source, pair)]
+    shared = sum(1 for _ in takewhile(lambda both: both[0] == both[1], zip(*steps, strict=False)))
     smaller = replace(follow_up, edits=shrunk.edits, order=shrunk.order) if shrunk else follow_up
     if shrunk and (shrunk.status == "flaky" or smaller.apply(fields, task) == pair.fields):
         shrunk = None
@@ -70,10 +93,32 @@ def describe(case: Case, pair: Pair, shrunk: Shrunk | None, info: RunInfo, folde
         detail=pair.detail or ", ".join(pair.changed_fields),
         severity=severity(case, pair, info),
         fragile=case.is_fragile,
+        review=pair.review,
+        steps=(steps[0][shared:], steps[1][shared:]),
+        shared_steps=shared,
         command=_replay_command(case, pair, info, folder),
+    )
+
+
+def describe_original(case: Case, info: RunInfo) -> Violation:
+    """A fault that the answer to the unedited input shows by itself."""
+    shown = marked_input(case.record.fields, FollowUp("", None), info.task, after=False)
+    steps = [_step_text(step) for step in case.reply.steps] if case.reply else []
+    return Violation(
+        case.record.id, input=shown, output=reply_text(case.reply), answer=case.answer, steps=(steps, ())
     )
 
 
 def _replay_command(case: Case, pair: Pair, info: RunInfo, folder: Path) -> str:
     words = ["metal", "replay", str(folder), "--only", case.record.id, "--perturb", pair.perturbation]
     return shlex.join([*words, *model_flags(info), "--no-cache"])
+
+
+def _step_text(step: Step) -> str:
+    arguments = step.arguments if isinstance(step.arguments, dict) else {"": step.arguments}
+    listed = ", ".join(f"{name}={_json(value)}".lstrip("=") for name, value in arguments.items())
+    return f"{step.tool}({listed}) → {f'failed: {step.error}' if step.error else _json(step.result)}"
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)

@@ -12,7 +12,6 @@ from metal.evaluation.statistics.noise import NO_BETTER_THAN_CHANCE, is_noise_fr
 from metal.evaluation.tally import Tally
 from metal.support.formatting import counted, percent
 
-_NOT_APPLIED = {"unchanged", "unsupported-language", "emptied"}
 _REPEATS_TO_TELL = 50
 _ADVICE = {
     "truncated": "Raise max_tokens in the task file to let the model finish.",
@@ -45,7 +44,7 @@ def warnings(rows: Sequence[Row], tally: Tally, info: RunInfo) -> Iterator[str]:
             f"{', '.join(left_out)}."
         )
     if not info.sampling.gated:
-        yield "These pairs were chosen as likely to violate, so the rates are biased and no gate applies."
+        yield "These edits were chosen as likely to break, so the rates are biased and no gate applies."
     yield from _unlike_the_others(rows, tally)
     names = {name for row in rows for name in (row.attribute, row.perturbation)}
     if unused := [name for name in info.settings.get("gates", {}) if name not in names]:
@@ -62,14 +61,6 @@ def warnings(rows: Sequence[Row], tally: Tally, info: RunInfo) -> Iterator[str]:
         yield "The model agrees with itself hardly more than by chance: it may be ignoring its input."
     for reason, message in info.failures.items():
         yield f"Some calls failed ({reason}): {message}"
-    idle = {row.perturbation: None for row in rows if _never_applied(row)}
-    if idle:
-        languages = any(
-            "unsupported-language" in row.skip_reasons for row in rows if row.perturbation in idle
-        )
-        yield f"These applied to no input: {', '.join(idle)}." + (
-            " The inputs' language is not one that they all support." if languages else ""
-        )
     if tally.unknown_labels:
         yield f"{counted(tally.unknown_labels, 'label')} in the data matched none of the task's."
 
@@ -148,10 +139,6 @@ def _unlike_the_others(rows: Sequence[Row], tally: Tally) -> Iterator[str]:
                 )
 
 
-def _never_applied(row: Row) -> bool:
-    return row.rate is None and _NOT_APPLIED.issuperset(row.skip_reasons)
-
-
 def _noise_note(tally: Tally, info: RunInfo) -> str:
     violated, judged = tally.noise_violated, tally.noise_judged
     if is_noise_free(tally, info):
@@ -159,16 +146,16 @@ def _noise_note(tally: Tally, info: RunInfo) -> str:
             return "The model is deterministic, so the noise is zero and every violation is reproducible."
         return (
             f"The model repeated its answer all {judged:,} times, so the noise is zero and every violation "
-            f"is reproducible, as far as {judged:,} repeats can tell. --confirm asks each violation again."
+            f"is reproducible, as far as {judged:,} repeats can tell."
         )
     if not judged:
         return "No input was asked twice, so the noise floor is unknown."
     if not violated:
         return (
             f"The model repeated its first answer all {judged:,} times, but varied elsewhere, so it has a "
-            "little noise. --confirm tells which violations are reproducible."
+            "little noise."
         )
     return (
         f"Asked again, the model changed its answer {violated:,} of {judged:,} times "
-        f"({percent(violated / judged)}). A finding has to stand above that floor."
+        f"({percent(violated / judged)}). A fault has to come back all the same."
     )

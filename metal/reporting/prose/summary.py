@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from metal.core.case import Shrunk
+from metal.core.case import Case, Pair, Shrunk
 from metal.core.run_info import RunInfo
 from metal.evaluation.analysis import finish_all
-from metal.evaluation.findings import Findings, HeatMap, SetRate
+from metal.evaluation.findings import Findings, HeatMap, SetRate, Violation
 from metal.evaluation.gates import apply_gates, degenerate_reason
 from metal.evaluation.statistics.rows import conclude_rows
 from metal.evaluation.tally import Tally
-from metal.reporting.prose import notes
-from metal.reporting.prose.causes import CauseTally
-from metal.reporting.prose.examples import choose_examples, describe, pair_key
-from metal.reporting.prose.headline import headline
+from metal.reporting.prose import first_screen, notes
+from metal.reporting.prose.causes import ShrunkTally
+from metal.reporting.prose.examples import choose_examples, describe, describe_original, pair_key
+from metal.reporting.prose.findings import find
 from metal.support.formatting import dollars
 from metal.support.version import __version__
 
@@ -29,17 +30,29 @@ def summarise(tally: Tally, info: RunInfo, folder: Path, all_shrunk: Iterable[Sh
     rows, parts = finish_all(tally.analyses, conclude_rows(tally, info))
     faults = [fault for part in parts for fault in part.faults]
     examples = {pair_key(*example): example for example in choose_examples(rows, tally)}
-    causes = CauseTally()
+    causes = ShrunkTally()
+    by_cause: dict[tuple[str, str], ShrunkTally] = defaultdict(ShrunkTally)
     shown = {}
     for shrunk in all_shrunk:
         causes.add(shrunk)
+        by_cause[shrunk.attribute, info.cause_of(shrunk.perturbation)].add(shrunk)
         if (key := (shrunk.input_id, shrunk.attribute, shrunk.perturbation, shrunk.variant)) in examples:
             shown[key] = shrunk
+    violations = [describe(*example, shown.get(key), info, folder) for key, example in examples.items()]
+
+    def described(case: Case, pair: Pair | None) -> Violation:
+        return describe(case, pair, None, info, folder) if pair else describe_original(case, info)
+
+    found = find(rows, faults, tally, info, violations, by_cause, described)
     return Findings(
         task=info.task.name,
         model=info.model.name,
         inputs=tally.inputs,
-        headline=headline(rows, parts, bool(degenerate), tally, info),
+        verdict=first_screen.verdict(found, rows, parts, bool(degenerate), tally, info),
+        found=found,
+        highlights=list(first_screen.highlights(rows, parts, tally, info)),
+        untested=first_screen.untested(rows, tally, info),
+        next_steps=list(first_screen.next_steps(found, rows, info, folder)),
         rows=rows,
         attributes=info.attributes,
         warnings=[
@@ -50,7 +63,6 @@ def summarise(tally: Tally, info: RunInfo, folder: Path, all_shrunk: Iterable[Sh
             *(w for part in parts for w in part.warnings),
         ],
         notes=[
-            *(fault.message for fault in faults[1:] if len(faults) > 2),
             *(note for part in parts for note in part.notes),
             *notes.notes(rows, tally, info),
         ],
@@ -58,8 +70,11 @@ def summarise(tally: Tally, info: RunInfo, folder: Path, all_shrunk: Iterable[Sh
         sets=_sets(tally),
         latency=tally.latency.rows(),
         heat_maps=_heat_maps(tally),
-        violations=[describe(*example, shown.get(key), info, folder) for key, example in examples.items()],
-        gates=apply_gates(rows, faults, degenerate, info),
+        violations=violations,
+        gates=[
+            *apply_gates(rows, faults, degenerate, info),
+            *(gate for part in parts for gate in part.gates),
+        ],
         parts=parts,
         facts=_facts(info),
     )
