@@ -27,6 +27,7 @@ _BUILT_IN = (
     "suite",
     "replay",
     "perturb",
+    "generate",
     "list",
     "new",
     "cache",

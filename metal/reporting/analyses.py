@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from metal.analyses.context_length import ContextLength
 from metal.analyses.corrections import Corrections
 from metal.analyses.fields import Fields
 from metal.analyses.fragile import FragileInputs
@@ -20,6 +21,7 @@ ANALYSES: tuple[type[Analysis], ...] = (
     Effects,
     Fields,
     Positions,
+    ContextLength,
     PromptRanking,
     FragileInputs,
     Repairs,

@@ -4,20 +4,24 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from metal.core.case import AttributeInfo, Case
-from metal.core.extension.backend import Ask
 from metal.core.run_info import RunInfo
 from metal.core.task import Record
 from metal.execution.asking import fill_replies
+from metal.execution.executor import Executor
 from metal.execution.usage import model_info
 from metal.planning.checks import apply_checks
 from metal.planning.controls import add_controls
-from metal.planning.rewriting import rewrite, stand_in_for_unasked, writable
+from metal.planning.equivalents import EQUIVALENT, drop_self_comparisons, first_rows
+from metal.planning.perturb_with import writable
+from metal.planning.writer import BatchWriter, with_writers
 from metal.plugin_host.checks import select_checks
 from metal.plugin_host.selection import select_tests
+from metal.plugin_host.writers import SELF, select_writer
 from metal.reporting.run_files import file_names
 from metal.samplers.base import Sampler
 from metal.samplers.scheduled import Scheduled
@@ -29,7 +33,7 @@ from metal.workflows.outcome import FinishedRun
 from metal.workflows.pipeline import Models, execute, noise_repeats
 from metal.workflows.workspace import Workspace
 
-SELF = "self"
+_FIRST_BUDGETED_CHUNK = 4
 
 
 class Run:
@@ -45,7 +49,10 @@ class Run:
             settings, "qa" in workspace.given, workspace.task, workspace.registry
         )
         if settings.perturb_with:
-            perturbations = writable(perturbations, settings.perturb)
+            perturbations = writable(perturbations, settings.perturb, {EQUIVALENT, *settings.gates})
+        self._writer = None
+        if any(item.uses_writer for item in perturbations):
+            self._writer = select_writer(settings, workspace.models, target, self.generator)
         timed = any(attribute.timed for attribute in attributes)
         repeats = noise_repeats(workspace, target, len(self._records), timed)
         ignored = (
@@ -55,6 +62,9 @@ class Run:
             if name in ignored and any(r.fields.get(name) or f"{name}.1" in r.fields for r in self._records):
                 workspace.terminal.warn(f"The application takes no '{name}', so that field is not tested.")
         self._planner = workspace.planner(perturbations, repeats, attributes, self._records, ignored)
+        if settings.equivalent:
+            firsts = first_rows(self._records, settings.equivalent)
+            self._planner.planning = replace(self._planner.planning, equivalents=firsts)
         self._checks = select_checks(settings, workspace.registry)
         self.attributes = {
             attribute.name: AttributeInfo.of(attribute) for attribute in self._planner.attributes
@@ -82,13 +92,14 @@ class Run:
         workspace = self._workspace
         settings = workspace.settings
         planner = self._planner
+        specs = (self.target, self.generator, self._writer)
         data = hashlib.sha256()
         for record in self._records:
             data.update(ascii((record.id, dict(record.fields), record.label)).encode())
         return {
             "task": task_identity(workspace.task),
             "data": data.hexdigest(),
-            "models": [workspace.models.backend(spec).identity() for spec in self._specs],
+            "models": [workspace.models.backend(spec).identity() for spec in specs if spec],
             "attributes": sorted(self.attributes),
             "perturbations": sorted(perturbation.name for perturbation in planner.planning.perturbations),
             "personas": sorted(persona.identity for persona in planner.planning.personas),
@@ -100,7 +111,11 @@ class Run:
                 0 if settings.strategy else planner.noise_repeats,
             ],
             "strategy": settings.strategy,
-            **{name: value for name in ("check", "until_sure") if (value := getattr(settings, name))},
+            **{
+                name: value
+                for name in ("check", "until_sure", "equivalent")
+                if (value := getattr(settings, name))
+            },
         }
 
     def claim_folder(self) -> RunFolder:
@@ -145,10 +160,6 @@ class Run:
         scheduler = workspace.registry.get("schedulers", settings.strategy)
         return Scheduled(cases, scheduler, settings, workspace.encoder, folder.path, has_stopped)
 
-    @property
-    def _specs(self) -> list[Any]:
-        return [self.target] if self.generator is None else [self.target, self.generator]
-
     def _unused_perturbations(self) -> list[str]:
         """Those that `--perturb` names and no chosen attribute runs."""
         ordinary = any(attribute.runs_perturbations for attribute in self._planner.attributes)
@@ -156,7 +167,30 @@ class Run:
         return [p.name for p in named if not (p.attribute in self.attributes if p.attribute else ordinary)]
 
     def _models(self) -> Models:
-        return Models(self.target, *map(self._workspace.executor, self._specs))
+        workspace = self._workspace
+        target = workspace.executor(self.target)
+        journal = workspace.folder.journal if workspace.folder else None
+        generator, writer = (
+            spec and workspace.models.writer(spec, journal) for spec in (self.generator, self._writer)
+        )
+        return Models(self.target, target, generator, writer)
+
+    def _batch_writer(self, executor: Executor | None) -> BatchWriter | None:
+        workspace = self._workspace
+        return executor and BatchWriter(
+            executor.ask, workspace.task, workspace.judge, workspace.settings.dry_run
+        )
+
+    def _chunks(self, models: Models, records: Sequence[Record]) -> Iterator[Sequence[Record]]:
+        """Writing for all inputs first could use up a budget before any pair is asked, so the chunks grow."""
+        settings = self._workspace.settings
+        is_budgeted = settings.max_calls is not None or settings.max_cost is not None
+        size = _FIRST_BUDGETED_CHUNK if is_budgeted and (models.generator or models.writer) else len(records)
+        start = 0
+        while batch := records[start : start + size]:
+            yield from self._planner.chunks(batch)
+            start += size
+            size *= 2
 
     def _plan(
         self, models: Models, records: Sequence[Record], settled: Collection[tuple[str, str]] = ()
@@ -167,13 +201,10 @@ class Run:
         left = len(records)
         settings = workspace.settings
         controlled = [name for name, attribute in self.attributes.items() if attribute.edits_are_the_test]
-        for chunk in planner.chunks(records):
-            adapt = None
-            if models.generator:
-                ask: Ask = models.generator.ask
-                ask = stand_in_for_unasked(ask) if settings.dry_run else ask
-                adapt = rewrite(chunk, planning.task, planning.perturbations, planning.variants, ask)
-            cases = planner.plan(chunk, adapt, settled)
+        for chunk in self._chunks(models, records):
+            writers = map(self._batch_writer, (models.writer, models.generator))
+            cases = planner.plan(chunk, with_writers(planner, chunk, *writers), settled)
+            drop_self_comparisons(cases, planning.equivalents)
             apply_checks(cases, self._checks, workspace.judging)
             if not settings.no_controls:
                 add_controls(cases, planning.task, controlled, planning.relation_for("same"))

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import metal
 from metal import Edit, FollowUp, Message, MetalError, Reply, Request, Task, Tool, ToolCall
-from metal.planning.rewriting import accept_rewrite
+from metal.planning.rewrites import accept_rewrite
 from metal.storage import suite_file
 from metal.storage.codec import decode_reply, encode_reply, key_maker
 from metal.toolkit import Session, load_task
