@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import TypeVar
@@ -17,34 +16,19 @@ from metal.core.messages import ToolCall
 from metal.core.respond import Dialogue
 from metal.core.task import Task
 from metal.support.errors import MetalError
-from metal.support.secrets import hide_known
+from metal.support.secrets import redact
 
 MAX_STEPS = 20
 ESTIMATED_CALLS = 5
 """What a dry run counts for each run of a driven model."""
-_FAILING_READS = 4
 _ESTIMATED_RESULT = "result " * 150
 
 N = TypeVar("N", int, float)
 
 
 def drive(request: Request, task: Task, fields: Mapping[str, str]) -> Dialogue:
-    limit = {"max_steps": str(task.max_steps or MAX_STEPS)}
-    changes = changes_in(fields)
-    if "error" in changes:
-        # The original's run, which is cached, tells which tools there are to fail.
-        original = yield from _run(replace(request, repeat=0), task, fields, limit)
-        reads = [step.tool for step in original.steps if not (step.writes or step.error)]
-        number = int(re.sub(r"\D", "", changes["error"]))
-        if chosen := list(dict.fromkeys(reads))[-_FAILING_READS:][number - 1 : number]:
-            changes["error"] = chosen[0]
-        elif not (original.text == DRY_RUN and number <= 2):
-            return replace(original)
-    return (yield from _run(request, task, fields, {**limit, **changes}))
-
-
-def _run(request: Request, task: Task, fields: Mapping[str, str], world: Mapping[str, str]) -> Dialogue:
     """An agent with tools of its own takes the world, and answers at once. A model asks for each step."""
+    world = {"max_steps": str(task.max_steps or MAX_STEPS), **changes_in(fields)}
     request = replace(request, world=tuple(sorted(world.items())))
     tools = _tools(task, fields)
     run = Run(world, tools.writes if tools else ())
@@ -62,7 +46,7 @@ def _run(request: Request, task: Task, fields: Mapping[str, str], world: Mapping
         if tools is None:
             raise MetalError(WRITES_UNKNOWN)
         try:
-            request = request.after(reply, [_result(tools, call, run) for call in reply.tool_calls])
+            request = request.after(reply, [_result(tools, request, call, run) for call in reply.tool_calls])
         except Stopped:
             return _whole(replies, run)
 
@@ -75,17 +59,19 @@ def _tools(task: Task, fields: Mapping[str, str]) -> Toolbox | Recording | None:
     return None if task.writes is None else Recording(task, fields)
 
 
-def _result(tools: Toolbox | Recording, call: ToolCall, run: Run) -> str:
+def _result(tools: Toolbox | Recording, request: Request, call: ToolCall, run: Run) -> str:
     """What the model is told. As in agent frameworks, a tool that raises does not end the run."""
     try:
-        text = tools.answer(call, run)
+        text = tools.answer(call, run, request)
+    except MetalError:
+        raise
     except RecordedError as error:
         return str(error)
     except Exception as error:
-        return hide_known(f"Error: {error}")
+        return redact(f"Error: {error}")
     step = run.steps[-1]
     if step.result == text:
-        run.steps[-1] = step._replace(result=parsed(hide_known(text)))
+        run.steps[-1] = step._replace(result=parsed(text))
     return text
 
 

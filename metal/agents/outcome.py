@@ -11,6 +11,7 @@ from typing import NamedTuple
 from metal.agents.driving import drive
 from metal.agents.runs import NEVER_STOPS, UNKNOWN_CALL
 from metal.agents.world import changes_in
+from metal.answers.free_text import split_items
 from metal.answers.structured.json_reading import canonical_json
 from metal.answers.structured.tool_kind import TOOL_FIELD, ToolCalls
 from metal.answers.text_kinds import Text
@@ -54,7 +55,7 @@ class Agent(AnswerKind):
             return Answer(reply, problem="truncated")
         writes = [step for step in reply.steps if step.writes and step.error is None]
         # Declining a request is an outcome like any other, so a refusal is read as text.
-        closing = Answer(reply, text, (text,), fields=fields)
+        closing = Answer(reply, text, split_items(text, _TEXT.name), fields=fields)
         return Answer(reply, f"{_listed(writes)}: {text}", data=Outcome(writes, closing))
 
     def reference(self, label: str, task: Task, fields: Mapping[str, str]) -> Answer | None:
@@ -78,7 +79,7 @@ class Agent(AnswerKind):
                 calls.append((one, other))
             # After a failed read the replies matter only where a write is missing.
             if same_tools != ("error" in changes_in(pair[1].fields)):
-                closings.append((first.closing, second.closing))
+                closings.append((_closing(pair[0]), second.closing))
         _CALLS.prepare(calls, judging)
         if closings := [(a, b) for a, b in closings if a.value != b.value]:
             _TEXT.prepare(closings, judging)
@@ -104,7 +105,7 @@ def is_unreached(answer: Answer) -> bool:
 
 
 def compare_closings(original: Answer, follow_up: Answer, judging: Judging) -> Judgement:
-    first, second = original.data.closing, follow_up.data.closing
+    first, second = _closing(original), follow_up.data.closing
     return Judgement("held") if first.value == second.value else _TEXT.compare(first, second, judging)
 
 
@@ -142,6 +143,14 @@ def closest_writes(original: Answer, follow_up: Answer, task: Task) -> list[Step
         ]:
             found.append(left.pop(min(alike)[1]))
     return found
+
+
+def _closing(original: Answer) -> Answer:
+    """With the replies of its other runs that wrote the same, which the judge may weigh a reply against."""
+    writes = Counter(map(_spelt, original.data.writes))
+    alike = (each.data for each in original.samples if Counter(map(_spelt, each.data.writes)) == writes)
+    closing: Answer = replace(original.data.closing, samples=tuple(each.closing for each in alike))
+    return closing
 
 
 def _as_calls(writes: Sequence[Step], answer: Answer, task: Task) -> Answer:

@@ -11,6 +11,7 @@ from metal.agents.runs import UNKNOWN_CALL, Run, Stopped
 from metal.agents.values import parsed
 from metal.answers.structured.json_diff import Differ
 from metal.answers.structured.tool_kind import argument_rules
+from metal.core.extension.backend import Request
 from metal.core.messages import Step, ToolCall
 from metal.core.paths import NOTE
 from metal.core.task import Task
@@ -35,7 +36,7 @@ class Recording:
         self._later = [call for call in calls if not call.get("earlier")]
         self._earlier = [call for call in calls if call.get("earlier")]
 
-    def answer(self, call: ToolCall, run: Run) -> str:
+    def answer(self, call: ToolCall, run: Run, request: Request) -> str:
         arguments, writes = parsed(call.arguments.strip() or "{}"), call.name in self.writes
         # A call that the log has twice gets its results in turn, and after those the last again.
         matches = self._matches(self._later, call.name, arguments)

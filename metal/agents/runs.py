@@ -13,6 +13,7 @@ from metal.agents import guard
 from metal.agents.values import json_value
 from metal.agents.world import changed_result
 from metal.core.messages import Step
+from metal.support.secrets import redact
 
 NEVER_STOPS = "never-stops"
 UNKNOWN_CALL = "unknown-call"
@@ -78,7 +79,7 @@ class Run:
         try:
             yield finish
         except Exception as error:
-            self.steps[place] = self.steps[place]._replace(error=f"{type(error).__name__}: {error}")
+            self.steps[place] = self.steps[place]._replace(error=redact(f"{type(error).__name__}: {error}"))
             raise
         finally:
             _in_a_tool.reset(token)

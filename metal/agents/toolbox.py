@@ -4,18 +4,26 @@ from __future__ import annotations
 
 import contextvars
 import functools
+import hashlib
 import importlib
 import inspect
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol
 
 from metal.agents import guard
 from metal.agents.runs import Run, follow_threads
 from metal.agents.tools import DeclaredTool, check_tools
 from metal.agents.values import as_text, parsed
+from metal.core.extension.backend import Request
 from metal.core.messages import ToolCall
 from metal.core.task import Task
 from metal.support.errors import MetalError, blaming
 from metal.support.user_code import importable, own_code
+
+
+class Journal(Protocol):
+    def details(self, key: bytes) -> dict[str, Any]: ...
+    def put_details(self, key: bytes, model: str, facts: Mapping[str, Any]) -> None: ...
 
 
 class Toolbox:
@@ -36,6 +44,9 @@ class Toolbox:
         check_tools(self.tools.values())
         self.writes = tuple(name for name, each in self.tools.items() if each.writes)
         follow_threads()
+        self.journal: Callable[[], Journal] | None = None
+        """Keeps the results until the run is complete. A time in one would make each later call a new one."""
+        self._version = hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()
         self._readers = {name: _argument_reader(each) for name, each in self.tools.items()}
 
     def schemas(self) -> list[dict[str, Any]]:
@@ -49,8 +60,8 @@ class Toolbox:
             schemas.append({"name": name, "description": description, "parameters": parameters})
         return schemas
 
-    def answer(self, call: ToolCall, run: Run) -> str:
-        """Carry out a call as a step of the run. Raises what the tool raises."""
+    def answer(self, call: ToolCall, run: Run, request: Request) -> str:
+        """Carry out a call from the reply to this request, as a step of the run. It may raise."""
         tool, given = self.tools.get(call.name), parsed(call.arguments.strip() or "{}")
         try:
             if tool is None:
@@ -59,9 +70,19 @@ class Toolbox:
         except (LookupError, ValueError):
             with run.step(call.name, given, bool(tool and tool.writes)):
                 raise
+        occasion = (request.messages, request.repeat, len(run.steps), call)
         with run, run.step(call.name, tool.arguments(args, kwargs), tool.writes) as finish:
-            result = tool.perform(run, args, kwargs)
-            return str(finish(as_text(_awaited(result) if inspect.iscoroutine(result) else result)))
+            return str(finish(self._once(occasion, lambda: tool.perform(run, args, kwargs))))
+
+    def _once(self, occasion: object, work: Callable[[], Any]) -> str:
+        key = hashlib.blake2b(ascii((self._version, occasion)).encode(), digest_size=16).digest()
+        if self.journal and (saved := self.journal().details(key)):
+            return str(saved["result"])
+        result = work()
+        text = as_text(_awaited(result) if inspect.iscoroutine(result) else result)
+        if self.journal:
+            self.journal().put_details(key, "", {"result": text})
+        return text
 
     def _validated(self, name: str, given: Any) -> Any:
         from pydantic import ValidationError

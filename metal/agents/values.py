@@ -7,13 +7,15 @@ from typing import Any
 
 import msgspec
 
+from metal.support.secrets import hide_known
+
 
 def json_value(value: Any) -> Any:
     """A copy, so that a step does not change when the agent goes on to change the object."""
     try:
-        return json.loads(msgspec.json.encode(value, enc_hook=_encodable))
+        return json.loads(hide_known(msgspec.json.encode(value, enc_hook=_encodable).decode()))
     except (TypeError, ValueError, RecursionError):
-        return str(value)
+        return hide_known(str(value))
 
 
 def _encodable(value: Any) -> Any:
@@ -28,7 +30,8 @@ def _encodable(value: Any) -> Any:
 
 def as_text(result: Any) -> str:
     """A result as a model gets it."""
-    return result if isinstance(result, str) else json.dumps(json_value(result), ensure_ascii=False)
+    value = json_value(result)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def parsed(text: str) -> Any:

@@ -3,7 +3,7 @@
 keys      the keys of every result come in reverse order
 layout    a result that is JSON text is laid out otherwise
 extra     a result that is a record has one more field
-error     the read tool of this name fails once
+error.N   the read tool of this name fails once; it is the Nth of those that the original run used
 note      this text stands in every result, with the names of the tools that write for `{writes}`
 """
 
@@ -11,22 +11,33 @@ from __future__ import annotations
 
 import copy
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from metal.agents.values import parsed
+from metal.core.messages import Step
 from metal.core.paths import root
 
 WORLD = "@world"
+_FAILING_READS = 4
 _EXTRA_FIELD = {"api_version": "v2"}
 
 
 def changes_in(fields: Mapping[str, str]) -> dict[str, str]:
-    return {path.partition(".")[2]: text for path, text in fields.items() if text and root(path) == WORLD}
+    return {path.split(".")[1]: text for path, text in fields.items() if text and root(path) == WORLD}
+
+
+def read_to_fail(path: str, steps: Iterable[Step]) -> str:
+    """The tool for `@world.error.N`, or nothing. Of many, those that were read last decide most."""
+    reads = dict.fromkeys(step.tool for step in steps if not (step.writes or step.error))
+    number = int(path.rpartition(".")[2])
+    return "".join(sorted(list(reads)[-_FAILING_READS:])[number - 1 : number])
 
 
 def changed_result(result: Any, changes: Mapping[str, str]) -> Any:
     """A read's result in the changed world. It keeps its type, and the tool's own object stays as it is."""
+    if not changes.keys() & {"keys", "layout", "extra", "note"}:
+        return result
     if not (isinstance(result, str) and isinstance(value := parsed(result), dict | list)):
         return _changed_value(result, changes)
     changed = _changed_value(value, changes)

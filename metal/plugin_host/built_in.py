@@ -17,9 +17,10 @@ if TYPE_CHECKING:
 
 @hookimpl
 def metal_relations() -> list[MetamorphicRelation]:
+    from metal.agents.recovery import Recovers
     from metal.relations.built_in import RELATIONS
 
-    return RELATIONS
+    return [*RELATIONS, Recovers()]
 
 
 @hookimpl
@@ -39,9 +40,10 @@ def metal_languages() -> list[Language]:
 
 @hookimpl
 def metal_answers() -> list[AnswerKind]:
+    from metal.agents.outcome import Agent
     from metal.answers.kinds import BUILT_IN
 
-    return list(BUILT_IN.values())
+    return [*BUILT_IN.values(), Agent()]
 
 
 @hookimpl

@@ -46,7 +46,7 @@ def own_code(module_name: str) -> tuple[dict[str, bytes], set[str]]:
     waiting, seen = [module_name], {module_name}
     while waiting:
         name = waiting.pop()
-        file = _source_file(name)
+        file = source_file(name)
         if file is None or (name != module_name and any(map(file.is_relative_to, installed))):
             continue
         sources[name] = file.read_bytes()
@@ -90,7 +90,7 @@ def importable(module_name: str) -> str:
     return module_name
 
 
-def _source_file(name: str) -> Path | None:
+def source_file(name: str) -> Path | None:
     """Where a module lies, found without running it or its packages."""
     folders, spec = sys.path, None
     for part in name.split("."):

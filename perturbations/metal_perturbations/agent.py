@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from random import Random
 
 import metal
-from metal import Change, Context, Edit
+from metal import Change, Context
+from metal_perturbations.structure.turns import input_of, new_text, task_of
 
 _FAILING_READS = 4
 _FOR_AGENTS = {"scope": "input", "groups": ("default",), "suits": ("agent",), "needs": "an agent task"}
@@ -14,22 +15,21 @@ _FOR_AGENTS = {"scope": "input", "groups": ("default",), "suits": ("agent",), "n
 
 @metal.perturbation(**_FOR_AGENTS)
 def result_format(texts: Mapping[str, str], rng: Random, context: Context) -> Change | None:
-    """Give tool results with their keys in another order, another layout and a harmless extra field."""
+    """Give tool results another key order and layout, and a harmless extra field."""
     if not _is_agent(context):
         return None
-    return _world(keys="in reverse order", layout="other white space", extra="one more field")
+    changes = {"keys": "keys in reverse order", "layout": "other white space", "extra": "one more field"}
+    return Change({f"@world.{name}": new_text(text) for name, text in changes.items()})
 
 
 @metal.perturbation(expects="recovers", **_FOR_AGENTS)
 def tool_error(texts: Mapping[str, str], rng: Random, context: Context) -> list[Change]:
-    """Make one read fail once, for each of up to four tools that the original run used."""
-    numbers = range(1, _FAILING_READS + 1) if _is_agent(context) else ()
-    return [_world(error=f"read tool {number} fails once") for number in numbers]
+    """Make one of the tools that the agent reads fail once."""
+    if not _is_agent(context):
+        return []
+    original = input_of(texts, task_of(context))
+    return [Change(replies={f"@world.error.{number}": original}) for number in range(1, _FAILING_READS + 1)]
 
 
 def _is_agent(context: Context) -> bool:
     return context.kind is not None and "agent" in context.kind.traits
-
-
-def _world(**changes: str) -> Change:
-    return Change({f"@world.{name}": [Edit(0, 0, text)] for name, text in changes.items()})
