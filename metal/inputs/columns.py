@@ -23,15 +23,17 @@ from metal.inputs.formats.headers import (
 )
 from metal.inputs.formats.values import cell_text
 from metal.inputs.labels import label_key
+from metal.inputs.messages.shapes import HISTORY_KEYS, SYSTEM_KEYS
 from metal.inputs.nested import Malformed, parse_cell
 from metal.support.errors import MetalError, suggest
 
 ID, LABEL, TOOLS, NAME, SYSTEM = "id", "label", "tools", "name", "system"
-LANGUAGE = "language"
+LANGUAGE, HISTORY = "language", "history"
 _EXTRA_NAMES = {
     TOOLS: ("tools", "functions", "function", "available_tools", "tool_config"),
     NAME: ("name", *FIELD_NAMES["name"]),
-    SYSTEM: ("system", "system_prompt", "system_instruction", "system_instructions", "instructions"),
+    SYSTEM: SYSTEM_KEYS,
+    HISTORY: HISTORY_KEYS,
     ID: ID_NAMES,
     LABEL: (
         # Beside one of these, `answer` is what an application once replied.
@@ -67,6 +69,7 @@ class Columns:
             TOOLS: task.tools or task.answer == "tool-call" or task.messages,
             NAME: task.role == "subject",
             SYSTEM: task.messages,
+            HISTORY: task.messages,
         }
         self._extras = [role for role in _EXTRA_NAMES if wanted.get(role, True) and role not in task.fields]
         self.objects: set[int] = set()

@@ -9,8 +9,9 @@ from typing import Any
 
 from metal.core.messages import Message, ToolCall
 from metal.inputs.formats.values import cell_text
-from metal.inputs.messages.turns import Turn
-from metal.inputs.nested import Unusable
+from metal.inputs.messages.answers import read_answer
+from metal.inputs.messages.turns import Turn, parsed
+from metal.inputs.nested import Malformed, Unusable
 
 
 def before_the_answer(turns: Sequence[Turn]) -> tuple[list[Message], str | None]:
@@ -20,10 +21,20 @@ def before_the_answer(turns: Sequence[Turn]) -> tuple[list[Message], str | None]
     closing = None
     while messages[-1].role == "assistant":
         closing = messages.pop()
-    if closing is None:
-        return messages, None
-    calls = [{"name": call.name, "arguments": _arguments(call)} for call in closing.tool_calls]
-    return messages, cell_text(calls or closing.content, "")
+    return messages, _answer_text(closing) if closing else None
+
+
+def expected_answer(label: str) -> str:
+    """A data set's expected output may be a whole message."""
+    with suppress(Malformed, Unusable):
+        if turns := read_answer(parsed(label), expects_calls=False):
+            return _answer_text(next(turns[-1].messages()))
+    return label
+
+
+def _answer_text(turn: Message) -> str:
+    calls = [{"name": call.name, "arguments": _arguments(call)} for call in turn.tool_calls]
+    return cell_text(calls or turn.content, "")
 
 
 def before_the_work(

@@ -15,10 +15,11 @@ from metal.inputs.formats.values import cell_text
 
 _OPENING = re.compile(r"""\s*(\[\s*(["'{\]]|\[\s*["'{]|[-\d.]+\s*(,|\]\s*$))|\{\s*["'])""")
 _PRINTED_OBJECTS = re.compile(r"\s*\[\(?[A-Z]\w*\(\w+=.*\)\]\s*", re.DOTALL)
-_TWICE_ENCODED = re.compile(r'"\[?\{\\".*[\]}]"', re.DOTALL)
+_TWICE_ENCODED = re.compile(r'"[\[{]+\\".*[\]}]"', re.DOTALL)
 _STRING = r"""'(?:\\.|[^'\\\n])*+'|"(?:\\.|[^"\\\n])*+\""""
 _ITEM_KEYS = ("text", "content", "page_content", "pageContent", "passage", "passage_text", "body", "chunk")
-_ITEM_WRAPPERS = ("node", "document", "kwargs")  # of LlamaIndex, OpenInference and LangChain
+_ITEM_WRAPPERS = ("node", "document", "kwargs", "content", "payload", "_source", "metadata")
+_LIST_KEYS = (*_ITEM_KEYS, "documents", "matches", "results")
 
 
 class Malformed(Exception):
@@ -59,6 +60,11 @@ def _python_literal(text: str) -> Any:
 class _ObjectsAsDicts(ast.NodeTransformer):
     """`Document(page_content="a")` as a dict of its arguments and its type. Nothing is run."""
 
+    def visit_Set(self, node: ast.Set) -> ast.expr:
+        """As PostgreSQL writes an array."""
+        self.generic_visit(node)
+        return ast.List(node.elts)
+
     def visit_Call(self, node: ast.Call) -> ast.expr:
         self.generic_visit(node)
         if not node.keywords:  # such as np.float32(0.5)
@@ -73,13 +79,19 @@ def read_items(value: Any) -> list[str]:
         values = list(value.values())
         if all(re.fullmatch(r"[A-Za-z]|\d+", str(key)) for key in value):
             value = [value[key] for key in sorted(value, key=lambda key: str(key).upper().zfill(9))]
-        elif any(isinstance(value.get(key), list) for key in _ITEM_KEYS):
-            value = next(value[key] for key in _ITEM_KEYS if isinstance(value.get(key), list))
+        elif lists := [value[key] for key in _LIST_KEYS if isinstance(value.get(key), list)]:
+            value = lists[0]
         elif not value.keys() & _ITEM_KEYS and all(isinstance(inner, str) for inner in values):
             value = values
-    if isinstance(value, list) and len(value) == 1 and isinstance(value[0], list):  # one query's results
-        value = value[0]
-    return [_item_text(item) for item in (value if isinstance(value, list | tuple) else [value])]
+    items = list(map(_without_score, value)) if isinstance(value, list | tuple) else [value]
+    if len(items) == 1 and isinstance(items[0], list):  # one query's results
+        items = list(map(_without_score, items[0]))
+    return list(map(_item_text, items))
+
+
+def _without_score(item: Any) -> Any:
+    is_scored = isinstance(item, list | tuple) and len(item) == 2 and isinstance(item[1], float)
+    return item[0] if is_scored and isinstance(item[0], str | dict) else item
 
 
 def _item_text(item: Any) -> str:
@@ -89,7 +101,8 @@ def _item_text(item: Any) -> str:
         return cell_text(item, "")
     key = next((key for key in _ITEM_KEYS if isinstance(item.get(key), str)), None)
     if key is None and (inner := next(filter(None, map(item.get, _ITEM_WRAPPERS)), None)):
-        return _item_text(inner)
+        with suppress(Malformed):
+            return _item_text(inner)
     if key is None:
         raise Malformed(f"has an item without 'text' or 'content'; its keys are {', '.join(map(str, item))}")
     return cell_text("\n".join(str(item[part]) for part in ("title", key) if item.get(part)), "")

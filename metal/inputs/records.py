@@ -112,7 +112,7 @@ def _no_inputs(table: Table) -> MetalError:
 
 
 def _read_rows(table: Table, task: Task, settings: Settings) -> _Reading:
-    if not table.rows and table.layout and table.skipped:
+    if not table.rows and table.is_export:
         raise _no_inputs(table)
     if not table.rows and not (table.columns and table.find(*task.fields, *TEXT_NAMES) is None):
         raise MetalError(f"{table.name} has no inputs{', only a header' if table.columns else ''}.")
@@ -195,6 +195,10 @@ def _facts(reading: _Reading, task: Task, limit: int | None) -> dict[str, Any]:
         warnings.append(
             f"{table.name} has '{context}', which the task '{task.name}' does not send to the model. "
             "To send it, use a task with a field for it, such as rag."
+        )
+    if task.messages and (column := columns.unused("previous_response_id")):
+        warnings.append(
+            f"{table.name} has '{column}'. The turns that the service kept under it are not sent."
         )
     if task.labels and LABEL not in columns.of and (column := columns.holding(label_words(task))):
         warnings.append(

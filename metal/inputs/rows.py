@@ -9,13 +9,13 @@ from contextlib import suppress
 from metal.core import paths
 from metal.core.messages import Tool
 from metal.core.task import Task
-from metal.inputs.columns import LABEL, NAME, SYSTEM, TOOLS, Columns
-from metal.inputs.conversations import before_the_answer, before_the_work
+from metal.inputs.columns import HISTORY, LABEL, NAME, SYSTEM, TOOLS, Columns
+from metal.inputs.conversations import before_the_answer, before_the_work, expected_answer
 from metal.inputs.formats.grid import Table
 from metal.inputs.formats.headers import CONTEXT_NAMES
 from metal.inputs.formats.values import cell_text
 from metal.inputs.messages.shapes import SCHEMA_KEYS, is_conversation, members
-from metal.inputs.messages.turns import Log
+from metal.inputs.messages.turns import Log, parsed
 from metal.inputs.nested import Malformed, Unusable, parse_cell, read_items, read_options
 from metal.inputs.option_labels import as_letter, option_names
 from metal.inputs.schemas import check_tools, read_tools
@@ -57,6 +57,8 @@ class RowReader:
                 found = self._paths(role, index)
             except Malformed as error:
                 column = self._table.columns[self._columns.of[role][0]]
+                if self._table.is_export:
+                    raise Unusable(f"a value in '{column}' that {error}") from None
                 raise MetalError(f"{self._table.where(index)}: '{column}' {error}.") from None
             if not any(found.values()) and self._is_required(role):
                 raise Unusable(f"nothing in '{self._table.columns[self._columns.of[role][0]]}'")
@@ -65,6 +67,8 @@ class RowReader:
         if label and (options := self._task.options) and (cells := self._cells(options, index)):
             columns = [self._table.columns[column] for column in self._columns.of[options]]
             label = as_letter(label, option_names(parse_cell(cells[0]) if len(cells) == 1 else "", columns))
+        if label and self._task.messages and self._task.answer != "json":
+            label = expected_answer(label)
         return fields, label or self._reference
 
     def extra(self, role: str, index: int) -> str:
@@ -108,6 +112,8 @@ class RowReader:
 
     def _conversation(self, role: str, value: object, index: int) -> dict[str, str]:
         task, log = self._task, Log()
+        if isinstance(value, str) and isinstance(history := parsed(self.extra(HISTORY, index)), list):
+            log.add_request(history)
         log.add_request(value)
         log.add_system(self.extra(SYSTEM, index))
         has_tools_cell = any(self._cells(TOOLS, index))
@@ -172,4 +178,8 @@ class RowReader:
 
 def _is_providers_own(tool: object) -> bool:
     found = members(tool)
+    if len(found) == 1 and isinstance(settings := next(iter(found.values())), dict):  # Gemini
+        return settings.keys().isdisjoint(("name", "tools")) and found.keys().isdisjoint(
+            ("function", "toolspec")
+        )
     return found.get("type", "function") not in ("function", "tool") and found.keys().isdisjoint(SCHEMA_KEYS)

@@ -90,6 +90,36 @@ LOGS = {
         {"type": "tool", "content": FOUND, "tool_call_id": "c"},
     ],
     "call-among-extras": [USER, {"role": "assistant", "additional_kwargs": {"tool_calls": [CALL]}}, RESULT],
+    "vercel-with-its-text-twice": [
+        USER,
+        {
+            "role": "assistant",
+            "content": " ",
+            "parts": [{"type": "tool-invocation", "toolInvocation": {**USE, "result": FOUND}}],
+        },
+    ],
+    "haystack": [
+        said("user", {"text": ASK}),
+        said("assistant", {"tool_call": {"tool_name": "track", "arguments": OSLO, "id": "c"}}),
+        said("tool", {"tool_call_result": {"result": FOUND, "origin": {"id": "c"}, "error": False}}),
+    ],
+    "autogen": [
+        {"type": "UserMessage", "content": ASK, "source": "user"},
+        {"type": "AssistantMessage", "content": [{"id": "c", **CALL["function"]}]},
+        {"type": "FunctionExecutionResultMessage", "content": [{"content": FOUND, "call_id": "c"}]},
+    ],
+    "semantic-kernel": [
+        {"role": "user", "items": [{"content_type": "text", "text": ASK}]},
+        {"role": "assistant", "items": [{"content_type": "function_call", "id": "c", **CALL["function"]}]},
+        {"role": "tool", "items": [{"content_type": "function_result", "id": "c", "result": FOUND}]},
+    ],
+    "assistants-and-a-thought": [
+        said("user", {"type": "text", "text": {"value": ASK, "annotations": []}}),
+        {"role": "assistant", "channel": "analysis", "content": "They sound worried."},
+        said("assistant", USE),
+        RESULT,
+    ],
+    "gemini-without-a-role": [{"parts": [{"text": ASK}]}, said("model", USE), RESULT],
     "nested": [[USER], [{"role": "assistant", "tool_calls": [CALL]}, RESULT]],
     "pair-and-blank-turn": [["human", ASK], said("user", " "), said("assistant", USE), RESULT],
 }
@@ -156,8 +186,35 @@ def test_geminis_results_are_tied_by_name_and_its_thoughts_are_left_out():
 
 
 @pytest.mark.parametrize(
+    "ties", [lambda id: {"id": id}, lambda id: {"additional_kwargs": {"tool_call_id": id}}]
+)
+def test_results_out_of_order_stay_with_their_calls(ties):
+    results = [{"role": "tool", "content": f"of {id}", **ties(id)} for id in "ba"]
+    found = turns([USER, said("assistant", {**USE, "id": "a"}, {**USE, "id": "b"}), *results])
+    assert [(turn.content, turn.tool_call_id) for turn in found[2:]] == [("of b", "b"), ("of a", "a")]
+
+
+def test_a_turn_that_holds_its_results_speaks_after_them():
+    answer = {"role": "assistant", "content": "There.", "tools_called": [{**USE, "output": FOUND}]}
+    assert is_the_exchange(turns([USER, answer]))
+    assert read({"messages": [USER, answer]})[0].label == "There."
+
+
+@pytest.mark.parametrize("history", [[["Hi", "Hello"]], [said("USER", "Hi"), said("CHATBOT", "Hello")]])
+def test_a_history_goes_before_the_question(history):
+    found = turns({"chat_history": history, "message": ASK})
+    assert [turn[:2] for turn in found] == [("user", "Hi"), ("assistant", "Hello"), ("user", ASK)]
+    assert "are not sent" in read({"input": [USER], "previous_response_id": "r"})[1][0]
+
+
+def test_an_expected_message_is_its_text():
+    assert read({"input": [USER], "expectedOutput": said("assistant", "There.")})[0].label == "There."
+
+
+@pytest.mark.parametrize(
     "row",
     [
+        {"preamble": "Be brief", "message": ASK},
         {"system": [{"type": "text", "text": "Be brief", "cache_control": {}}], "messages": [USER]},
         {"instructions": "Be brief", "input": [USER]},
         {"system_instruction": {"parts": [{"text": "Be brief"}]}, "messages": [USER]},
@@ -191,6 +248,9 @@ def test_a_result_that_is_data_reaches_the_model_whole(data):
     [
         ([USER, RESULT], "result without its call"),
         ([USER, said("assistant", USE), RESULT, RESULT], "result without its call"),
+        ([{**USER, "images": ["AAAA"]}], "an image"),
+        ([USER, {"role": "assistant", "utterance": "Soon."}, USER], "'utterance' but no 'content'"),
+        ([{"role": "user", "content": {"text": ASK, "order": 7}}], "'text, order'"),
         ([USER, said("assistant", {"type": "hologram"})], "unknown type 'hologram'"),
         ([USER, {"role": "assistant", "content": "x", "tool_requests": [USE]}], "may hold tool calls"),
         ([USER, said("assistant", {"type": "tool_use", "name": "a", "payload": OSLO})], "'payload'"),
@@ -234,6 +294,10 @@ def test_a_providers_own_tool_is_left_out_and_pointed_out():
         {"contexts": "[Doc(metadata={}, page_content='Pool at 7.'), Doc(page_content='Sauna at 10.')]"},
         {"contexts": "[Hit(node=Node(text='Pool at 7.'), score=np.float32(0.5)), Hit(text='Sauna at 10.')]"},
         {"documents": [["Pool at 7.", "Sauna at 10."]]},
+        {"contexts": {"ids": [["1", "2"]], "documents": [["Pool at 7.", "Sauna at 10."]]}},
+        {"contexts": [[{"page_content": "Pool at 7."}, 0.5], [{"metadata": {"text": "Sauna at 10."}}, 0.4]]},
+        {"contexts": '{"Pool at 7.","Sauna at 10."}'},
+        {"contexts": json.dumps(json.dumps(["Pool at 7.", "Sauna at 10."]))},
     ],
 )
 def test_passages_arrive_as_they_were_saved(row):

@@ -233,6 +233,27 @@ def test_an_agents_own_span_counts_only_where_its_calls_are_missing():
     assert load([outer])[0][0].label == "At the depot."
 
 
+def test_tools_are_taken_from_whichever_span_around_a_call_has_them():
+    inner = calls(opentelemetry, run())
+    expected = load(inner)
+    tools = {"gen_ai.tool.definitions": json.dumps(TOOLS)}
+    for each in inner:
+        each["parent_span_id"] = "agent"
+        del each["attributes"]["gen_ai.tool.definitions"]
+    agent = span("t", "agent", {"gen_ai.operation.name": "invoke_agent", **tools})
+    silent = span("t", "wrapper", {"gen_ai.operation.name": "chat"})
+    assert load([*inner, silent, agent]) == expected
+    twin = span("t", "twin", {**inner[-1]["attributes"], **tools})
+    assert load([twin, inner[-1]]) == expected
+
+
+def test_a_call_with_a_broken_tool_costs_only_its_conversation():
+    broken = {**langfuse("x", "x", [], {}), "input": {"messages": run("B?")[:2], "tools": [{"size": 1}]}}
+    records, facts = load([broken, *calls(langfuse, run())])
+    assert [record.id for record in records] == ["t"]
+    assert "without a 'name'" in facts["warnings"][0]
+
+
 def test_what_cannot_be_read_is_named():
     silent = span("s", "s", {"gen_ai.operation.name": "chat", "gen_ai.request.model": "m"})
     with pytest.raises(MetalError, match="no messages, which tracing records only where content capture"):

@@ -70,6 +70,8 @@ class Table:
     warnings: list[str] = field(default_factory=list)
     encoding: str = ""
     """The text's encoding, unless that is UTF-8."""
+    is_export: bool = False
+    """Its rows were gathered from traces, where nobody can mend one, so a malformed row is skipped."""
 
     def position(self, row_index: int) -> int:
         """The number of a row's line, row or item in its file."""

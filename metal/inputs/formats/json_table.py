@@ -99,11 +99,12 @@ def _is_a_row(data: dict[str, Any], wanted: Wanted, in_lines: bool) -> bool:
     """Whether a lone object is one input, and not a wrapper around the inputs."""
     # An API's wrapper may have an "id" or a "message" of its own.
     texts = {key: value for key, value in data.items() if isinstance(value, str) and key not in _WRAPPER_KEYS}
-    if count_known(list(texts), wanted.known) or any(map(is_conversation, data.values())):
+    lists = _lists_within(data, dict)
+    if count_known(list(texts), wanted.known) or any(map(is_conversation, lists.values())):
         return True
     if in_lines and texts:
         return True
-    if lists := _lists_within(data, dict):
+    if lists:
         return in_lines and _has_text(data, wanted, depth=1) and not _with_texts(lists, wanted)
     keys = [key.rpartition(".")[2].removesuffix("s") for key in _lists_within(data, str)]
     if count_known(keys, {*wanted.known, "data", "item"}):

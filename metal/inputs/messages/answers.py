@@ -23,7 +23,7 @@ def read_answer(value: Any, expects_calls: bool, wants_data: bool = False) -> li
     items = _items(value, expects_calls, is_response=False, wants_data=wants_data)
     if items is None:
         return None
-    log = Log()
+    log = Log(expects_calls=expects_calls)
     if any(map(_role, items)):
         log.add_request([item for item in items if members(item).get("phase") != "commentary"])
     else:

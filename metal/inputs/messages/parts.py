@@ -13,7 +13,10 @@ from metal.inputs.messages.shapes import CALL, MEDIA, RESULT, TEXT, UNSENT, firs
 from metal.inputs.nested import Malformed, Unusable
 
 NOT_TEXT = "an image or another part that is not text"
-_BESIDE_A_TEXT = {*shapes.TYPE_KEYS, "id", "index", "annotations", "citations", "cachecontrol", "logprobs"}
+_BESIDE_A_TEXT = {
+    *shapes.TYPE_KEYS,
+    *("id", "index", "annotations", "citations", "cachecontrol", "logprobs", "thought", "thoughtsignature"),
+}
 _BESIDE_A_NAME = {*shapes.TYPE_KEYS, *shapes.NAME_KEYS, *shapes.ID_KEYS, "index"}
 
 
@@ -44,9 +47,10 @@ def read_part(value: Any) -> Part:
             named = named or (first(found, shapes.TYPE_KEYS) if key == "messagecontent" else key)
     if found.get("thought") is True:
         return Part(UNSENT, found)
+    if isinstance(text := found.get("text"), Mapping):  # OpenAI's Assistants API
+        found["text"] = text.get("value", text)
     if not named:
-        named = "text" if "text" in found else next((key for key in found if key in shapes.PARTS), "")
-        return Part(CALL if _is_bare_call(found) else shapes.PARTS.get(named), found)
+        return Part(_untyped_kind(found), found)
     kind = shapes.PARTS.get(spelling(str(named)))
     if kind is None and str(named).startswith("tool-") and "toolcallid" in found:  # the Vercel AI SDK
         return Part(CALL, {"toolname": str(named).removeprefix("tool-"), **found})
@@ -55,9 +59,14 @@ def read_part(value: Any) -> Part:
     return Part(kind, found)
 
 
-def _is_bare_call(found: Mapping[str, Any]) -> bool:
-    has_arguments = not found.keys().isdisjoint(shapes.ARGUMENT_KEYS)
-    return bool(_name(found)) and (has_arguments or found.keys() <= _BESIDE_A_NAME)
+def _untyped_kind(found: Mapping[str, Any]) -> str | None:
+    if _name(found) and (found.keys() & shapes.ARGUMENT_KEYS or found.keys() <= _BESIDE_A_NAME):
+        return CALL
+    if found.keys() & shapes.ID_KEYS[:-1] and found.keys() & shapes.RESULT_KEYS:
+        return RESULT
+    if "text" in found:
+        return TEXT if found.keys() <= {"text", *_BESIDE_A_TEXT} else None
+    return next((shapes.PARTS[key] for key in found if key in shapes.PARTS), None)
 
 
 def _name(found: Mapping[str, Any]) -> str:
@@ -100,7 +109,9 @@ def read_call(value: Any) -> ToolCall:
 def read_result(found: Mapping[str, Any]) -> Result:
     """A result from the members of a part, or of a tool's turn."""
     value = next((found[key] for key in shapes.RESULT_KEYS if key in found), None)
-    failed = found.get("iserror") is True or found.get("status") == "error" or "errortext" in found
+    failed = bool(first(found, ("iserror", "error", "errortext"))) or found.get("status") == "error"
+    if value in (None, "") and isinstance(found.get("error"), str | Mapping):
+        value = found["error"]
     if isinstance(value, Mapping) and value.keys() == {"type", "value"}:  # the Vercel AI SDK
         kind = str(value["type"])
         if kind.removeprefix("error-") in ("text", "json", "content"):

@@ -22,14 +22,17 @@ ROLES = _inverted(
         "system": "system developer",
         "user": "user human request",
         "assistant": "assistant gpt ai model bot chatbot agent response",
-        "tool": "tool function observation ipython toolresult toolresponse functionresponse",
+        "tool": "tool function observation ipython toolresult toolresponse functionresponse "
+        "functionexecutionresult",
         CALL: "functioncall toolcall",  # a turn whose text is the call, as JSON
     }
 )
-ROLE_KEYS = ("role", "from", "type", "kind")
-PARTS_KEYS = ("content", "contents", "parts", "blocks")
+ROLE_KEYS = ("role", "from", "speaker", "sender", "type", "kind")
+PARTS_KEYS = ("parts", "content", "contents", "blocks", "items")
+"""Beside `parts`, a turn's `content` is only their text."""
 CONTENT_KEYS = (*PARTS_KEYS, "value", "text", "message", "refusal")
-CALLS_KEYS = ("toolcalls", "invalidtoolcalls", "functioncall", "toolinvocations")
+CALLS_KEYS = ("toolcalls", "invalidtoolcalls", "functioncall", "toolinvocations", "toolscalled")
+MEDIA_KEYS = ("images", "audio", "files", "attachments", "experimentalattachments")
 EXTRAS_KEY = "additionalkwargs"
 TURN_WRAPPERS = ("kwargs", "data", "message")
 
@@ -40,7 +43,7 @@ PARTS = _inverted(
         CALL: "function functioncall toolcall tooluse customtoolcall custom invalidtoolcall mcpcall "
         "toolinvocation dynamictool agentaction",
         RESULT: "toolresult toolreturn toolcallresponse functioncalloutput customtoolcalloutput "
-        "functionresponse functionresult retryprompt",
+        "functionresponse functionresult toolcallresult retryprompt",
         MEDIA: "image imageurl inputimage audio inputaudio audiourl video videourl file inputfile document "
         "documenturl blob uri binary inlinedata filedata",
         # A model's thoughts, and what its provider did for it. Neither can be sent to another model.
@@ -53,17 +56,24 @@ PARTS = _inverted(
 """A part's kind, by its type, or by the one key that holds a part without a type."""
 TYPE_KEYS = ("type", "partkind", "blocktype", "contenttype")
 PART_WRAPPERS = (
-    *("messagecontent", "toolcall", "toolinvocation", "tooluse", "toolresult"),
+    *("messagecontent", "toolcall", "toolinvocation", "tooluse", "toolresult", "toolcallresult", "origin"),
     *("function", "functioncall", "functionresponse", "custom"),
 )
 TEXT_KEYS = ("text", "content", "refusal")
 NAME_KEYS = ("toolname", "name", "functionname", "function", "tool")
-ARGUMENT_KEYS = ("arguments", "args", "input", "parameters", "params", "toolinput", "toolkwargs")
+ARGUMENT_KEYS = (
+    *("arguments", "args", "input", "parameters", "params"),
+    *("toolinput", "toolkwargs", "inputparameters"),
+)
 ID_KEYS = ("callid", "toolcallid", "tooluseid", "id")
 RESULT_KEYS = ("content", "output", "response", "result", "errortext")
 
 CONVERSATION_KEYS = ("messages", "contents", "input", "prompt", "prompts")
-SYSTEM_KEYS = ("system", "systemprompt", "systeminstruction", "systeminstructions", "instructions")
+HISTORY_KEYS = ("chathistory", "history", "messagehistory", "conversationhistory")
+SYSTEM_KEYS = (
+    *("system", "systemprompt", "systemmessage", "systeminstruction", "systeminstructions"),
+    *("instructions", "developermessage", "preamble"),
+)
 TOOLS_KEYS = ("tools", "functions", "toolconfig")
 SCHEMA_KEYS = ("parameters", "inputschema")
 REQUEST_WRAPPERS = ("kwargs", "body", "request", "config")
@@ -100,7 +110,7 @@ def turn_members(value: Any) -> dict[str, Any]:
 
 def role_of(turn: Mapping[str, Any]) -> str | None:
     """The role of `turn_members`, where a class such as `AIMessageChunk` also names one."""
-    name = spelling(str(first(turn, ROLE_KEYS)))
+    name = spelling(str(first(turn, ROLE_KEYS) or ("user" if turn.keys() == {"parts"} else "")))  # Gemini
     return ROLES.get(name.removesuffix("chunk").removesuffix("message"))
 
 
@@ -112,4 +122,4 @@ def is_conversation(value: Any) -> bool:
     shapes = ({"role", "content"}, {"role", "parts"}, {"from", "value"}, {"kind", "parts"})
     if any(keys <= turn.keys() for keys in shapes):
         return True
-    return turn.get("type") in ("human", "system", "HumanMessage", "SystemMessage")
+    return turn.get("type") in ("human", "system", "HumanMessage", "UserMessage", "SystemMessage")

@@ -14,6 +14,7 @@ from metal.inputs.formats.grid import shown
 from metal.inputs.formats.values import cell_text
 from metal.inputs.messages import shapes
 from metal.inputs.messages.parts import (
+    NOT_TEXT,
     Result,
     holds_result,
     is_plain_text,
@@ -25,7 +26,10 @@ from metal.inputs.messages.parts import (
 from metal.inputs.messages.shapes import CALL, RESULT, SYSTEM, TEXT, UNSENT, first, members, role_of
 from metal.inputs.nested import Malformed, Unusable, parse_cell
 
-_MAY_HOLD_CALLS = re.compile("call|tool|function|action")
+_MAY_HOLD_CALLS = re.compile("call|tool|function|^actions?$")
+_BESIDE_THE_CONTENT = re.compile(
+    f"^({'|'.join(shapes.ROLE_KEYS)})$|(id|name|at)$|time|reason|think|meta|usage|status|kwargs"
+)
 
 
 @dataclass
@@ -55,6 +59,7 @@ class Log:
 
     turns: list[Turn] = field(default_factory=list)
     tools: list[Any] = field(default_factory=list)
+    expects_calls: bool = True
 
     def add_request(self, value: Any) -> None:
         """Add a list of turns, one turn or text, or a whole request with its system prompt and tools."""
@@ -87,7 +92,9 @@ class Log:
         if not isinstance(item, Mapping):
             raise Malformed("that is neither a text nor an object with 'role' and 'content'")
         turn = shapes.turn_members(item)
-        role, content = role_of(turn), first(turn, shapes.CONTENT_KEYS)
+        role, content = role_of(turn), first(turn, shapes.CONTENT_KEYS) or turn.get("content")
+        if first(turn, shapes.MEDIA_KEYS) and (role == "user" or not content):
+            raise Unusable(NOT_TEXT)
         is_turn = "role" in turn or "from" in turn or (role and "content" in turn)
         if not is_turn and read_part(item).kind in (CALL, RESULT, UNSENT):  # as the Responses API lists them
             self.add_parts("assistant", [item])
@@ -103,10 +110,10 @@ class Log:
             self._add_tool_turn(turn)
         elif role == CALL:
             self._append(Turn("assistant", [], list(map(read_call, as_list(parsed(content))))))
-        else:
+        elif turn.get("channel") != "analysis":  # as gpt-oss logs its thoughts
             if role == "user" and not self.turns:  # pydantic-ai
                 self.add_system(turn.get("instructions"))
-            self.add_parts(role, _with_listed_calls(turn, as_list(content)))
+            self.add_parts(role, _parts_of(turn, as_list(content), self.expects_calls))
 
     def add_parts(self, role: str, items: list[Any]) -> None:
         turn = Turn(role)
@@ -143,13 +150,16 @@ class Log:
     def _add_tool_turn(self, turn: dict[str, Any]) -> None:
         content = next((turn[key] for key in (*shapes.CONTENT_KEYS, *shapes.RESULT_KEYS) if key in turn), "")
         items = as_list(content)
-        if items and all(read_part(item).kind == RESULT for item in items):
+        turn = {**members(turn.get(shapes.EXTRAS_KEY)), **turn}
+        if items and all(_is_result_part(item, turn) for item in items):
             self.add_parts("tool", items)
         elif "toolcallid" not in turn and _is_definition(content):  # as Langfuse logs LangChain's tools
             self.tools.append(content)
         else:
-            # A turn's own `id` is not its call's.
-            self._add_result(read_result({**turn, "content": content, "id": None}))
+            # A turn's `id` may be its own, and not its call's.
+            if not any(call.id == turn.get("id") for last in self.turns[-1:] for call in last.calls):
+                turn.pop("id", None)
+            self._add_result(read_result({**turn, "content": content}))
 
     def _add_result(self, result: Result) -> None:
         """Tie a result to its call: by id, or else within the last turn by name, or else in order."""
@@ -187,36 +197,64 @@ def as_list(value: Any) -> list[Any]:
 
 
 def _flattened(items: list[Any]) -> Iterator[Any]:
-    """LangChain and BFCL nest their turns, and LangChain takes a pair of role and text for one."""
+    """LangChain and BFCL nest their turns. A pair is a role and its text, or else a question and answer."""
     for item in items:
         if not isinstance(item, list | tuple):
             yield item
         elif len(item) == 2 and isinstance(item[0], str) and role_of({"role": item[0]}):
             yield {"role": item[0], "content": item[1]}
+        elif len(item) == 2 and isinstance(item[0], str) and isinstance(item[1], str | None):
+            yield from ({"role": "user", "content": item[0]}, {"role": "assistant", "content": item[1]})
         elif any(isinstance(inner, str) for inner in item):
             yield item
         else:
             yield from _flattened(list(item))
 
 
-def _with_listed_calls(turn: Mapping[str, Any], content: list[Any]) -> list[Any]:
+def _parts_of(turn: Mapping[str, Any], content: list[Any], expects_calls: bool) -> list[Any]:
     """A turn's parts, and the calls that it lists beside them. LangChain has a call in up to three places."""
     extras = members(turn.get(shapes.EXTRAS_KEY))
-    listed: list[Any] = []
-    for source in (turn, extras):
-        listed = listed or [
-            parsed(call) for key in shapes.CALLS_KEYS for call in as_list(parsed(source.get(key) or None))
-        ]
-    inline = [item for item in content if read_part(item).kind == CALL]
-    if not listed and not inline:
-        for key, value in {**extras, **turn}.items():
-            if value and isinstance(value, list | dict) and _MAY_HOLD_CALLS.search(key):
-                raise Unusable(f"a turn whose {shown(key)} may hold tool calls of an unknown shape")
-    calls = [read_call(call) for call in listed]
-    known = {call.id or call.name for call in calls}
-    doubled = [item for item in inline if (read_call(item).id or read_call(item).name) in known]
-    parts = [{**read_part(call).members, "type": "function"} for call in listed]
-    return [*(item for item in content if item not in doubled), *parts]
+    listed = _listed_calls(turn) or _listed_calls(extras)
+    parts, has_calls = [], bool(listed)
+    for item in content:
+        if read_part(item).kind == CALL:
+            has_calls = True
+            twin = next((call for call in listed if _tag(call) == _tag(item)), None)
+            parts.append(listed.pop(listed.index(twin)) if twin else item)
+        else:
+            parts.append(item)
+    if not has_calls:
+        _refuse_unread({**extras, **turn}, expects_calls)
+    # A turn that holds its calls' results has its words after those.
+    answered = [call for call in listed if holds_result(read_part(call))]
+    return [*answered, *parts, *(call for call in listed if call not in answered)]
+
+
+def _listed_calls(turn: Mapping[str, Any]) -> list[dict[str, Any]]:
+    calls = [call for key in shapes.CALLS_KEYS for call in as_list(parsed(turn.get(key) or None))]
+    return [{**read_part(parsed(call)).members, "type": "function"} for call in calls]
+
+
+def _tag(call: Any) -> str:
+    name, _, id = read_call(call)
+    return id or name
+
+
+def _refuse_unread(turn: Mapping[str, Any], expects_calls: bool) -> None:
+    """A turn is never read as silent, or as making no call, because its shape is not known."""
+    for key, value in turn.items():
+        if expects_calls and _MAY_HOLD_CALLS.search(key) and any(map(members, as_list(value))):
+            raise Unusable(f"a turn whose {shown(key)} may hold tool calls of an unknown shape")
+    if turn.keys().isdisjoint(shapes.CONTENT_KEYS):
+        for key, value in turn.items():
+            if value and isinstance(value, list | dict | str) and not _BESIDE_THE_CONTENT.search(key):
+                raise Unusable(f"a turn that has {shown(key)} but no 'content'")
+
+
+def _is_result_part(item: Any, turn: Mapping[str, Any]) -> bool:
+    """Where the turn names its call, an object without a type is the tool's own data."""
+    part = read_part(item)
+    return part.kind == RESULT and ("toolcallid" not in turn or bool(first(part.members, shapes.TYPE_KEYS)))
 
 
 def _is_definition(content: Any) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from metal.inputs.formats.grid import Table, make_table
@@ -21,6 +21,7 @@ from metal.inputs.traces.spans import (
     as_span,
     at,
     event_role,
+    parent_id,
     span_id,
     trace_id,
 )
@@ -32,7 +33,11 @@ _NO_MESSAGES = "no messages, which tracing records only where content capture is
 class _Conversation:
     position: int
     """The number of its first call in the export."""
-    row: list[str] = field(default_factory=list)
+    id: str = ""
+    messages: str = ""
+    tools: str = ""
+    model: str = ""
+    parent: tuple[str, str] = ("", "")
     agent_of: str | None = None
     """For an agent's own span, its trace. It stands in only if that has no calls of a model."""
 
@@ -49,8 +54,10 @@ class Collector:
         self._continued: set[int] = set()
         self._traces: set[str] = set()
         self._tools: dict[str, str] = {}
+        self._agents_tools: dict[tuple[str, str], str] = {}
         self._unfinished: dict[str, Span] = {}
-        self._unread: dict[int, str | None] = {}
+        self._unread: dict[int, tuple[str, str] | None] = {}
+        """For each call that could not be read, its trace and the reason."""
 
     @property
     def found_calls(self) -> bool:
@@ -75,40 +82,57 @@ class Collector:
             self._add(self._unfinished.pop(next(iter(self._unfinished))))
         kept = [each for each in self._kept.values() if each.agent_of not in self._traces]
         kept = sorted(kept, key=lambda each: each.position)[:most]
-        rows, positions = [each.row for each in kept], [each.position for each in kept]
+        rows = [
+            [each.id, each.messages, each.tools or self._agents_tools.get(each.parent, ""), each.model]
+            for each in kept
+        ]
+        positions = [each.position for each in kept]
         _number_ids(rows)
         table = make_table(name, ["id", "messages", "tools", "model"], rows, positions, "model call", name)
         table.layout = f"conversations from {' and '.join(self._names)} traces"
-        for number, reason in self._unread.items():
-            if reason:
-                table.skipped.setdefault(reason, []).append(number)
+        table.is_export = True
+        for number, unread in self._unread.items():
+            # Frameworks wrap a call in several spans, of which one has the messages.
+            if unread and not (unread[0] in self._traces and unread[1] == _NO_MESSAGES):
+                table.skipped.setdefault(unread[1], []).append(number)
         return table
 
     def _add(self, span: Span) -> None:
         convention = next((each for each in CONVENTIONS if each.is_call(span)), None)
         is_agent = at(span, "gen_ai.operation.name") == "invoke_agent"
-        if convention is None or (is_agent and not at(span, *convention.input)):
+        if convention is None:
             return
-        self._names[convention.name] = None
         trace, session = trace_id(span), cell_text(at(span, *convention.session), "")
+        if is_agent:
+            self._agents_tools[trace, span_id(span)] = self._tools_cell(as_list(at(span, *convention.tools)))
+            if not at(span, *convention.input):
+                return
+        self._names[convention.name] = None
         number = len(self._numbers) + 1
         number = self._numbers.setdefault((trace, span_id(span) or number), number)
         try:
             log, answer = _read_call(span, convention)
         except (Malformed, Unusable) as reason:
             because = f"an input that {reason}" if isinstance(reason, Malformed) else str(reason)
-            self._unread.setdefault(number, because)
+            self._unread.setdefault(number, (trace, because))
             return
         self._unread[number] = None
-        if not is_agent:
+        if trace and not is_agent:
             self._traces.add(trace)
         seeds = hash((is_agent, "trace", trace or number)), hash((is_agent, "session", session))
         if conversation := self._place(number, log.turns, answer, *seeds):
-            tools = cell_text(_definitions(log.tools) or None, "")
-            messages = cell_text([item for turn in (*log.turns, *answer) for item in _written(turn)], "")
-            id, model = session or trace or span_id(span), cell_text(at(span, *convention.model), "")
-            conversation.row = [id, messages, self._tools.setdefault(tools, tools), model]
+            written = [item for turn in (*log.turns, *answer) for item in _written(turn)]
+            conversation.id = session or trace or span_id(span)
+            conversation.messages = cell_text(written, "")
+            conversation.tools = self._tools_cell(log.tools) or conversation.tools
+            conversation.model = cell_text(at(span, *convention.model), "")
+            conversation.parent = trace, parent_id(span)
             conversation.agent_of = trace if is_agent else None
+
+    def _tools_cell(self, tools: list[Any]) -> str:
+        """Conversations with the same tools share one text."""
+        cell = cell_text(_definitions(tools) or None, "")
+        return self._tools.setdefault(cell, cell)
 
     def _place(
         self, number: int, turns: list[Turn], answer: list[Turn], trace: int, session: int
@@ -126,6 +150,7 @@ class Collector:
             for earlier in self._by_mark.pop(mark, ()):
                 if dropped := self._kept.pop(earlier, None):
                     conversation.position = min(conversation.position, dropped.position)
+                    conversation.tools = dropped.tools
         self._continued.update(earlier_in_trace, in_session)
         if not self._continued.isdisjoint(own):
             return None

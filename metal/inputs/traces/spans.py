@@ -13,9 +13,17 @@ Span = dict[str, Any]
 
 _SPAN_IDS = ("span_id", "spanId", "spanID", "context.span_id", "id")
 _TRACE_IDS = ("trace_id", "traceId", "traceID", "context.trace_id")
+_PARENT_IDS = ("parent_span_id", "parentSpanId", "parent_id")
 _SPAN_KEYS = frozenset({*_SPAN_IDS[:-1], *_TRACE_IDS, "run_type", "attributes"})
 _OPERATIONS = ("chat", "text_completion", "generate_content", "completion", "response", "invoke_agent")
-_OPENTELEMETRY_INPUT = ("gen_ai.input.messages", "gen_ai.prompt", "ai.prompt.messages")
+_OPENTELEMETRY_INPUT = (
+    *("gen_ai.input.messages", "gen_ai.prompt"),
+    *("ai.prompt.messages", "gcp.vertex.agent.llm_request"),  # the Vercel AI SDK and Google's ADK
+)
+_TOOL_ATTRIBUTES = (
+    *("gen_ai.tool.definitions", "llm.tools", "llm.request.functions", "llm.invocation_parameters.tools"),
+    *("ai.prompt.tools", "model_request_parameters.function_tools"),
+)
 
 
 @dataclass(frozen=True)
@@ -46,7 +54,10 @@ CONVENTIONS = (
         lambda span: span.get("type") == "GENERATION" and bool(trace_id(span)),
         input=("input",),
         output=("output",),
-        tools=("metadata.tools", "modelParameters.tools", "model_parameters.tools"),
+        tools=(
+            *("metadata.tools", "modelParameters.tools", "model_parameters.tools"),
+            *(f"metadata.attributes.{path}" for path in _TOOL_ATTRIBUTES),
+        ),
         session=("sessionId", "session_id"),
         model=("model", "providedModelName", "provided_model_name"),
     ),
@@ -65,7 +76,7 @@ CONVENTIONS = (
         lambda span: "LLM" in (at(span, "openinference.span.kind"), span.get("span_kind")),
         input=("llm.input_messages", "llm.prompts", "input.value"),
         output=("llm.output_messages", "output.value"),
-        tools=("llm.tools", "llm.invocation_parameters.tools"),
+        tools=_TOOL_ATTRIBUTES,
         session=("session.id",),
         model=("llm.model_name",),
     ),
@@ -73,8 +84,13 @@ CONVENTIONS = (
         "OpenTelemetry",
         _is_opentelemetry_call,
         input=_OPENTELEMETRY_INPUT,
-        output=("gen_ai.output.messages", "gen_ai.completion", "ai.response.text"),
-        tools=("gen_ai.tool.definitions", "llm.request.functions", "ai.prompt.tools"),
+        output=(
+            "gen_ai.output.messages",
+            "gen_ai.completion",
+            "ai.response.text",
+            "gcp.vertex.agent.llm_response",
+        ),
+        tools=_TOOL_ATTRIBUTES,
         session=("gen_ai.conversation.id", "session.id"),
         model=("gen_ai.request.model", "gen_ai.response.model"),
         system=("gen_ai.system_instructions",),
@@ -141,6 +157,10 @@ def _parts_or_text(content: Any) -> Any:
 
 def span_id(span: Mapping[str, Any]) -> str:
     return str(at(span, *_SPAN_IDS) or "")
+
+
+def parent_id(span: Mapping[str, Any]) -> str:
+    return str(at(span, *_PARENT_IDS) or "")
 
 
 def trace_id(span: Mapping[str, Any]) -> str:
