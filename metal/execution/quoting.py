@@ -8,11 +8,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from metal.agents.world import WORLD, read_to_fail
 from metal.core import paths
 from metal.core.case import Pair
 from metal.core.edits import Edit
 from metal.core.extension.backend import NOT_ASKED, Reply, Request
-from metal.core.messages import Message
+from metal.core.messages import Message, Step
 from metal.core.respond import Query
 from metal.core.task import Record
 from metal.execution.responder import Responder
@@ -72,6 +73,10 @@ def quoted_replies(waiting: Sequence[tuple[Record, Pair]], respond: Responder) -
         if not each.pair.follow_up.skip:
             each.side.follow_up.edits = _with_quotes(each.side.follow_up.edits, each.quoted)
             each.side.fields = each.side.follow_up.apply(each.record.fields, respond.task)
+        if not each.unasked:
+            # A replay must fail the very tool whose failure did the harm.
+            pending = each.side.follow_up.pending
+            each.side.follow_up.pending = {p: pending[p] for p in pending if paths.root(p) != WORLD}
     yield
     for each, edits, fields in planned:
         each.side.follow_up.edits, each.side.fields = edits, fields
@@ -79,12 +84,15 @@ def quoted_replies(waiting: Sequence[tuple[Record, Pair]], respond: Responder) -
 
 def _stand_in(request: Request) -> Reply:
     """As long as a reply can be, and different for each request, so that the estimate is an upper bound."""
-    return Reply(f"{zlib.crc32(ascii(request).encode()):08x}".ljust(4 * request.max_tokens, "."))
+    text = f"{zlib.crc32(ascii(request).encode()):08x}".ljust(4 * request.max_tokens, ".")
+    return Reply(text, steps=(Step("a read"), Step("another read")))
 
 
 def _why_unquotable(path: str, reply: Reply) -> str | None:
     if reply.error or reply.finish in ("refusal", "blocked"):
         return f"quoted-{reply.error or reply.finish}"
+    if paths.root(path) == WORLD:
+        return None if read_to_fail(path, reply.steps) else "no-further-read"
     if reply.finish == "length" and not path.endswith(".assistant"):
         return "quoted-truncated"
     return None if reply.text.strip() or reply.tool_calls else "quoted-empty"
@@ -93,6 +101,8 @@ def _why_unquotable(path: str, reply: Reply) -> str | None:
 def _texts(path: str, reply: Reply) -> dict[str, str]:
     """A reply as a turn of its own, with results for its tool calls, or as words in another text."""
     name = paths.root(path)
+    if name == WORLD:
+        return {path: read_to_fail(path, reply.steps)}
     if not path.endswith(".assistant"):
         written = ", ".join(
             f'{{"name": {json.dumps(call.name)}, "arguments": {call.arguments}}}' for call in reply.tool_calls
