@@ -16,9 +16,10 @@ import pytest
 import uvicorn
 from fastapi import Body, FastAPI, Header
 from fastapi.responses import JSONResponse, RedirectResponse, Response, StreamingResponse
+from fastapi.sse import EventSourceResponse
 
 import metal
-from metal import Message, ModelOptions, Request, Tool
+from metal import Message, ModelOptions, Request, Tool, ToolCall
 from metal.backends.applications.url import UrlBackend
 from tests.hosted.conftest import Caller
 from tests.support.server import Raw
@@ -49,6 +50,15 @@ def served():
         said = state.sessions[body["session_id"]]
         said.append(body["message"])
         return state.answer(said)
+
+    @app.post("/chat/stream", response_class=EventSourceResponse)
+    async def chat_stream(body: dict = BODY):
+        said = state.sessions[body["session_id"]]
+        for text in (*said, body["message"]):
+            yield {"token": text}
+        yield {"done": True}
+        await asyncio.sleep(0.05)
+        said.append(body["message"])
 
     @app.post("/threads/{thread}/runs")
     async def thread_run(thread: str, x_thread: str = Header(), body: dict = BODY):
@@ -170,6 +180,12 @@ OTHERS = {
         *({"type": "token", "content": p} for p in PIECES),
         ("sources", [{"title": "Atlas"}]),
     ),
+    "with steps that end or fail": sse(
+        {"type": "token", "content": PIECES[0]},
+        {"type": "tool_result", "error": "No such city", "done": True},
+        {"type": "step", "done": True},
+        *({"type": "token", "content": p} for p in PIECES[1:]),
+    ),
     "only at the end": sse(("status", "Searching"), ("done", {"answer": TEXT})),
     "a name of its own": sse(*(("update", p) for p in PIECES), ("done", "ok")),
     "never closed": [*sse(*PIECES, "[DONE]"), HANG],
@@ -234,10 +250,16 @@ def test_a_shape_of_its_own_needs_a_path_and_is_never_guessed(streamed):
         streamed(events, reply="bit"),
     ):
         assert (error.reason, error.action) == ("reply-shape", "stop")
+    assert streamed(rivals, reply="event=='final' && text").text == "Oslo"
+    assert streamed(sse(("a", "1"), ("b", "2"), ("a", "3")), reply="event=='a' && data").text == "13"
+    assert streamed(rivals, reply="event=='last' && text").reason == "reply-shape"
+    assert streamed(sse({"spam": None}, {"spam": False}), reply="spam").text == "False"
     assert streamed(progress, reply="result").text == '{"city": "Oslo"}'
 
 
-@pytest.mark.parametrize("chunks", [[": ping\n\n", *sse("a", "b")], lines({"token": "a"}, {"token": "b"})])
+@pytest.mark.parametrize(
+    "chunks", [[": ping\n\n", *sse("a", "b")], lines({"token": "a"}, {"token": "b"}), ['0:"a"\n', '0:"b"\n']]
+)
 def test_a_stream_of_another_media_type_is_not_taken_for_text(streamed, chunks):
     assert "another media type" in streamed(chunks, "text/plain").message
 
@@ -348,6 +370,16 @@ def test_a_retry_starts_a_new_session(app, call):
     ask = call("/chat", body=TURN)
     assert (ask("Three", history=history).action, ask("Three", history=history).text) == ("throttle", "Three")
     assert list(app.sessions.values()) == [["One", "Two"], ["One", "Two", "Three"]]
+
+
+def test_a_turn_that_is_stored_after_the_end_marker_is_waited_for(app, call):
+    assert call("/chat/stream", body=TURN)("Two.", history=(Message("user", "One. "),)).text == "One. Two."
+
+
+def test_a_session_cannot_take_a_tools_result(call):
+    turns = (Message("assistant", "", (ToolCall("weather"),)), Message("tool", "sun"))
+    with pytest.raises(metal.MetalError, match="cannot be given a tool's result"):
+        call("/chat", body=TURN)(continuation=turns)
 
 
 def test_the_session_may_stand_in_the_address_or_a_header(app, call):

@@ -190,4 +190,5 @@ def test_two_tokens_or_headers_share_no_replies_even_from_the_cache(run, server)
 def test_an_unfinished_run_gives_no_reply_to_another_token(run, server):
     assert run("--header", "Authorization: Bearer first-token", "--max-calls", 20).exit_code == 3
     assert run("--header", "Authorization: Bearer second-token").exit_code == 0
-    assert len(server.requests) == 20 + 68
+    counts = json.loads(Path("out/run.json").read_text())["counts"]
+    assert (counts["cached"], counts["calls"]) == (0, len(server.requests) - 20)

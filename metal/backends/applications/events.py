@@ -6,15 +6,17 @@ import asyncio
 import json
 import re
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
-from contextlib import aclosing, contextmanager
-from typing import TYPE_CHECKING, Any, NamedTuple
+from contextlib import aclosing, contextmanager, suppress
+from typing import Any, NamedTuple
+
+from aiohttp import ClientError, ClientResponse
 
 from metal.backends.hosted.base import ErrorResponse
 from metal.core.extension.backend import CallError
 
-if TYPE_CHECKING:
-    from aiohttp import ClientResponse
-
+TOOL_EVENT = re.compile(r"(?i)tool|function")
+_PART_EVENT = re.compile(r"(?i)tool|function|status|step|progress|reason|think")
+_SECONDS_TO_FINISH = 2
 _SSE = "text/event-stream"
 _JSON_LINES = re.compile(r"application/(?:x-)?(?:nd-?json|jsonl|json-?lines|stream\+json)")
 _ENDS = re.compile(
@@ -55,7 +57,7 @@ async def read_stream(response: ClientResponse) -> Stream:
             # Some servers never close a stream, so an end marker is the end.
             if event.text.strip() == "[DONE]":
                 return Stream(events, True)
-            if event.name.lower() in _ERRORS or event.get("error"):
+            if event.name.lower() in _ERRORS or (event.get("error") and not TOOL_EVENT.search(event.name)):
                 raise ErrorResponse(200, {}, event.get("response") or event.value or event.text)
             events.append(event)
             if is_last(event):
@@ -69,8 +71,20 @@ async def read_stream(response: ClientResponse) -> Stream:
     return Stream(events, False)
 
 
+async def let_finish(response: ClientResponse) -> None:
+    """An application may store the turn after its end marker, which hanging up would cancel."""
+    with suppress(TimeoutError, ClientError):
+        async with asyncio.timeout(_SECONDS_TO_FINISH):
+            await response.content.read()
+
+
 def is_last(event: Event) -> bool:
-    return bool(_ENDS.fullmatch(event.name)) or any(event.get(flag) is True for flag in _END_FLAGS)
+    return bool(_ENDS.fullmatch(event.name)) or _has_end_flag(event, True)
+
+
+def _has_end_flag(event: Event, value: bool) -> bool:
+    """The flag of a tool or a step says that this is done, and not the stream."""
+    return any(event.get(flag) is value for flag in _END_FLAGS) and not _PART_EVENT.search(event.name)
 
 
 def finish_reason(event: Event) -> str:
@@ -121,7 +135,7 @@ class Endings:
 
 def _promises_marker(event: Event) -> bool:
     """Whether it belongs to a protocol in which every stream has one."""
-    if _PROVIDER_TYPES.fullmatch(event.name) or any(event.get(flag) is False for flag in _END_FLAGS):
+    if _PROVIDER_TYPES.fullmatch(event.name) or _has_end_flag(event, False):
         return True
     return isinstance(event.get("choices") or event.get("candidates"), list)
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import jmespath
 
-from metal.backends.applications.events import Event, finish_reason, is_last
+from metal.backends.applications.events import TOOL_EVENT, Event, finish_reason, is_last
 from metal.backends.chat_format import read_call
 from metal.backends.hosted.base import unfinished
 from metal.core.extension.backend import Reply
@@ -38,10 +38,7 @@ _CALL_EVENT = re.compile(r'(?i)"(?:tool|function)[_-]?(?:call|use|name)?s?": ?[\
 def joined(events: Sequence[Event], find: Callable[[Any], Any] | None) -> Any:
     """What `find` gets from the events, or else the text in its usual place. None if that is not clear."""
     if find:
-        found = [(event, value) for event in events if (value := find(event.value)) is not None]
-        if not all(isinstance(value, str) for _, value in found):
-            return found[-1][1]
-        return _text(found) if found else None
+        return _picked(events, find)
     sources: dict[tuple[str, str], list[tuple[Event, str]]] = defaultdict(list)
     for event, place, piece in _pieces(events):
         if piece and not _OTHER_EVENT.search(event.name):
@@ -51,6 +48,22 @@ def joined(events: Sequence[Event], find: Callable[[Any], Any] | None) -> Any:
     if not sources and any(map(finish_reason, events)):
         return ""
     return min(answers) if len({answer.strip() for answer in answers}) == 1 else None
+
+
+def _picked(events: Sequence[Event], find: Callable[[Any], Any]) -> Any:
+    """Texts are joined, and of other values the last one counts."""
+    found = [(event, value) for event in events if (value := find(_searchable(event))) is not None]
+    if found and all(isinstance(value, str) for _, value in found):
+        return _text(found)
+    return found[-1][1] if found else None
+
+
+def _searchable(event: Event) -> Any:
+    if isinstance(event.value, dict):
+        return {"event": event.name, **event.value}
+    if isinstance(event.value, list):
+        return event.value
+    return {"event": event.name, "data": event.value if isinstance(event.value, str) else event.text}
 
 
 def _holds_answer(event: Event, events: Sequence[Event]) -> bool:
@@ -129,7 +142,7 @@ def hints_at_calls(events: Sequence[Event]) -> bool:
     """Whether some event may hold a call in a form that `tool_calls` does not know."""
     # The Responses API repeats the tools that were offered.
     own = [event for event in events if not event.name.startswith("response.")]
-    return any(re.search("(?i)tool|function", event.name) or _CALL_EVENT.search(event.text) for event in own)
+    return any(TOOL_EVENT.search(event.name) or _CALL_EVENT.search(event.text) for event in own)
 
 
 def mark_finish(reply: Reply, events: Sequence[Event]) -> None:

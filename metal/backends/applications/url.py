@@ -34,7 +34,11 @@ _PLACEHOLDER = re.compile(r"\{([^\W\d][\w-]*)\}")
 _ERROR_KEYS = {"error", "message", "detail", "code", "status", "ok", "success", "request_id"}
 _NULL = "\0null"
 _PAGE = re.compile(r"(?i)\s*(?:<!doctype|<html)")
-_UNDECLARED_STREAM = re.compile(r'(?:(?::|id:|retry:).*\s+)*(?:data|event):|\{".*\}\s*\n\{".*\}\s*\n')
+_UNDECLARED_STREAM = re.compile(
+    r"(?:(?::|id:|retry:).*\n\s*)*(?:data|event):"  # server-sent events
+    r'|(?:\{".*\}\r?\n){2}'  # JSON Lines
+    r'|(?:[0-9a-k]:[{\["].*\n){2}'  # the data streams of Vercel's AI SDK 4
+)
 _ACCEPTED = 202
 
 
@@ -100,7 +104,7 @@ class UrlBackend(Application, HttpBackend):
             example = next(iter(request.values), "messages")
             raise MetalError(f'--param body= sends nothing of the input. Use a field, as in "{{{example}}}".')
         if self._keeps_history(request):
-            self._check_perturbed_turns()
+            self._check_session(request)
         elif loses_turns(request, {"prompt" if name == "last" else name for name in taken}):
             raise MetalError(
                 f"{self.model} cannot take a conversation. Say where the turns go, as in "
@@ -108,7 +112,12 @@ class UrlBackend(Application, HttpBackend):
                 '--param \'body={"session_id": "{session}", "message": "{last}"}\'.'
             )
 
-    def _check_perturbed_turns(self) -> None:
+    def _check_session(self, request: Request) -> None:
+        if request.continuation:
+            raise MetalError(
+                f"{self.model} gets only the user's turns, so it cannot be given a tool's result. "
+                'Put "{messages}" into --param body=, or end each input with a turn of the user\'s.'
+            )
         if self.task is None:
             return
         for selector in self.task.perturb:
@@ -180,7 +189,7 @@ class UrlBackend(Application, HttpBackend):
         return reply
 
     async def _call(self, request: Request, session: str) -> Reply:
-        from metal.backends.applications.events import is_stream, read_stream
+        from metal.backends.applications.events import is_stream, let_finish, read_stream
 
         assert self._transport is not None, "prepare() comes first"
         started, stream = time.perf_counter(), None
@@ -193,7 +202,8 @@ class UrlBackend(Application, HttpBackend):
                     stream = await read_stream(response)
                 else:
                     text = (await response.text(errors="replace")).removeprefix("\ufeff")
-        latency = time.perf_counter() - started
+                latency = time.perf_counter() - started
+                await let_finish(response)
         if stream:
             await self._endings.check(stream)
             reply = self._read_events(stream.events, request)
@@ -230,7 +240,7 @@ class UrlBackend(Application, HttpBackend):
 
         shown = " ".join(event.text for event in events[:20])
         try:
-            found = streamed_answer.joined(events, self._finder.search if self._path else None)
+            found = streamed_answer.joined(events, self._find_piece if self._path else None)
             calls = streamed_answer.tool_calls(events)
         except (ValueError, AttributeError, LookupError, TypeError):
             found, calls = None, ()
@@ -249,6 +259,11 @@ class UrlBackend(Application, HttpBackend):
                 raise self._other_shape("is a stream whose tool calls have a form of their own", shown)
         streamed_answer.mark_finish(reply, events)
         return reply
+
+    def _find_piece(self, event: Any) -> Any:
+        found = self._finder.search(event)
+        # A condition, as in event=='final' && text, gives false for the other events.
+        return None if found is False and "&&" in self._finder.expression else found
 
     def _read(self, text: str, request: Request) -> Reply:
         try:

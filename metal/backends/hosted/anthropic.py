@@ -37,9 +37,7 @@ class AnthropicBackend(HostedBackend):
 
     def __init__(self, model: str, options: ModelOptions) -> None:
         super().__init__(model, options)
-        self._defaults: dict[str, Any] = {}
-        if not object_at(options.params, "output_config").get("effort"):
-            self._defaults["thinking"] = {"type": "disabled"}
+        self._defaults: dict[str, Any] = {"thinking": {"type": "disabled"}}
         if re.match(_TAKES_TEMPERATURE, model) and "thinking" not in options.params:
             self._defaults["temperature"] = 0
 
@@ -48,9 +46,9 @@ class AnthropicBackend(HostedBackend):
 
     def defaults_for(self, request: Request) -> dict[str, Any]:
         # A model that is kept from thinking may skip a call or write it as text, which its users never see.
-        return {
-            name: value for name, value in self._defaults.items() if name != "thinking" or not request.tools
-        }
+        if request.tools or object_at(self.options.params, "output_config").get("effort"):
+            return {name: value for name, value in self._defaults.items() if name != "thinking"}
+        return self._defaults
 
     def tariff(self, body: Mapping[str, Any]) -> Tariff:
         speed = object_at(body, "usage").get("speed") or self.options.params.get("speed")
