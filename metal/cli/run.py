@@ -21,8 +21,7 @@ if TYPE_CHECKING:
 def command(workspace: Workspace) -> int:
     """Test a model: perturb each input, ask about both texts, and judge the answers.
 
-    Running the same command again resumes it. Several --llm or --perturb-with values give the
-    generator-by-target matrix.
+    Running the same command again resumes it. Several --llm values give a table to choose a model from.
     """
     from metal.workflows.run import run
 

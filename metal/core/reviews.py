@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, get_args
 
 Opinion = Literal["real", "bad-edit", "same-answer", "original-wrong"]
 OPINIONS: tuple[Opinion, ...] = get_args(Opinion)
+REVIEWS = "metal-reviews.jsonl"
 EXCUSES = ("bad-edit", "same-answer")
 Fields = Mapping[str, str]
 

@@ -261,6 +261,9 @@ class Findings:
     parts: Sequence[AnalysisResult] = ()
     facts: Mapping[str, str] = field(default_factory=dict)
     """How the run was made, ready to show: seed, profile, calls, cost, version."""
+    is_noise_free: bool = False
+    could_show_faults: bool = True
+    """False for a model that gives one answer to everything, or another each time."""
 
     @property
     def headline(self) -> str:

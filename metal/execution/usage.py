@@ -20,7 +20,7 @@ def public_settings(settings: Settings) -> dict[str, Any]:
         name: {**model, "header": _header_names(model.get("header", ()))}
         for name, model in settings.models.items()
     }
-    return {name: public(value) for name, value in shown.items() if name not in ("quiet", "json")}
+    return {name: public(value) for name, value in shown.items() if name not in ("quiet", "json", "verbose")}
 
 
 def _header_names(lines: Sequence[str]) -> list[str]:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from metal.core.reviews import REVIEWS
 from metal.core.settings import checked_settings
 from metal.inputs.toml_file import read_toml
 from metal.support.errors import MetalError
@@ -30,12 +31,12 @@ def read_config(named: str | Path | None) -> dict[str, Any]:
         table = tools.get("metal", {}) if isinstance(tools, dict) else tools
     if not isinstance(table, dict):
         raise MetalError(f"{path}: tool.metal must be a table of settings.")
-    return _with_paths_from(path.parent, checked_settings(table, f"{path}: "))
+    return _with_paths_from(path.parent, {"reviews": REVIEWS, **checked_settings(table, f"{path}: ")})
 
 
 def _with_paths_from(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
     """Paths in a settings file are relative to that file."""
-    for name in ("data", "names", "out"):
+    for name in ("data", "names", "out", "reviews"):
         if isinstance(settings.get(name), str) and settings[name] != "-":
             settings[name] = str(folder / settings[name])
     if str(settings.get("task")).endswith(".toml"):

@@ -14,7 +14,6 @@ from metal.support.errors import MetalError
 from metal.support.files import atomic_write
 
 FORMAT_VERSION = 1
-REVIEWS = "metal-reviews.jsonl"
 
 
 class _Line(msgspec.Struct):

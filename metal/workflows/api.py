@@ -16,6 +16,7 @@ from metal.core.task import Task
 from metal.execution.usage import total_usage
 from metal.inputs.config import with_config
 from metal.reporting.prose.findings import FINDING_COLUMNS
+from metal.reporting.prose.models import MODEL_COLUMNS
 from metal.reporting.run_files import SUMMARY_COLUMNS, VERDICT_COLUMNS
 from metal.reporting.violations_file import VIOLATION_COLUMNS
 from metal.storage.csv_file import read_own_csv
@@ -48,7 +49,8 @@ class Result:
 
     def __init__(self, done: FinishedRun | Matrix | None, usage: Mapping[str, Any]) -> None:
         self._outcomes = done.outcomes if isinstance(done, Matrix) else [done] if done else []
-        self._cells = done.rows if isinstance(done, Matrix) else []
+        self._runs = done.runs if isinstance(done, Matrix) else []
+        self._candidates = done.candidates if isinstance(done, Matrix) else []
         self.folder = done.folder if done else None
         self.exit_code = done.exit_code if done else 0
         self.usage = usage
@@ -74,6 +76,13 @@ class Result:
         return self._frame("findings.csv", FINDING_COLUMNS)
 
     @cached_property
+    def models(self) -> pd.DataFrame:
+        """The rows of `models.csv`, the best first; none unless several models were tested."""
+        import pandas as pd
+
+        return pd.DataFrame([each.row() for each in self._candidates], columns=MODEL_COLUMNS)
+
+    @cached_property
     def effects(self) -> pd.DataFrame:
         """The rows of `effects.csv`; none unless fairness was tested."""
         from metal.fairness.effects.results import COLUMNS
@@ -96,8 +105,9 @@ class Result:
 
         paths = [outcome.folder / file for outcome in self._outcomes]
         frames = [pd.DataFrame(read_own_csv(p) if p.exists() else [], columns=list(columns)) for p in paths]
-        for frame, cell in zip(frames, self._cells, strict=False):
-            frame["generator"], frame["target"] = cell["generator"], cell["target"]
+        for frame, run in zip(frames, self._runs, strict=False):
+            frame["generator"] = run.generator_name
+            frame["target"] = run.model_name
         frame = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=list(columns))
         for name in columns:
             if name in (*_WHOLE, *_REAL):

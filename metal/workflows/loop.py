@@ -7,12 +7,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from metal.core.case import CONTROL_EDIT, AttributeInfo, Case
 from metal.core.extension.backend import Ask
 from metal.evaluation.evaluator import Evaluator
+from metal.evaluation.judging_ahead import judging_ahead
 from metal.evaluation.rechecks.confirming import Confirmer
 from metal.execution.asking import fill_replies
 from metal.execution.responder import Responder
 from metal.planning.controls import control_pairs
 from metal.samplers.base import Sampler
-from metal.workflows.judging_ahead import judging_ahead
 
 # Fewer unbroken control edits than this do not show that a model is steady under any small change.
 _CONTROLS_TO_BE_SURE = 50

@@ -17,7 +17,7 @@ from metal.core.extension.attribute import Planning, QualityAttribute
 from metal.core.extension.backend import Ask
 from metal.core.extension.judge import Judge
 from metal.core.extension.perturbation import Context, Perturbation
-from metal.core.reviews import Reviews
+from metal.core.reviews import REVIEWS, Reviews
 from metal.core.run_info import KindInfo, ModelInfo, RunInfo
 from metal.core.settings import Settings
 from metal.core.task import Record, Task
@@ -36,7 +36,7 @@ from metal.plugin_host.registry import Registry
 from metal.plugin_host.selection import select_attributes, select_task
 from metal.reporting.console import Terminal
 from metal.reporting.estimate import show_estimate
-from metal.storage.review_file import REVIEWS, read_reviews
+from metal.storage.review_file import read_reviews
 from metal.storage.run_folder import RunFolder, default_folder, fingerprint, slug
 from metal.support.errors import MetalError
 

@@ -28,7 +28,7 @@ def verdict(
     found: Sequence[Finding],
     rows: Sequence[Row],
     results: Sequence[AnalysisResult],
-    degenerate: bool,
+    could_show_faults: bool,
     tally: Tally,
     info: RunInfo,
 ) -> str:
@@ -43,7 +43,7 @@ def verdict(
             if only_measured(tally, info)
             else "Nothing could be judged."
         )
-    if degenerate or all(row.hidden_by for row in judged):
+    if not could_show_faults:
         return "No verdict: this model's answers cannot show a fault, for the reason in the warning."
     if found:
         return "No edit is to blame, but the answers are unsteady."

@@ -11,6 +11,7 @@ from metal.core.run_info import RunInfo
 from metal.evaluation.analysis import finish_all
 from metal.evaluation.findings import Findings, HeatMap, SetRate, Violation
 from metal.evaluation.gates import apply_gates, degenerate_reason
+from metal.evaluation.statistics.noise import is_noise_free
 from metal.evaluation.statistics.rows import conclude_rows
 from metal.evaluation.tally import Tally
 from metal.reporting.prose import first_screen, notes
@@ -44,11 +45,13 @@ def summarise(tally: Tally, info: RunInfo, folder: Path, all_shrunk: Iterable[Sh
         return describe(case, pair, None, info, folder) if pair else describe_original(case, info)
 
     found = find(rows, faults, tally, info, violations, by_cause, described)
+    judged = [row for row in rows if row.rate is not None and not row.is_control]
+    could_show_faults = not (degenerate or all(row.hidden_by for row in judged))
     return Findings(
         task=info.task.name,
         model=info.model.name,
         inputs=tally.inputs,
-        verdict=first_screen.verdict(found, rows, parts, bool(degenerate), tally, info),
+        verdict=first_screen.verdict(found, rows, parts, could_show_faults, tally, info),
         found=found,
         highlights=list(first_screen.highlights(rows, parts, tally, info)),
         untested=first_screen.untested(rows, tally, info),
@@ -77,6 +80,8 @@ def summarise(tally: Tally, info: RunInfo, folder: Path, all_shrunk: Iterable[Sh
         ],
         parts=parts,
         facts=_facts(info),
+        is_noise_free=is_noise_free(tally, info),
+        could_show_faults=could_show_faults,
     )
 
 
