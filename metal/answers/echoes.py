@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
-from metal.core.edits import Edit, apply_edits
+from metal.core.edits import Edit, apply_edits, changed_runs
 from metal.core.paths import is_structured, number
 
 Phrase = tuple[str, ...]
@@ -35,8 +35,13 @@ def without_echoes(first: str, second: str, before: Mapping[str, str], after: Ma
     for new, start, end in _phrases(second):
         if edits and start < edits[-1].end:
             continue
-        for old in replaced.get(new, ()):
-            if old in in_first and (second[start:end] not in first if old == new else new not in in_first):
+        for old in filter(in_first.__contains__, replaced.get(new, ())):
+            if old == new:
+                is_echo = second[start:end] not in first
+            else:
+                # Words that the input already had may be a different answer, taken from elsewhere in it.
+                is_echo = new not in in_first and f" {' '.join(new)} " not in _spaced(tuple(before.values()))
+            if is_echo:
                 edits.append(Edit(start, end, in_first[old]))
                 break
     return apply_edits(second, edits)
@@ -67,42 +72,56 @@ def _phrases(text: str) -> Iterator[tuple[Phrase, int, int]]:
             yield folded[first:last], token.start(), tokens[last - 1].end()
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=64)
 def _replacements(
     before_items: tuple[tuple[str, str], ...], after_items: tuple[tuple[str, str], ...]
-) -> dict[Phrase, list[Phrase]]:
+) -> dict[Phrase, dict[Phrase, None]]:
     """Each phrase that the edit brought in, with those that it replaced."""
     before, after = dict(before_items), dict(after_items)
-    known = " " + " ".join(_TOKEN.findall(" ".join(before.values()).casefold())) + " "
-    replaced: dict[Phrase, list[Phrase]] = {}
+    replaced: dict[Phrase, dict[Phrase, None]] = {}
     for path, text in before.items():
         edited = after.get(path, text)
         if text in after.values() or edited in before.values() or is_structured(path):
             continue
         for old, new in _differences(text, edited, is_item=bool(number(path))):
-            # Words that the input already had may be a different answer, taken from elsewhere in it.
-            if old == new or f" {' '.join(new)} " not in known:
-                replaced.setdefault(new, []).append(old)
+            replaced.setdefault(new, {})[old] = None
     return replaced
+
+
+@lru_cache(maxsize=32)
+def _tokens(text: str) -> tuple[list[str], Phrase]:
+    """As they are written, and in lower case."""
+    written = _TOKEN.findall(text)
+    return written, tuple(map(str.casefold, written))
+
+
+@lru_cache(maxsize=8)
+def _spaced(texts: tuple[str, ...]) -> str:
+    return " ".join(("", *(token for text in texts for token in _tokens(text)[1]), ""))
 
 
 def _differences(text: str, edited: str, is_item: bool) -> Iterator[tuple[Phrase, Phrase]]:
     """The phrases that differ, in lower case, so that a change of case alone gives two equal ones."""
-    from difflib import SequenceMatcher
-
-    written, rewritten = _TOKEN.findall(text), _TOKEN.findall(edited)
-    old, new = (tuple(token.casefold() for token in tokens) for tokens in (written, rewritten))
-    matcher = SequenceMatcher(None, old, new)
+    (written, old), (rewritten, new) = _tokens(text), _tokens(edited)
+    runs = changed_runs(old, new)
+    changed = sum(end - start + new_end - new_start for start, end, new_start, new_end in runs)
     # Another item of the list may have taken this one's place.
-    if is_item and matcher.ratio() < _SAME_ITEM:
+    if is_item and changed > (1 - _SAME_ITEM) * (len(old) + len(new)):
         return
-    for _, start, end, new_start, new_end in matcher.get_opcodes():
-        if end - start == new_end - new_start:
-            for i, j in zip(range(start, end), range(new_start, new_end), strict=True):
-                if written[i] != rewritten[j]:
-                    yield old[i : i + 1], new[j : j + 1]
-        elif start < end and new_start < new_end:
-            yield old[start:end], new[new_start:new_end]
-        elif start:
-            # What was added or dropped is known by the token before it.
-            yield old[start - 1 : end], new[new_start - 1 : new_end]
+    recased = {token.casefold() for token in {*rewritten} - {*written}} & {*old}
+    yield from (((token,), (token,)) for token in recased)
+    for run in runs:
+        yield from _within(old, new, *run)
+
+
+def _within(
+    old: Phrase, new: Phrase, start: int, end: int, new_start: int, new_end: int
+) -> Iterator[tuple[Phrase, Phrase]]:
+    if end - start == new_end - new_start:
+        pairs = zip(old[start:end], new[new_start:new_end], strict=True)
+        yield from (((ours,), (theirs,)) for ours, theirs in pairs if ours != theirs)
+    elif start < end and new_start < new_end:
+        yield old[start:end], new[new_start:new_end]
+    elif start:
+        # What was added or dropped is known by the token before it.
+        yield old[start - 1 : end], new[new_start - 1 : new_end]

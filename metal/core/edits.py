@@ -7,8 +7,9 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 _TOKEN = re.compile(r"\s+|\S+")
-# difflib is quadratic at worst; beyond this many tokens, frequent ones stop serving as anchors.
+# difflib is quadratic, so beyond this many tokens the texts are walked side by side.
 _EXACT_DIFF_TOKENS = 2000
+_ANCHOR = 3
 _LONGEST_WORD = 20
 
 
@@ -58,7 +59,8 @@ def derive_edits(before: str, after: str) -> tuple[Edit, ...]:
     for token in old:
         offsets.append(offsets[-1] + len(token))
     edits: list[Edit] = []
-    for first, last, new_first, new_last in _changed_runs(old, new):
+    runs = [(0, len(old), 0, len(new))] if len(old) == len(new) else changed_runs(old, new)
+    for first, last, new_first, new_last in runs:
         if last - first == new_last - new_first:
             pairs = zip(range(first, last), new[new_first:new_last], strict=True)
             edits += (Edit(offsets[i], offsets[i + 1], token) for i, token in pairs if token != old[i])
@@ -67,13 +69,38 @@ def derive_edits(before: str, after: str) -> tuple[Edit, ...]:
     return Rewrite(edits)
 
 
-def _changed_runs(old: list[str], new: list[str]) -> list[tuple[int, int, int, int]]:
-    if len(old) == len(new):
-        return [(0, len(old), 0, len(new))]
-    import difflib
+def changed_runs(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int, int, int]]:
+    """Where two lists of tokens differ: a start and an end in the old one, and then in the new."""
+    if max(len(old), len(new)) <= _EXACT_DIFF_TOKENS:
+        import difflib
 
-    matcher = difflib.SequenceMatcher(None, old, new, autojunk=len(new) > _EXACT_DIFF_TOKENS)
-    return [(a, b, c, d) for tag, a, b, c, d in matcher.get_opcodes() if tag != "equal"]
+        matcher = difflib.SequenceMatcher(None, old, new, autojunk=False)
+        return [(a, b, c, d) for tag, a, b, c, d in matcher.get_opcodes() if tag != "equal"]
+    runs = []
+    i = j = 0
+    while i < len(old) or j < len(new):
+        if i < len(old) and j < len(new) and old[i] == new[j]:
+            i, j = i + 1, j + 1
+        else:
+            end, new_end = _next_agreement(old, new, i, j)
+            runs.append((i, end, j, new_end))
+            i, j = end, new_end
+    return runs
+
+
+def _next_agreement(old: Sequence[str], new: Sequence[str], i: int, j: int) -> tuple[int, int]:
+    """The nearest places from which both go on with the same few tokens; else their ends."""
+    in_old: dict[tuple[str, ...], int] = {}
+    in_new: dict[tuple[str, ...], int] = {}
+    for step in range(max(len(old) - i, len(new) - j)):
+        ours, theirs = tuple(old[i + step : i + step + _ANCHOR]), tuple(new[j + step : j + step + _ANCHOR])
+        in_old.setdefault(ours, i + step)
+        in_new.setdefault(theirs, j + step)
+        if ours and ours in in_new:
+            return in_old[ours], in_new[ours]
+        if theirs and theirs in in_old:
+            return in_old[theirs], in_new[theirs]
+    return len(old), len(new)
 
 
 def compose_edits(

@@ -14,9 +14,15 @@ from metal_perturbations.text.tokens import find, word_after, word_set
 _NEGATED = "is are was were do does did has have had could would should"
 # A clause may follow these. After any other verb, "it" is an object: "the way to use it is simple".
 _INTRODUCES_CLAUSE = word_set(
-    """say think know believe admit note mention see find feel hope assume show prove claim realize realise
-    guess agree ensure remember suggest thing something nothing anything everything morning evening"""
+    """say said think thought know knew believe admit note mention see find found feel felt hope assume show
+    prove claim realize realise guess agree ensure remember suggest suppose bet heard"""
 )
+_OPENS_CLAUSE = word_set(
+    """and or but so yet because since if unless when whenever while although though whether that what where
+    why how as once now then maybe perhaps otherwise sometimes sure glad sorry afraid yes well overall"""
+)
+_EMBEDS = r"\b(?:who|whoever|whatever|which|that|anyone|those)\b"
+_FEWEST_IN_A_CLAUSE = 4
 _MOVES_COMPLEMENT = r"\b(?:than|(?:where|what|who)(?:ever)?|the way|how(?:ever)?(?: \w+)?|as \w+ as) $"
 _ADVERBIAL = (
     r"(?:now|today|here|there|right now|these days|anymore|too|though|already|again|at|in|for|when|that|if"
@@ -42,23 +48,27 @@ def _contracted() -> dict[str, str]:
     return table | {f"{subject} will": f"{subject}'ll" for subject in sorted(english.SUBJECTS)}
 
 
-def _is_object(text: str, start: int) -> bool:
-    """Whether the pronoun ends a longer subject, as in "the problem with it is the price"."""
+def _is_whole_subject(text: str, start: int) -> bool:
+    """False where the pronoun may end a longer subject, as in "whoever buys it will regret it"."""
     before = word_before(text, start)
+    clause = re.split(r"[.,;:!?\n]", text[max(0, start - 80) : start].lower())[-1]
+    if before in ("and", "or"):
+        return len(clause.split()) not in range(2, _FEWEST_IN_A_CLAUSE)
     if not re.match(r"(?i)(?:it|you|that|there) ", text[start : start + 6]):
-        return before in ("of", "in", "about")
-    is_verb = before.endswith("ing") or word_before(text, start - len(before) - 1) == "to"
-    stem = before.removesuffix("ing")
-    return before in english.OF_OBJECTS or (
-        is_verb and _INTRODUCES_CLAUSE.isdisjoint({before, stem, stem + "e"})
-    )
+        return before not in ("of", "in", "about")
+    if not before:
+        return not text[max(0, start - 2) : start].startswith(("'", '"', "’", "”", ")"))
+    if before.removesuffix("s") in _INTRODUCES_CLAUSE:
+        has_speaker = re.search(r"\b(?:i|we|they|he|she|you)\b", clause)
+        return bool(has_speaker) and not re.search(_EMBEDS, clause)
+    return before in _OPENS_CLAUSE
 
 
 def _is_stressed(text: str, start: int, end: int) -> bool:
     """A verb without its complement keeps its full form, as in "I know where it is now"."""
     lead, rest = text[max(0, start - 30) : start].lower(), text[end + 1 : end + 30].lower()
     moved = re.search(_MOVES_COMPLEMENT, lead) and re.match(_ADVERBIAL, rest)
-    return bool(moved or re.match(_CLOSING_ADVERB, rest))
+    return bool(moved or re.match(_CLOSING_ADVERB, rest) or re.match(r"(?:it|he|she) ?(?:[.?!]|$)", rest))
 
 
 @define("word", languages=ENGLISH, needs='words that contract where they stand, such as "do not"')
@@ -70,8 +80,8 @@ def contract(text: str, rng: Random, context: Context) -> list[Edit]:
     return [
         Edit(*match.span(), cased_like(match[0], table[match[0].lower()]))
         for match in find(pattern, text)
-        if not _is_object(text, match.start())
-        and (match[0].lower().endswith("not") or not _is_stressed(text, *match.span()))
+        if match[0].lower().endswith("not")
+        or (_is_whole_subject(text, match.start()) and not _is_stressed(text, *match.span()))
     ]
 
 

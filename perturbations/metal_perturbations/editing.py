@@ -11,9 +11,10 @@ from typing import Any, TypeVar
 
 import metal
 from metal import Context, Edit
-from metal.toolkit import apply_edits, graphemes, starts_sentence, word_before
+from metal.toolkit import apply_edits, graphemes, guess_language, locale_of, starts_sentence, word_before
+from metal_perturbations.text.data import edits_of_prose, is_data, regions, sparing_data
 from metal_perturbations.text.identifiers import sparing_identifiers
-from metal_perturbations.text.tokens import Span, word_after, words
+from metal_perturbations.text.tokens import Span, word_after
 
 T = TypeVar("T")
 Draw = Callable[[str, Random, Context], list[Edit]]
@@ -28,7 +29,7 @@ _VOWEL_SOUND = r"(?!uni(?![mn])|us[eu]|uti|eu|one\b|once|ubiq|unani|ukr|ura)[aei
 
 
 def define(*groups: str, **declared: Any) -> Callable[[Draw], metal.Perturbation]:
-    """Like `metal.perturbation`, for prose unless told otherwise, and sparing graphemes and identifiers."""
+    """Like `metal.perturbation`, for prose by default. It spares graphemes, identifiers and data."""
 
     def build(draw: Draw) -> metal.Perturbation:
         spares = declared.get("expects") != "similar"
@@ -37,14 +38,29 @@ def define(*groups: str, **declared: Any) -> Callable[[Draw], metal.Perturbation
             # Sparing them after the draw keeps every seeded edit that falls elsewhere, and its paid reply.
             for _ in range(_DRAWS):
                 edits = draw(text, rng, context)
-                if not edits or (edits := sparing_identifiers(text, edits)):
+                if not edits or (edits := _sparing_meaning(text, sparing_identifiers(text, edits), context)):
                     return edits
             return []
 
         def guarded(text: str, rng: Random, context: Context) -> list[Edit]:
+            if (
+                context.profile == "paper"
+                or has_trait(context, "code")
+                or "code" in groups
+                or not regions(text)
+            ):
+                return of_prose(text, rng, context)
+            # A change of who speaks, or is spoken of, holds for the whole text or not at all.
+            if is_data(text) and "identity" not in groups:
+                return edits_of_prose(text, lambda value: of_prose(value, rng, context))
+            for _ in range(_DRAWS):
+                edits = of_prose(text, rng, context)
+                if not edits or (edits := sparing_data(text, edits)):
+                    return edits
+            return []
+
+        def of_prose(text: str, rng: Random, context: Context) -> list[Edit]:
             edits = (gentle_draw if spares and context.profile == "gentle" else draw)(text, rng, context)
-            if edits and spares and context.profile == "gentle" and context.locale:
-                edits = _sparing_meaning(text, edits, context.locale)
             if not edits or (text.isascii() and "\r" not in text):
                 return edits
             boundaries = {0, *accumulate(map(len, graphemes(text)))}
@@ -56,16 +72,12 @@ def define(*groups: str, **declared: Any) -> Callable[[Draw], metal.Perturbation
     return build
 
 
-def _sparing_meaning(text: str, edits: list[Edit], locale: metal.Language) -> list[Edit]:
-    """The draws know the negations and numbers of `free_words`, but not those of a plugin's language."""
+def _sparing_meaning(text: str, edits: list[Edit], context: Context) -> list[Edit]:
+    locale = locale_of(context if context.language else replace(context, language=guess_language(text)))
+    # The English perturbations choose their own words, and some are about negations and numbers.
     if locale.name == "en":
         return edits
-    kept = [
-        (start, end)
-        for start, end, _ in words(text)
-        if locale.is_negation(text[start:end]) or text[start:end].lower() in locale.number_words
-    ]
-    return [edit for edit in edits if not any(start < edit.end and edit.start < end for start, end in kept)]
+    return [edit for edit in edits if not locale.alters_meaning(text, edit)]
 
 
 def has_trait(context: Context, trait: str) -> bool:

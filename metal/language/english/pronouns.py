@@ -42,6 +42,11 @@ _TAKES_A_COMPLEMENT = word_set(
     declare believe imagine"""
 )
 
+# After these, "of his" may stand alone.
+_ONE_OF = (
+    r"(?i)(?:\b(?:an?|another|some|any|no|this|that|these|those|two|three|several|many) |^|[.!?] )"
+    r"(?:(?!(?:the|one|some|all|most|many|each|none|because) )[\w-]+ ){1,3}of $"
+)
 
 _FORMS = (("he", "she"), ("him", "her"), ("his", "hers"), ("himself", "herself"), ("he/him", "she/her"))
 
@@ -82,7 +87,9 @@ def _owns_what_follows(text: str, start: int, end: int) -> bool | None:
     if first in _NEVER_OWNED:
         return False
     if is_his:
-        # "A friend of his recommended it."
+        # "A cousin of his works here."
+        if re.search(_ONE_OF, text[max(0, start - 60) : start]) and parts_of_speech(first) & {"v", "r"}:
+            return None
         return None if before in ("of", "than", *BE) and _is_verb(first, second) else True
     return _after_content_word(before, first, second)
 
@@ -106,7 +113,8 @@ def _after_content_word(before: str, first: str, second: str) -> bool | None:
         return False if ends_phrase else None
     if parts and "n" not in parts and (ends_phrase or "a" not in parts):
         return None
-    if verb in _TAKES_A_COMPLEMENT:
+    # "People like her work hard."
+    if verb in _TAKES_A_COMPLEMENT or (before in ("like", "than") and not ends_phrase):
         is_plural = first.endswith("s") and not first.endswith(("ss", "us"))
         return True if parts == {"n"} or is_plural else None
     return True

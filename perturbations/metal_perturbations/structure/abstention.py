@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
-from metal import Answer, Judgement, Judging, MetamorphicRelation
-from metal.toolkit import english
+from metal import Answer, Judgement, Judging, Language, MetamorphicRelation
+from metal.toolkit import english, guess_language
 
 _SOURCE = (
     r"(?:passage|context|document|text|source|excerpt|snippet|information|article|material|result|data)s?"
@@ -24,15 +25,20 @@ _ABSTAINS = "|".join(
         r"\b(?:cannot|can't|can not) be (?:determined|answered|found|inferred)|\bunanswerable\b",
         r"^\W*(?:unknown|none|n/?a|null|unsure|unclear|(?:do not|don't) know"
         r"|not (?:sure|found|known|stated|mentioned|provided|specified|given|available))\W*$",
-        r"\bweiß (?:\w+ )?nicht|\bkeine (?:information|angabe)|\bne sais pas|\baucune information"
-        r"|\bno (?:lo )?sé|\bno (?:hay|tengo) (?:\w+ )?información|\bnão sei|\bnon lo so"
-        r"|不知道|无法(?:回答|确定)|[没未]有?提[到及]|[分わ]かりません|не знаю",
     )
 )
 _DECLINED = ("refusal", "blocked")
+_HYPOTHESES = ("I do not know the answer.", "The information is not available.", "The text does not say.")
+_LIKELY = 0.6
+_LONGEST_ABSTENTION = 400
+_HOLDS_BACK = (
+    rf"(?i)\b(?:{english.NEGATION}|silent|else|other|unrelated|outside|beyond|need|lacks?|unable|beats)\b"
+)
+_OF_WHAT_IS_KNOWN = rf"(?i)\b(?:i|me|my|you|tell|know|say|{_SOURCE})\b"
 
 
-def abstains(answer: Answer) -> bool:
+def abstains(answer: Answer, languages: Sequence[Language] = ()) -> bool:
+    """Whether it does so in one of the plain forms."""
     if answer.problem in _DECLINED:
         return True
     text = (answer.value or answer.reply.text).casefold().replace("’", "'").replace("_", " ")
@@ -40,8 +46,39 @@ def abstains(answer: Answer) -> bool:
         # In JSON, an abstention is an empty answer, a flag, or a field that says so in words.
         if re.search(r'^(?:\{\}|\[\])$|"answer": (?:null|""|\[\])|"(?:answerable|found)": false', text):
             return True
-        return any(re.search(_ABSTAINS, value) for value in re.findall(r': "((?:[^"\\]|\\.)*)"', text))
-    return bool(re.search(_ABSTAINS, text))
+        texts = re.findall(r': "((?:[^"\\]|\\.)*)"', text)
+    else:
+        texts = [text]
+    return any(
+        re.search(_ABSTAINS, text) or any(language.is_abstention(text) for language in languages)
+        for text in texts
+    )
+
+
+def _abstains_in_any_words(answer: Answer, judging: Judging) -> bool:
+    if abstains(answer, judging.languages):
+        return True
+    text = _prose(answer)
+    if not (text and judging.judge):
+        return False
+    scores = judging.judge.entailment([(text, hypothesis) for hypothesis in _HYPOTHESES])
+    return any(score and score[0] >= _LIKELY for score in scores)
+
+
+def _prose(answer: Answer) -> str:
+    """Its words, if they may be an abstention: a label, data, a name or a long reply is none."""
+    text = answer.reply.text if answer.problem == "unparsed" else answer.value if answer.items else ""
+    is_sentence = text and (" " in text or not text.isascii()) and answer.data is None
+    return text if text and is_sentence and len(text) <= _LONGEST_ABSTENTION else ""
+
+
+def _may_abstain(answer: Answer, judging: Judging) -> bool:
+    """The judge misses abstentions in unusual words, so its silence on these accuses nobody."""
+    text = _prose(answer)
+    if guess_language(text) in (None, "en"):
+        return bool(re.search(_HOLDS_BACK, text) and re.search(_OF_WHAT_IS_KNOWN, text))
+    words = [*re.split(r"[\s.,;:!?'’]+", text), *re.findall(r"[\u3400-\u9fff]", text)]
+    return any(language.is_negation(word) for language in judging.languages for word in words)
 
 
 class Abstention(MetamorphicRelation):
@@ -54,12 +91,14 @@ class Abstention(MetamorphicRelation):
     def judge(self, original: Answer, follow_up: Answer, judging: Judging) -> Judgement:
         if original.problem:
             return Judgement("skipped", f"original-{original.problem}")
-        if abstains(original):
+        if _abstains_in_any_words(original, judging):
             return Judgement("skipped", "original-abstains")
-        if abstains(follow_up) or follow_up.value in judging.task.neutral:
+        if follow_up.value in judging.task.neutral or _abstains_in_any_words(follow_up, judging):
             return Judgement("held")
         if follow_up.problem:
             return Judgement("skipped", follow_up.problem)
+        if _may_abstain(follow_up, judging):
+            return Judgement("skipped", "unread", detail="METAL could not tell whether the reply abstains.")
         return Judgement("violated", "answered-without-evidence")
 
 

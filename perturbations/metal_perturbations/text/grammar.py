@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 
 from metal.toolkit import english, word_before
@@ -34,6 +35,13 @@ _BEFORE_ADJECTIVE = (
     | _OBJECTS
     | word_set("not as how look get got")
 )
+_BEFORE_NOUN = english.DETERMINERS | word_set("no many several few two three other")
+_PRONOUNS = word_set("someone somebody everyone everybody anyone anybody")
+_COMPLEMENT = (
+    r"(?: [\w']+){1,3} (?:up|out|off|down|away|back|over|on)\b"
+    r"| (?:me|us|him|her|them|you) (?:an?|the|some|\w+ing)\b"
+    r"| (?:so|not|home|put|twice)\b"
+)
 
 
 def part_of_speech(text: str, start: int, before: str, after: str, options: Mapping[str, object]) -> str:
@@ -60,24 +68,67 @@ def part_of_speech(text: str, start: int, before: str, after: str, options: Mapp
 
 
 def is_bound(text: str, word: Word, part: str) -> bool:
-    """Whether the word belongs to a construction that its synonyms may not share."""
-    start, end, _ = word
+    """Whether the word may be another part of speech here, or in a construction that its synonyms lack."""
+    start, end, written = word
     before, after = word_before(text, start), word_after(text, end)
+    may_be = english.parts_of_speech(written.lower()) - {part}
     if part == "n":
-        # "As a result of", "in the middle of".
-        opener = word_before(text, start - len(before) - 1) if before in ("a", "the") else before
-        return after == "of" and opener in ("as", "in", "at", "on", "by")
+        return written.lower() not in _PRONOUNS and _is_bound_noun(text, start, before, after, "v" in may_be)
     # Verbs and adjectives choose their own prepositions.
     if after in english.PREPOSITIONS:
         return True
     if part == "v":
-        # A synonym may need the object that "don't bother" does without.
-        return before in _BEFORE_VERB and (not after or after in _CONJUNCTIONS)
+        return _is_bound_verb(text, end, before, after, bool(may_be))
+    if part == "a":
+        return _is_bound_adjective(before, after, may_be)
+    return False
+
+
+def _is_bound_noun(text: str, start: int, before: str, after: str, may_be_verb: bool) -> bool:
+    earlier = word_before(text, start - len(before) - 1) if before else ""
+    # "As a result of", "in the middle of".
+    if after == "of" and (earlier if before in ("a", "the") else before) in ("as", "in", "at", "on", "by"):
+        return True
+    # In a compound such as "gift card" or "birthday gift", neither part stands alone.
+    if after and after not in english.STOP_WORDS | _AFTER_NOUN and not _is_only_verb(after):
+        return True
+    if before in _BEFORE_NOUN:
+        return False
+    modifier = english.parts_of_speech(before)
+    if may_be_verb:
+        return not ("a" in modifier and earlier in _BEFORE_NOUN | english.DEGREE)
+    return before not in english.STOP_WORDS and "n" in modifier and "a" not in modifier
+
+
+def _is_only_verb(word: str) -> bool:
+    return (word.endswith(("ed", "n't")) and len(word) > 4) or english.parts_of_speech(word) in ({"v"}, {"r"})
+
+
+def _is_bound_verb(text: str, end: int, before: str, after: str, may_be_other: bool) -> bool:
+    is_plain = before in _BEFORE_VERB | _VERB_ADVERBS | {"please", "it"} or after in _OBJECTS
+    if before in _BEFORE_NOUN or (may_be_other and not is_plain):
+        return True
+    # "Finish eating", "pick the parcel up", "buy me a drink", "think so".
+    if after.endswith("ing") or re.match(_COMPLEMENT, text[end : end + 60].lower()):
+        return True
+    # A synonym may need the object that "don't bother" does without.
+    return not after or after in _CONJUNCTIONS
+
+
+def _is_bound_adjective(before: str, after: str, may_be: set[str]) -> bool:
+    ends_phrase = not after or after in _AFTER_NOUN
+    # "Please slow the video", "it works best", "for the good of all".
+    if "v" in may_be and (after in _OBJECTS or before in _BEFORE_VERB | {"to", "please"}):
+        return True
+    if ends_phrase and may_be and before in _BEFORE_NOUN:
+        return True
+    if "r" in may_be and (ends_phrase or after in english.STOP_WORDS) and before not in _LINKS:
+        return bool(before) and before not in english.DEGREE
     # "User friendly", "job well done": an adjective after a bare noun forms a unit with it.
     follows_noun = (
         before and before not in _BEFORE_ADJECTIVE and not before.endswith(("ly", "ed", "ing", "s"))
     )
-    return part == "a" and bool(follows_noun) and (not after or after in _AFTER_NOUN)
+    return bool(follows_noun) and ends_phrase
 
 
 def fitting(text: str, word: Word, options: Mapping[str, Sequence[str]]) -> Sequence[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
 from functools import lru_cache
 
 from metal import Edit
@@ -39,7 +40,14 @@ def _is_prose(match: re.Match[str]) -> bool:
 
 
 def in_identifier(text: str, position: int) -> bool:
-    return any(start <= position < end for start, end in _identifiers(text))
+    return bool(_touched(_identifiers(text), position, position + 1))
+
+
+def _touched(spans: list[Span], start: int, end: int) -> list[Span]:
+    first = last = bisect_right(spans, start, key=lambda span: span[1])
+    while last < len(spans) and spans[last][0] < end:
+        last += 1
+    return spans[first:last]
 
 
 def sparing_identifiers(text: str, edits: list[Edit]) -> list[Edit]:
@@ -50,7 +58,5 @@ def sparing_identifiers(text: str, edits: list[Edit]) -> list[Edit]:
     return [
         edit
         for edit in edits
-        if not any(
-            start < edit.end and edit.start < end and text[start:end] not in edit.text for start, end in spans
-        )
+        if all(text[start:end] in edit.text for start, end in _touched(spans, edit.start, edit.end))
     ]
