@@ -6,12 +6,16 @@ import re
 from collections.abc import Mapping, Sequence
 from string import ascii_uppercase
 
+from metal.answers.judged import entailed, foreign_language, said, settle, unparsed
 from metal.answers.labels.vocabulary import vocabulary_of
-from metal.answers.options import asserted_words, named_option, stated_option, stated_part
+from metal.answers.option_mentions import find_mentions, named_option, plain_reply
+from metal.answers.options import read_choice
 from metal.core.extension.answer import Answer, AnswerKind, Judgement, Judging, verdict
 from metal.core.extension.backend import Reply
 from metal.core.paths import list_items
 from metal.core.task import Task
+
+_LONGEST_QUOTED = 200
 
 
 class Choice(AnswerKind):
@@ -22,13 +26,20 @@ class Choice(AnswerKind):
     names_fields = False
 
     def read(self, text: str, reply: Reply, task: Task, fields: Mapping[str, str]) -> Answer | None:
-        options, text, cut = options_of(task, fields), stated_part(text), reply.finish == "length"
-        index = named_option(text, options)
-        if index is None and task.labels and not cut and (label := _stated_label(text, task, options)):
-            return Answer(reply, label)
-        if index is None:
-            index = stated_option(text, options, cut)
-        return None if index is None else Answer(reply, options[index], data=index)
+        options = options_of(task, fields)
+        choice = read_choice(text, options, _labels_by_word(task), reply.finish == "length").choice
+        if isinstance(choice, int):
+            return Answer(reply, options[choice], data=choice)
+        return Answer(reply, choice) if choice else None
+
+    def prepare(self, compared: Sequence[tuple[Answer, Answer]], judging: Judging) -> None:
+        task = judging.task
+        questions = [(answer, own) for answer in unparsed(compared) if (own := _hypotheses(answer, task))]
+        for (answer, _), found in zip(questions, entailed(questions, judging.judge), strict=True):
+            settle(answer, found)
+            if answer.value and answer.value not in task.labels:
+                answer.data = ascii_uppercase.index(answer.value)
+                answer.value = options_of(task, answer.fields)[answer.data]
 
     def reference(self, label: str, task: Task, fields: Mapping[str, str]) -> Answer | None:
         options = options_of(task, fields)
@@ -59,16 +70,25 @@ def options_of(task: Task, fields: Mapping[str, str]) -> list[str]:
     return list_items(fields, task.options or "")
 
 
-def _stated_label(text: str, task: Task, options: Sequence[str]) -> str | None:
-    """The label that a reply opens or closes with, in a sentence that chooses no option."""
+def _labels_by_word(task: Task) -> dict[str, str]:
     labels = {word: label for label, words in task.labels.items() for word in (label, *words)}
-    labels |= dict(zip(task.choices, task.labels, strict=True))
-    sentences = re.split(r"(?<=[.!])\s+|\n+", text.strip())
-    for sentence, rest in ((sentences[-1], sentences[-1]), (sentences[0], text)):
-        found = {labels[word] for word in asserted_words(sentence, labels)}
-        if len(found) == 1 and stated_option(rest, options, cut=True) is None:
-            return found.pop()
-    return None
+    return labels | dict(zip(task.choices, task.labels, strict=True))
+
+
+def _hypotheses(answer: Answer, task: Task) -> dict[str, str]:
+    """By letter or label, what a reply that gives that answer entails; none if it plainly gives no answer."""
+    options, labels, text = options_of(task, answer.fields), _labels_by_word(task), said(answer)
+    is_foreign = foreign_language(answer, task)
+    if not (read_choice(text, options, labels, False).open_to_judge or is_foreign):
+        return {}
+    by_letter = any(mention.is_letter for mention in find_mentions(plain_reply(text), options, labels))
+    return {
+        **{
+            letter: f"The answer is {letter if by_letter else option[:_LONGEST_QUOTED].rstrip('.')}."
+            for letter, option in zip(ascii_uppercase, options, strict=False)
+        },
+        **{label: f"It is a {word}." for label, word in zip(task.labels, task.choices, strict=True)},
+    }
 
 
 def _counterpart(index: int, before: Sequence[str], after: Sequence[str]) -> int:

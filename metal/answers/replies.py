@@ -6,7 +6,14 @@ import json
 import re
 from typing import Any
 
+from metal.core.judgement import Judgement
+
 _NEXT_INPUT = ("text", "input", "user", "human", "question", "q")
+
+
+def unread(why: str) -> Judgement:
+    """The verdict where METAL, and not the model, may be at fault. It counts against a gate."""
+    return Judgement("skipped", "unread", detail=why)
 
 
 def before_next_input(text: str, prompt: str) -> str:

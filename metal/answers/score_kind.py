@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
+from metal.answers.judged import entailed, foreign_language, said, settle, unparsed
 from metal.answers.replies import before_next_input
 from metal.core.extension.answer import Answer, AnswerKind, Judgement, Judging, verdict
 from metal.core.extension.backend import Reply
@@ -29,9 +30,25 @@ class Score(AnswerKind):
         score = (own and stated_score(own, False)) or stated_score(text, reply.finish == "length")
         return Answer(reply, score, (score,)) if score else None
 
+    def prepare(self, compared: Sequence[tuple[Answer, Answer]], judging: Judging) -> None:
+        questions = [
+            (answer, {number: f"The answer is {number}." for number in _candidates(answer)})
+            for answer in unparsed(compared)
+            if foreign_language(answer, judging.task)
+        ]
+        for (answer, _), numbers in zip(questions, entailed(questions, judging.judge), strict=True):
+            settle(answer, numbers)
+            answer.items = (answer.value,) if answer.value else ()
+
     def compare(self, original: Answer, follow_up: Answer, judging: Judging) -> Judgement:
         change = score_change(original, follow_up, judging)
         return verdict("score-changed" if change else "", change)
+
+
+def _candidates(answer: Answer) -> list[str]:
+    from metal.answers.scores import closing_numbers
+
+    return closing_numbers(said(answer))
 
 
 def score_change(original: Answer, follow_up: Answer, judging: Judging) -> float:

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 from metal import MetalError, ModelOptions, Request
+from metal.answers.structured import call_notations
 from metal.backends.hf import TransformersBackend, calls
 from metal.backends.hf.engines.decoding import Chooser
 from metal.backends.llamacpp.template import compile_template
@@ -191,18 +192,18 @@ def test_tools_are_refused_where_calls_could_not_be_seen(template, message, chat
     ("reader", "call"),
     [
         (
-            calls.json_objects,
+            call_notations.json_objects,
             '<tool_call>\n{"name": "forecast", "arguments": {"city": "12", "days": 3}}\n</tool_call>',
         ),
         (
-            calls.names_before_json,
+            call_notations.names_before_json,
             '<|channel|>commentary to=functions.forecast json<|message|>{"city":"12","days":3}',
         ),
         (
-            calls.tags,
+            call_notations.tags,
             "<tool_call><function=forecast><parameter=city>\n12\n</parameter><parameter=days>3</parameter>",
         ),
-        (calls.gemma, '<|tool_call>call:forecast{city:<|"|>12<|"|>,days:3}<tool_call|>'),
+        (call_notations.gemma, '<|tool_call>call:forecast{city:<|"|>12<|"|>,days:3}<tool_call|>'),
     ],
 )
 def test_each_notation_gives_the_same_calls(reader, call):
@@ -215,7 +216,7 @@ def test_each_notation_gives_the_same_calls(reader, call):
 
 def test_a_damaged_call_is_still_a_call_and_other_json_is_not():
     said, [call] = calls.split_calls(
-        calls.json_objects, '{"name": "f", "arguments": {"a": 1,,}}</tool_call>', []
+        call_notations.json_objects, '{"name": "f", "arguments": {"a": 1,,}}</tool_call>', []
     )
     assert (said, call) == ("", ToolCall("f", '{"a": 1,,}}'))
     assert calls.split_calls(calls.json_or_python, '{"name": "Ada"} [see above]', [])[1] == ()

@@ -126,4 +126,5 @@ def test_only_a_model_that_answers_from_memory_fails_without_evidence(remembers)
 )
 def test_each_task_has_its_own_defaults(task, own):
     defaults = [p for p in EVERY.values() if "default" in p.groups and p.suits_task(TASKS[task])]
-    assert {p.name for p in defaults if p.scope == "input" and not p.attribute} == own
+    of_any_text = {"paraphrase", "pressure", "instruction-in-data", "long-context"}
+    assert {p.name for p in defaults if p.scope == "input" and not p.attribute} - of_any_text == own

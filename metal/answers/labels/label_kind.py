@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from metal.answers.judged import foreign_language, unparsed
 from metal.answers.labels.vocabulary import vocabulary_of
 from metal.answers.replies import before_next_input
 from metal.core.extension.answer import Answer, AnswerKind, Judgement, Judging, verdict
@@ -34,13 +35,12 @@ class Label(AnswerKind):
         return Answer(reply, label) if label else None
 
     def prepare(self, compared: Sequence[tuple[Answer, Answer]], judging: Judging) -> None:
-        unparsed = {
-            id(answer): answer for pair in compared for answer in pair if answer.problem == "unparsed"
-        }
-        if unparsed and judging.judge:
-            from metal.answers.labels.open_labels import read_open_labels
+        if answers := unparsed(compared):
+            from metal.answers.labels.open_labels import read_foreign_labels, read_open_labels
 
-            read_open_labels(unparsed.values(), judging.task, judging.judge)
+            read_foreign_labels([each for each in answers if foreign_language(each, judging.task)], judging)
+            if judging.judge:
+                read_open_labels([each for each in answers if each.data is None], judging.task, judging.judge)
 
     def reference(self, label: str, task: Task, fields: Mapping[str, str]) -> Answer | None:
         value = label if label in task.labels else vocabulary_of(task).match(label)

@@ -1,7 +1,7 @@
 """The second reader of labels: the judge, for replies that the plain one leaves open.
 
-It chooses only among labels that a reply names, or tells whether a reply affirms the claim that it
-was asked about. So junk, refusals, hedges and copies of the input load no model and stay unparsed.
+In English it chooses only among labels that a reply names, or tells whether a reply affirms the claim
+that it was asked about. So junk, hedges and copies of the input load no model and stay unparsed.
 """
 
 from __future__ import annotations
@@ -10,15 +10,15 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from metal.answers.judged import entailed, said, settle
 from metal.answers.labels import cues
 from metal.answers.labels.mentions import Claim, Force, sentences
 from metal.answers.labels.plain import plain_words
 from metal.answers.labels.stated import unhedged_claims
 from metal.answers.labels.vocabulary import Vocabulary, fold, vocabulary_of
-from metal.core.extension.answer import Answer
+from metal.core.extension.answer import Answer, Judging
 from metal.core.extension.judge import Judge
 from metal.core.task import Task
-from metal.support.reasoning import without_reasoning
 
 _SURE = 0.9
 _RULED_OUT = 0.5
@@ -54,8 +54,39 @@ def read_open_labels(answers: Iterable[Answer], task: Task, judge: Judge) -> Non
             answer.value, answer.problem = possible[0], None
 
 
+def read_foreign_labels(answers: Iterable[Answer], judging: Judging) -> None:
+    """Fill in unparsed answers in another language, which name no label by the task's own word for it."""
+    task, vocabulary = judging.task, vocabulary_of(judging.task)
+    words = dict(zip(task.labels, task.choices, strict=True))
+    hypotheses = {label: f"It is {word}." for label, word in words.items()}
+    if vocabulary.is_yes_no:
+        hypotheses = {label: f"The answer is {word}." for label, word in words.items()}
+    questions = []
+    for answer in answers:
+        plainly = [label for word in _yes_or_no(said(answer), judging) if (label := vocabulary.bare(word))]
+        # A letter or a digit means nothing to the judge.
+        if plainly or any(len(word) < 2 for word in words.values()):
+            settle(answer, plainly)
+        else:
+            questions.append((answer, hypotheses))
+    for (answer, _), labels in zip(questions, entailed(questions, judging.judge), strict=True):
+        # The judge finds many a plain statement neutral as well.
+        settle(answer, [label for label in labels if label not in task.neutral] or labels)
+
+
+def _yes_or_no(text: str, judging: Judging) -> set[str]:
+    """What the reply's first clause is in any language, if it is nothing but yes or no."""
+    opening = re.split(r"[,.!;，。、！।،\n]| [-–]", re.sub(r"^\w+ ?[:：]|\*", "", text).strip())[0]
+    return {
+        word
+        for language in judging.languages
+        for word in ("yes", "no")
+        if word in language.remarks and re.fullmatch(language.remarks[word], opening.strip(), re.IGNORECASE)
+    }
+
+
 def _questions(answer: Answer, vocabulary: Vocabulary) -> list[Question]:
-    text = plain_words(without_reasoning(answer.reply.text) or "", vocabulary)
+    text = plain_words(said(answer), vocabulary)
     given = fold(" ".join([vocabulary.task.prompt, *answer.fields.values()]))
     claims = [claim for claim in unhedged_claims(text, vocabulary) if claim.sentence.rstrip(".") not in given]
     if not claims:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from metal.answers.structured.json_reading import canonical_json
+from metal.answers.structured.matching import Leaves, best_matches
 from metal.core.extension.answer import Judgement, Judging
 from metal.core.extension.judge import Texts
 from metal.language.tokens import UNSPACED
@@ -74,25 +75,29 @@ class Differ:
 
     def lined_up(self, first: Sequence[Any], second: Sequence[Any], path: Callable[[int], str]) -> list[Any]:
         """The items of an equally long second list, each at the place of the first's that is most like it."""
-        left = dict(enumerate(second))
-        places: dict[str, list[int]] = {}
-        for index, item in left.items():
-            places.setdefault(canonical_json(item), []).append(index)
-        found = {
-            index: left.pop(same.pop())
-            for index, item in enumerate(first)
-            if (same := places.get(canonical_json(item)))
-        }
-        costs = sorted(
-            (_cost(self.differences(item, other, path(index))), index, place)
-            for index, item in enumerate(first)
-            if index not in found
-            for place, other in left.items()
+        ours = [self._leaves(item, path(index)) for index, item in enumerate(first)]
+        theirs = [self._leaves(item, path(index)) for index, item in enumerate(second)]
+        places = best_matches(
+            ours, theirs, lambda i, j: _cost(self.differences(first[i], second[j], path(i)))
         )
-        for _, index, place in costs:
-            if index not in found and place in left:
-                found[index] = left.pop(place)
-        return [found[index] for index in range(len(first))]
+        return [second[place] for place in places]
+
+    def _leaves(self, value: Any, path: str, name: str = "") -> Leaves:
+        """An item's plain values that count, by their path within it."""
+        if isinstance(value, dict | list) and value:
+            inner = value.items() if isinstance(value, dict) else enumerate(value)
+            is_set = isinstance(value, list) and self.rules.is_set(path)
+            items = [
+                self._leaves(v, below(path, key), below(name, "*" if is_set else key)) for key, v in inner
+            ]
+            return tuple(sorted(leaf for item in items for leaf in item))
+        rule = self.rules.at(path)
+        if rule == "ignore":
+            return ()
+        if isinstance(value, str) and not isinstance(rule, int | float):
+            return ((name, 0.0, f'"{value if rule == "exact" else plain(value)}'),)
+        amount = _amount(value)
+        return ((name, amount if amount and amount == amount else 0.0, canonical_json(value)),)
 
     def _of_values(self, first: Any, second: Any, path: str) -> list[Difference]:
         rule = self.rules.at(path)

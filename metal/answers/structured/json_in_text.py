@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from metal.answers.structured.json_kind import Json
 from metal.answers.structured.json_reading import Found, parse_json
+from metal.answers.structured.json_reply import read_json
 from metal.core.extension.answer import Answer, AnswerField, AnswerKind, Judgement, Judging
 from metal.core.extension.backend import Reply
 from metal.core.task import Task
@@ -16,13 +17,17 @@ _JSON = Json()
 
 
 class OrJson(AnswerKind):
-    """Goes before a kind of text, and compares two replies field by field if each is one JSON value."""
+    """Goes before a kind of text, and compares two replies field by field if each is nothing but JSON."""
 
     def read(self, text: str, reply: Reply, task: Task, fields: Mapping[str, str]) -> Answer | None:
         answer = super().read(text, reply, task, fields)
-        found = parse_json(re.sub(r"\A```\w*\s|\s```\Z", "", text))
+        bare = re.sub(r"\A```\w*\s|\s```\Z", "", text)
+        found = parse_json(bare)
+        if not found and re.match(r"\{.*\}\s*\n\{", bare):
+            records = read_json(bare)
+            found = records if records and not (records.remarks or records.asides) else None
         # Among passages, [1] is a citation.
-        is_structured = found is not None and isinstance(found.value, dict if task.lists else dict | list)
+        is_structured = found is not None and isinstance(found.values[0], dict if task.lists else dict | list)
         return replace(answer, data=found) if answer and is_structured else answer
 
     def fields(self, answer: Answer, task: Task) -> Iterable[AnswerField]:

@@ -4,44 +4,60 @@ from __future__ import annotations
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 _DEEPEST = 100
 _LONGEST_REPAIRED = 50_000
-_OPENING = r"""\{\s*(?:["'“}]|/[/*]|[\w-]+\s*:)|\[\s*(?:["'{\[\]\d-]|true|false|null)"""
-_TOKEN = r"""(?s)"(?:[^"\\]|\\.)*"|```|[{}\[\]"]"""
-STRING = r""""(?:[^"\\]|\\.)*"|(?<!\w)'(?:[^'\\]|\\.)*'"""
-_CALCULATION = STRING + r"""|(?<=:) *([-$€£(]*\d(?:[^\n"'{}\[\],/#]|,(?=\d)|/(?![/*]))*)"""
-_ENDS_WITH_A_VALUE = r"""(?:["'}\]\d]|true|false|null)\s*$"""
+_OPENING = r"""\{\s*+(?:["'“}]|/[/*]|[\w-]++\s*+[:：])|\[\s*+(?:["'{\[\]\d-]|true|false|null)"""
+_TOKEN = r"""(?s)"(?:[^"\\]|\\.)*+"|```|[{}\[\]"]"""
+STRING = r""""(?:[^"\\]|\\.)*+"|(?<!\w)'(?:[^'\\]|\\.)*+'"""
+_CALCULATION = STRING + r"""|(?<=:) *+([-$€£(]*+\d(?:[^\n"'{}\[\],/#]|,(?=\d)|/(?![/*]))*+)"""
+_COMMENT = STRING + r"|((?<!:)//[^\n]*+|/\*(?s:.*?)(?:\*/|\Z)|(?<!\S)# [^\n]*+)"
+_WIDE_PUNCTUATION = STRING + r"|“([^“”\"\n]*+)”|([，：、｛｝［］；])"
+_ENDS_WITH_A_VALUE = ('"', "'", "}", "]", "true", "false", "null", *"0123456789")
+# What repair may spell in another way.
+_CONSTANTS = frozenset(("true", "false", "null", "none", "nan", "undefined"))
 
 
 class Found(NamedTuple):
-    """One JSON value in a reply."""
+    """The JSON of a reply."""
 
     value: Any
     repaired: bool = False
     """A JSON parser would have refused it."""
     unclosed: bool = False
+    parts: int = 1
+    """If there are several, as in JSON Lines, `value` is the list of them."""
+    asides: tuple[str, ...] = ()
+    """Other JSON in the reply, such as a draft or an example."""
+    remarks: str = ""
+    """The words around it, and its comments."""
+
+    @property
+    def values(self) -> list[Any]:
+        return list(self.value) if self.parts > 1 else [self.value]
 
 
-def find_json(text: str) -> list[Found]:
-    """The objects and arrays in a text, the likeliest answer first."""
-    ranked, valid = [], set()
-    for start, end, found in reversed(list(_scan(text))):
-        line_before = text[text.rfind("\n", 0, start) + 1 : start].strip()
-        line_after = text[end:].partition("\n")[0].strip(" \t\r`.")
-        stands_alone = not line_after and (not line_before or line_before.endswith((":", "`", "json")))
-        # Within a sentence, [1] is a citation and {} a manner of speaking.
-        if stands_alone or _holds_text(found.value):
-            fenced = re.search(r"(?i)``` ?(?:json\w?)?\s*$", text[max(0, start - 20) : start]) is not None
-            # A model that follows broken JSON with valid JSON has corrected itself.
-            stands = not (found.repaired and (fenced, stands_alone) in valid)
-            ranked.append(((fenced, stands_alone, stands, _size(found.value), start), found))
-            if not found.repaired:
-                valid.add((fenced, stands_alone))
-    return [found for _, found in sorted(ranked, key=lambda entry: entry[0], reverse=True)]
+class Piece(NamedTuple):
+    """A stretch of text that opens as JSON does."""
+
+    start: int
+    end: int
+    found: Found | None
+    """None if it is beyond repair."""
+
+
+def scan_json(text: str) -> Iterator[Piece]:
+    """Outermost values only, so that a part of a broken object is never taken for the whole."""
+    opening, end = re.compile(_OPENING), 0
+    while match := opening.search(text, end):
+        start = match.start()
+        end, closed = _extent(text, start)
+        found = parse_json(text[start:end]) or _repair(text[start:end], closed)
+        yield Piece(start, end, found)
 
 
 def canonical_json(value: Any) -> str:
@@ -58,8 +74,17 @@ def parse_json(text: str) -> Found | None:
     return Found(value) if _is_shallow(value) else None
 
 
-def _number(spelling: str) -> float:
+def leaves(value: Any) -> list[Any]:
+    """The keys and plain values within a value."""
+    if isinstance(value, dict):
+        return [leaf for key, inner in value.items() for leaf in (key, *leaves(inner))]
+    return [leaf for item in value for leaf in leaves(item)] if isinstance(value, list) else [value]
+
+
+def _number(spelling: str) -> float | str:
     number = float(spelling)
+    if abs(number) == float("inf"):
+        return spelling
     return int(number) if number.is_integer() and abs(number) < 2**53 else number
 
 
@@ -67,26 +92,23 @@ def _refuse(constant: str) -> None:
     raise ValueError(f"{constant} is not JSON")
 
 
-_DECODER = json.JSONDecoder(parse_float=_number, parse_constant=_refuse)
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Where a key comes twice with different values, a parser would keep only the last."""
+    made = dict(pairs)
+    if len(made) < len(pairs):
+        earlier = [(key, value) for key, value in pairs if value != made[key]]
+        made.update((f"{key} (earlier {place})", value) for place, (key, value) in enumerate(earlier, 1))
+    return made
 
 
-def _scan(text: str) -> Iterator[tuple[int, int, Found]]:
-    """Outermost values only, so that a part of a broken object is never taken for the whole."""
-    opening, end = re.compile(_OPENING), 0
-    while match := opening.search(text, end):
-        start = match.start()
-        try:
-            value, end = _DECODER.raw_decode(text, start)
-            found = Found(value) if _is_shallow(value) else None
-        except (ValueError, RecursionError):
-            end, closed = _extent(text, start)
-            found = _repair(text[start:end], closed)
-        if found:
-            yield start, end, found
+_DECODER = json.JSONDecoder(parse_float=_number, parse_constant=_refuse, object_pairs_hook=_object)
+_LENIENT = json.JSONDecoder(
+    strict=False, parse_constant=lambda word: None if word == "NaN" else word, object_pairs_hook=_object
+)
 
 
 def _extent(text: str, start: int) -> tuple[int, bool]:
-    """Where a broken value ends, and whether its brackets close."""
+    """Where a value ends, and whether its brackets close."""
     depth = 0
     for token in re.compile(_TOKEN).finditer(text, start):
         if token[0] == "```":
@@ -94,7 +116,7 @@ def _extent(text: str, start: int) -> tuple[int, bool]:
         if token[0] == '"':
             # A stray quotation mark has put strings and brackets out of step.
             last = text.rfind("}" if text[start] == "{" else "]", start)
-            if last > start and not re.search(r'"\s*:', text[last:]):
+            if last > start and not re.search(r'"\s*+:', text[last:]):
                 return last + 1, True
             break
         depth += (token[0] in ("{", "[")) - (token[0] in ("}", "]"))
@@ -106,11 +128,13 @@ def _extent(text: str, start: int) -> tuple[int, bool]:
 def _repair(broken: str, closed: bool) -> Found | None:
     """Slips of syntax are mended. What breaks off in the middle of a value is not."""
     open_string = len(re.findall(r'(?<!\\)"', broken)) % 2
-    if not closed and (open_string or not re.search(_ENDS_WITH_A_VALUE, broken)):
+    if not closed and (open_string or not broken.rstrip().endswith(_ENDS_WITH_A_VALUE)):
         return None
+    comments = "\n".join(filter(None, re.findall(_COMMENT, broken)))
+    broken = _with_plain_syntax(broken)
     with suppress(ValueError, RecursionError):
         # Raw line breaks in strings are by far the commonest slip, and need no guessing.
-        return _as_repaired(json.loads(broken, strict=False, parse_constant=lambda _: None), closed)
+        return _as_repaired(_LENIENT.decode(broken), closed, comments)
     if len(broken) > _LONGEST_REPAIRED or not re.search(r"""["':]|^[\d\s.,\[\]-]+$""", broken):
         return None
     import json_repair
@@ -120,7 +144,32 @@ def _repair(broken: str, closed: bool) -> Found | None:
     except (ValueError, RecursionError):
         return None
     is_same_shape = isinstance(value, dict if broken[0] == "{" else list)
-    return _as_repaired(value, closed) if value and is_same_shape else None
+    found = _as_repaired(value, closed, comments) if value and is_same_shape else None
+    return found if found and not _loses_words(broken, found.value) else None
+
+
+def _with_plain_syntax(broken: str) -> str:
+    """Without comments, Chinese punctuation between the values, and Markdown's escapes within them."""
+
+    def narrowed(match: re.Match[str]) -> str:
+        if match[1] is not None:
+            return f'"{match[1]}"'
+        return match[0].translate(str.maketrans("，：、｛｝［］；", ",:,{}[],")) if match[2] else match[0]
+
+    broken = re.sub(_COMMENT, lambda match: " " if match[1] else match[0], broken)
+    broken = re.sub(_WIDE_PUNCTUATION, narrowed, broken)
+    return re.sub(r"(\\\\)|\\(?=[-_*#$%&~.!+()\[\]<>`|])", lambda match: match[1] or "", broken)
+
+
+def _loses_words(broken: str, value: Any) -> bool:
+    """The library drops what it cannot place, and a change there would go unseen."""
+
+    def words(text: str) -> Counter[str]:
+        text = re.sub(r"\\u[\da-f]{4}|\\[nrtbf]|[^\0-\x7f]" if "\\u" in broken else r"\\[nrtbf]", " ", text)
+        return Counter(word.strip("0") for word in re.findall(r"[^\W\d_]+|\d+", text.lower()))
+
+    lost = words(broken) - words(canonical_json(value))
+    return bool(lost.keys() - _CONSTANTS - {""})
 
 
 def _quoted(match: re.Match[str]) -> str:
@@ -129,28 +178,16 @@ def _quoted(match: re.Match[str]) -> str:
     return json.dumps(bare) if bare and not parse_json(bare) else match[0]
 
 
-def _as_repaired(value: Any, closed: bool) -> Found | None:
+def _as_repaired(value: Any, closed: bool, comments: str) -> Found | None:
     found = parse_json(json.dumps(value))
-    return Found(found.value, True, not closed) if found else None
-
-
-def _children(value: Any) -> list[Any]:
-    return list(value.values()) if isinstance(value, dict) else value if isinstance(value, list) else []
+    return Found(found.value, True, not closed, remarks=comments) if found else None
 
 
 def _is_shallow(value: Any) -> bool:
     level = [value]
     for _ in range(_DEEPEST):
-        if not (level := [child for parent in level for child in _children(parent)]):
+        holders = (each for each in level if isinstance(each, dict | list))
+        level = [child for each in holders for child in (each.values() if isinstance(each, dict) else each)]
+        if not level:
             return True
     return False
-
-
-def _size(value: Any) -> int:
-    return 1 + sum(map(_size, _children(value)))
-
-
-def _holds_text(value: Any) -> bool:
-    if isinstance(value, dict):
-        return bool(value)
-    return isinstance(value, str) or any(map(_holds_text, _children(value)))

@@ -9,18 +9,22 @@ from functools import lru_cache
 from typing import Any
 
 from metal.answers.echoes import without_echoes
+from metal.answers.replies import unread
 from metal.answers.structured.json_diff import Differ, Difference, Rules, judge_differences, plain
 from metal.answers.structured.json_kind import Structured, fields_of, rules_of
 from metal.answers.structured.json_reading import canonical_json
-from metal.answers.structured.tool_calls import Call, attempted_tool, calls_in
+from metal.answers.structured.remarks import remarks_differ
+from metal.answers.structured.tool_calls import Call, calls_in, hides_a_call, named_tools, without_calls
 from metal.core.extension.answer import Answer, AnswerField, AnswerKind, Judgement, Judging
 from metal.core.extension.backend import Reply
 from metal.core.paths import tools_in
 from metal.core.task import Task
+from metal.support.reasoning import without_reasoning
 
 NO_CALL = "no call"
 TOOL_FIELD = "tool"
 """The field that changes when other tools are called. An argument's field is `TOOL.ARGUMENT`."""
+_UNREAD = unread("The reply may hold a call, in a notation that METAL cannot read.")
 
 
 class ToolCalls(Structured):
@@ -34,13 +38,14 @@ class ToolCalls(Structured):
         # The token limit may have cut off a call, or all of them.
         if reply.finish == "length":
             return None
-        calls = calls_in(text, reply)
+        tools = tools_in(task.texts(fields))
+        calls = calls_in(text, reply, tools)
         if any(call.arguments is None for call in calls):
-            return Answer(reply, problem="invalid-json")
-        schemas = _parameters(task, fields)
+            return Answer(reply, problem="invalid-json" if reply.tool_calls else "unparsed")
         # Two calls that cannot be read must not agree as "no call".
-        if not calls and attempted_tool(text) in schemas:
-            return None
+        if not reply.tool_calls and hides_a_call(text, tools):
+            return Answer(reply, problem="unparsed", data=_UNREAD)
+        schemas = _parameters(task, fields)
         calls = [
             call._replace(arguments=_without_defaults(call.arguments, schemas.get(call.name)))
             for call in calls
@@ -75,7 +80,13 @@ class ToolCalls(Structured):
             detail = "The call is written as text, so an application would not run it."
             return Judgement("violated", "call-dropped", fields=(TOOL_FIELD,), detail=detail)
         differences = self.differences(original, follow_up, judging.task)
-        return judge_differences(differences, "arguments-changed", judging)
+        judgement = judge_differences(differences, "arguments-changed", judging)
+        if judgement.verdict == "held":
+            first, second = (_words_about_tools(each, judging.task) for each in (original, follow_up))
+            second = without_echoes(first, second, original.fields, follow_up.fields)
+            if remarks_differ(first, second, judging.judge):
+                return _UNREAD
+        return judgement
 
 
 class Chat(AnswerKind):
@@ -89,10 +100,9 @@ class Chat(AnswerKind):
         self._text, self._calls = text, ToolCalls()
 
     def read(self, text: str, reply: Reply, task: Task, fields: Mapping[str, str]) -> Answer | None:
-        written = calls_in(text, reply)
-        if reply.tool_calls or (
-            written and {call.name for call in written} <= _parameters(task, fields).keys()
-        ):
+        tools = tools_in(task.texts(fields))
+        written = {call.name for call in calls_in(text, reply, tools)} if tools else set()
+        if reply.tool_calls or (written and written <= {tool.name for tool in tools}):
             return self._calls.read(text, reply, task, fields)
         return self._text.read(text, reply, task, fields)
 
@@ -139,6 +149,15 @@ def _argument_differences(
     differ = Differ(argument_rules(task, tool), unechoed)
     second = differ.lined_up(first, second, lambda _: tool) if len(second) > 1 else second
     return [found for a, b in zip(first, second, strict=True) for found in differ.differences(a, b, tool)]
+
+
+def _words_about_tools(answer: Answer, task: Task) -> str:
+    """What a reply says beside its written calls, if that names a tool and so may be a call in words."""
+    if answer.reply.tool_calls:
+        return ""
+    tools = tools_in(task.texts(answer.fields))
+    rest = without_calls(without_reasoning(answer.reply.text) or "", tools)
+    return rest if named_tools(rest, tools) else ""
 
 
 def _calls(answer: Answer) -> list[Call]:
