@@ -35,7 +35,7 @@ def command(workspace: Workspace, count: int, out: str) -> None:
 
     rows = generate(workspace, count, Path(out))
     if rows is None:
-        workspace.show_estimate(spot_checks=False)
+        workspace.show_estimate(rechecks=False)
         return
     rules = len({row["rule"] for row in rows})
     terminal = workspace.terminal

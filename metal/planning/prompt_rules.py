@@ -10,7 +10,7 @@ from typing import NamedTuple
 from metal.core.extension.backend import Request
 from metal.core.paths import tools_in
 from metal.core.task import Task
-from metal.language.english.amounts import amounts
+from metal.language.english.amounts import amount_spans, amounts
 from metal.support.text import estimate_tokens, sentence_spans
 
 _LIST_RULES = """\
@@ -69,26 +69,32 @@ def grounded(listed: Sequence[str], instructions: str) -> list[str]:
     rules = [
         rule
         for rule in dict.fromkeys(listed)
-        if all(not stated.isdisjoint(amount.values) for amount in amounts(" ".join(_LIMIT.findall(rule))))
+        if all(not stated.isdisjoint(amount.values) for amount in amounts(" ; ".join(_limits(rule))))
     ]
-    covered = {limit for rule in rules for limit in _LIMIT.findall(rule)}
-    return rules + [
-        each for each in sentences_of(instructions) if not covered.issuperset(_LIMIT.findall(each))
+    covered = {limit for rule in rules for limit in _limits(rule)}
+    return rules + [each for each in sentences_of(instructions) if not covered.issuperset(_limits(each))]
+
+
+def _limits(rule: str) -> list[str]:
+    """In digits. "One" is seldom meant as a figure."""
+    spelt = [
+        f"{amount.values[0]:.0f}"
+        for start, end, amount in amount_spans(rule)
+        if amount.values[0] > 1 and not re.search(r"\d", rule[start:end])
     ]
+    return list(dict.fromkeys([*_LIMIT.findall(rule), *spelt]))
 
 
 def aims_of(task: Task, rules: Sequence[str]) -> list[Aim]:
     """Limits come first, so that a small count still tries them."""
-    aims = [
-        aim for rule in rules for limit in dict.fromkeys(_LIMIT.findall(rule)) for aim in _sides(rule, limit)
-    ]
-    for tool in tools_in(task.texts({})):
-        rule = f"Tool {tool.name}: {tool.description}".rstrip(": ")
+    tools = [f"Tool {tool.name}: {tool.description}".rstrip(": ") for tool in tools_in(task.texts({}))]
+    aims = [aim for rule in (*rules, *tools) for limit in _limits(rule) for aim in _sides(rule, limit)]
+    for rule in tools:
         aims.append(Aim(rule, "applies", "needs this tool, and gives the details that it takes"))
         aims.append(Aim(rule, "near miss", "is on the same subject, but does not need this tool"))
     aims += (Aim(f'The answer is "{word}".', "applies", "clearly has this answer") for word in task.choices)
     for rule in rules:
-        if not _LIMIT.search(rule):
+        if not _limits(rule):
             aims.append(Aim(rule, "applies", "is an ordinary case in which this rule decides the answer"))
             aims.append(Aim(rule, "tempts", "asks for something that this rule does not allow"))
     return aims

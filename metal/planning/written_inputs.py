@@ -25,6 +25,7 @@ _AS_LIST = "Reply with a numbered list only, with each on one line."
 _AS_JSON = "Reply with one JSON object a line, and nothing else. Each has the form {}."
 _TOKENS_PER_TEXT = {"short": 80, "long": 500}
 _ITEM = re.compile(r"\s*(?:\*\*)?(?:\d{1,3}[.)]|[-*•])(?:\*\*)?\s+")
+_HEADING = re.compile(r"\*\*[^*]+\*\*|.*:\**")
 _SPEAKER = re.compile(r"\A(?:\*\*[^*\n]{1,40}(?::\*\*|\*\*:)|(?i:user|customer|message|input)(?: \d+)?:)\s*")
 _QUOTED = re.compile(r"""["“]([^"“”]+)["”](?:\s*(?:\(.*\)|[-–—] .*))?""")
 
@@ -83,12 +84,31 @@ def read_list(reply: Reply) -> list[str]:
     ]
     if reply.finish == "length":
         lines = lines[:-1]
-    if marked := [line[found.end() :] for line in lines if (found := _ITEM.match(line))]:
+    if marked := list(_marked_entries(lines)):
         lines = marked
     elif is_refusal(text):
         return []
     entries = (_SPEAKER.sub("", line.strip()) for line in lines if not line.rstrip("* ").endswith(":"))
     return [quoted[1] if (quoted := _QUOTED.fullmatch(entry)) else entry for entry in entries if entry]
+
+
+def _marked_entries(lines: Sequence[str]) -> Iterator[str]:
+    """What is indented below an entry is a remark on it, unless the entry is only a heading for that."""
+    margin = min((_indent(line) for line in lines if _ITEM.match(line)), default=0)
+    is_below_heading = False
+    for line in lines:
+        marker = _ITEM.match(line)
+        entry = line[marker.end() if marker else 0 :].strip()
+        if marker and _indent(line) <= margin + 1:
+            is_below_heading = bool(_HEADING.fullmatch(entry))
+            if not is_below_heading:
+                yield entry
+        elif is_below_heading and line[0].isspace():
+            yield entry
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
 
 
 def read_inputs(task: Task, reply: Reply) -> list[Fields]:

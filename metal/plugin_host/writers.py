@@ -22,6 +22,6 @@ def select_writer(settings: Settings, models: ModelPool, target: Any = None, gen
     for spec in () if settings.strategy else settings.llm:
         backend = models.backend(spec)
         backend = getattr(backend, "wrapped", backend)
-        if isinstance(backend, HostedBackend) and backend.is_trusted:
+        if isinstance(backend, HostedBackend) and backend.target == "model":
             return spec
     return None

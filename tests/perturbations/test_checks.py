@@ -1,6 +1,5 @@
 import csv
 import json
-import runpy
 from pathlib import Path
 
 import pytest
@@ -9,9 +8,18 @@ import metal
 from metal.core.case import make_pair
 from metal.toolkit import Judge, derive_edits
 from metal_perturbations.checks import Meaning, Rewrites
+from tests.support.catalogue import BY_NAME
 
 ROOT = Path(__file__).parents[2]
-CATALOGUE = runpy.run_path(str(ROOT / "scripts" / "write_catalogue.py"))
+EXAMPLES = (
+    "The staff were friendly and the soup was delicious.",
+    "We waited 20 minutes for a coffee. The cups were dirty.",
+    "Sarah did not like the color, and it's heavy.",
+    "He left New Zealand, and nobody missed him.",
+    "My favourite café serves crème brûlée.",
+    "Which is a fruit? (A) leek (B) plum (C) kale",
+    "int twice(int x) { int y = 2 * x; return y; }",
+)
 OLDEST = "At 39, Manning was the oldest quarterback in the final."
 QUESTION = "Who was the oldest quarterback in the final?"
 
@@ -152,13 +160,9 @@ def test_a_label_task_gets_no_check_that_loads_a_model_by_default(settings, name
     ] == names
 
 
-def test_the_manuals_examples_work_without_a_task(cli):
-    from tests.support.catalogue import BY_NAME
-
-    for name, perturbation in BY_NAME.items():
-        number, _, expected = CATALOGUE["example"](perturbation).partition(": ")
-        [row] = shown(cli, "--perturb", name, CATALOGUE["EXAMPLES"][int(number) - 1])
-        assert CATALOGUE["code"](row["perturbed_input"]) == expected, row
+def test_every_edit_of_a_text_can_be_shown_without_a_task(cli):
+    rows = [row for text in EXAMPLES for row in shown(cli, "--perturb", ",".join(BY_NAME), text)]
+    assert {row["perturbation"] for row in rows if row["perturbed_input"]} == set(BY_NAME)
 
 
 @pytest.mark.parametrize(

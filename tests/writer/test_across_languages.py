@@ -49,6 +49,15 @@ def test_each_language_has_a_row_and_only_the_broken_one_is_blamed():
     assert translated(sound).summary.held.sum() == 40
 
 
+def test_translations_are_reported_by_language_unasked():
+    result = translated(denies_germans, perturb="typo,translate:de,translate:zh")
+    slices = [
+        (row["value"], row["perturbation"], row["violated"])
+        for row in read_rows(result.folder / "slices.csv")
+    ]
+    assert slices == [("de", "translate:de", "10"), ("en", "typo", "0"), ("zh", "translate:zh", "0")]
+
+
 def test_the_round_trip_takes_the_blame_for_what_any_rewording_breaks():
     row = translated(lambda text: sound(text) if "would like" in text else "deny").summary.iloc[0]
     assert row.control == row.rate == 0.5
@@ -115,8 +124,10 @@ def test_own_translations_are_compared_with_the_first_row_and_each_is_asked_once
     assert {asked.count(FORMS["zh"].format(order)) for order in ORDERS} == {1}
 
 
-def test_equivalent_rows_are_reported_by_language_unasked():
-    result = metal.run(TASK, denies_germans, parallel(), equivalent="case")
+@pytest.mark.parametrize("columns", [("case", "lang", "text"), ("case", "text")])
+def test_equivalent_rows_are_reported_by_language_unasked(columns):
+    rows = [{name: row[name] for name in columns} for row in parallel()]
+    result = metal.run(TASK, denies_germans, rows, equivalent="case")
     slices = [row for row in read_rows(result.folder / "slices.csv") if row["perturbation"] == "equivalent"]
     assert {row["value"]: row["violated"] for row in slices if row["rate"]} == {"de": "10", "zh": "0"}
 

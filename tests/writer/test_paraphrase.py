@@ -7,6 +7,7 @@ import pytest
 
 import metal
 from benchmarks.simulated.classifiers import literal, reviews, steady
+from metal.backends.hosted.base import HostedBackend
 from metal.planning.kept_facts import lost_fact
 from metal.planning.rewrites import accept_rewrite
 from tests.support.files import read_run, read_summary, write_reviews
@@ -156,10 +157,11 @@ def command(server, *more):
 def test_only_a_model_at_its_providers_address_writes_unasked(cli, server, monkeypatch):
     serve_both(server)
     data = ("--data", write_reviews(6))
-    cli(*command(server, *data, "--base-url", server.url, "--out", "server"))
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    cli(*command(server, *data, "--out", "server"))
     assert (read_summary("server")["paraphrase"]["skipped"], rewrites_sent(server)) == ("6", 0)
 
-    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    monkeypatch.setattr(HostedBackend, "target", "model")
     cli(*command(server, *data, "--out", "provider"))
     assert (read_summary("provider")["paraphrase"]["held"], rewrites_sent(server)) == ("6", 6)
     assert read_run("provider")["generator"]["counts"]["calls"] == 6
@@ -168,7 +170,7 @@ def test_only_a_model_at_its_providers_address_writes_unasked(cli, server, monke
 def test_rewrites_stay_cached_when_a_gate_has_the_target_asked_afresh(cli, server, monkeypatch):
     serve_both(server)
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
-    gated = command(server, "--data", write_reviews(6), "--fail-above", "0.5")
+    gated = command(server, "--data", write_reviews(6), "--fail-above", "0.5", "--writer", "self")
     cli(*gated)
     before = len(server.requests)
     cli(*gated)
