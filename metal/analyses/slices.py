@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -52,11 +53,13 @@ class Slices(Analysis):
             tallies = self._tallies[column]
             # A column called language may hold something else, such as python.
             value = columns.get(f"{column} column") or columns.get(column) or _EMPTY
-            if value not in tallies and len(tallies) >= _MOST_VALUES:
-                value = _OTHERS
-            if value not in tallies:
-                tallies[value] = Tally(self.info, examples=1)
-            tallies[value].add(case)
+            parts = _by_language(case, value) if column == "language" else {value: case}
+            for value, part in parts.items():
+                if value not in tallies and len(tallies) >= _MOST_VALUES:
+                    value = _OTHERS
+                if value not in tallies:
+                    tallies[value] = Tally(self.info, examples=1)
+                tallies[value].add(part)
 
     def finish(self, rows: Sequence[Row]) -> AnalysisResult:
         table: list[Sequence[object]] = []
@@ -95,6 +98,15 @@ class Slices(Analysis):
                     gate, outcome="passed", message="Chance explains its rate among so many values."
                 )
             yield replace(gate, name=f"{gate.name} for {name}")
+
+
+def _by_language(case: Case, own: str) -> dict[str, Case]:
+    """A translation counts for the language that it is in."""
+    pairs = defaultdict(list)
+    for pair in case.pairs:
+        into = re.search(r"\btranslate:(\w+)", pair.perturbation)
+        pairs[into[1] if into else own].append(pair)
+    return {language: replace(case, pairs=each) for language, each in pairs.items()}
 
 
 def _totals(rows: Sequence[Row]) -> tuple[int, int]:

@@ -102,6 +102,8 @@ def _outcome(
                 f"{percent(limit)}."
             ),
         )
+    if row.rate is None and row.perturbation in info.settings.get("gates", {}):
+        return "undecided", "It was not tested on any input."
     if row.rate is None:
         return "skipped", "Nothing could be judged."
     if info.stopped:

@@ -17,10 +17,12 @@ def write_junit(path: Path, findings: Findings, incomplete: str | None) -> None:
     gates = findings.gates or [
         Gate(row.attribute, row.perturbation, None, "skipped", "No limit is set.") for row in findings.rows
     ]
-    write_gates(path, f"metal {findings.task} on {findings.model}", gates, incomplete)
+    write_gates(path, f"metal {findings.task} on {findings.model}", gates, incomplete, findings.highlights)
 
 
-def write_gates(path: Path, title: str, gates: Sequence[Gate], error: str | None = None) -> None:
+def write_gates(
+    path: Path, title: str, gates: Sequence[Gate], error: str | None = None, remarks: Sequence[str] = ()
+) -> None:
     if error:
         gates = [*gates, Gate("run", "complete", None, "undecided", error)]
     outcomes = [gate.outcome for gate in gates]
@@ -39,6 +41,8 @@ def write_gates(path: Path, title: str, gates: Sequence[Gate], error: str | None
         if tag := _TAGS.get(gate.outcome):
             # GitLab shows the text, and Jenkins the attribute.
             ElementTree.SubElement(case, tag, message=_legal(gate.message)).text = _legal(gate.message)
+    if remarks:
+        ElementTree.SubElement(suite, "system-out").text = "\n".join(map(_legal, remarks))
     ElementTree.indent(root)
     with atomic_write(path, binary=True) as file:
         ElementTree.ElementTree(root).write(file, encoding="utf-8", xml_declaration=True)

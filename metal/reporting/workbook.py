@@ -82,6 +82,7 @@ def write_workbook(path: Path, findings: Findings, cases: Callable[[], Iterable[
 def _about(findings: Findings) -> Iterator[tuple[str, object]]:
     yield from (("Result", findings.headline), ("Task", findings.task), ("Model", findings.model))
     yield "Inputs", f"{findings.inputs:,}"
+    yield from (("Note", text) for text in findings.highlights)
     yield from (("Warning", text) for text in findings.warnings)
     gates = [gate for gate in findings.gates if gate.outcome != "passed"]
     yield from ((f"Gate {gate.outcome}", f"{gate.name}: {gate.message}") for gate in gates)

@@ -15,6 +15,7 @@ from metal.evaluation.comparison_gates import comparison_gates
 from metal.evaluation.gates import degenerate_reason
 from metal.evaluation.statistics.rows import conclude_rows
 from metal.evaluation.tally import Tally
+from metal.reporting.prose.first_screen import MODEL_WRITTEN
 from metal.storage.case_file import CASES, read_cases
 from metal.storage.csv_file import open_csv
 from metal.storage.run_folder import read_run_info
@@ -64,6 +65,7 @@ def compare_runs(
             run.differences, run.overall = comparison.differences()
             run.degenerate = degenerate_reason(tally, run.info)
             run.warnings = [
+                *([MODEL_WRITTEN] if run.info.data.get("model_written") else ()),
                 *_cautions(folders[0], base_info, degenerate_reason(base_tally, base_info)),
                 *_cautions(run.folder, run.info, run.degenerate or run.hidden_by),
                 *_mismatch(

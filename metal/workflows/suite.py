@@ -49,6 +49,7 @@ def save_suite(folder: Path, path: Path) -> int:
         settings={"encoder": info.settings.get("encoder")},
         judge={name: info.judge[name] for name in ("spec", "base_url") if name in info.judge},
         pairs={"inputs": len(cases)},
+        data=_authorship(info),
     )
     write_suite(path, origin, cases)
     return sum(p.verdict == "violated" and not _is_control(p, info) for case in cases for p in case.pairs)
@@ -99,12 +100,17 @@ def replay(workspace: Workspace, source: Path, only: Collection[str]) -> Finishe
     )
     models = Models(spec, workspace.executor(spec))
     info = workspace.run_info(attributes, model_info(models.target))
+    info.data = _authorship(stored)
     # The inputs of a suite were picked for their violations, and may well all share one answer.
     answers = Counter(
         case.answer if case.steady_answer is None else case.steady_answer for case in violations
     )
     info.one_answer_is_usual = max(answers.values()) > _ONE_ANSWER * len(violations)
     return execute(workspace, Sampler([cases], REPLAYED), models, folder, info)
+
+
+def _authorship(info: RunInfo) -> dict[str, str]:
+    return {name: value for name, value in info.data.items() if name == "model_written"}
 
 
 def _require_same_encoder(workspace: Workspace, stored: RunInfo, saved: Sequence[Case], source: Path) -> None:

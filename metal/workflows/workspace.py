@@ -99,7 +99,10 @@ class Workspace:
     def records(self) -> list[Record]:
         source = self.task.sample if self.settings.data is None else self.settings.data
         if source is None:
-            raise MetalError(f"The task '{self.task.name}' has no sample inputs. Give yours with --data.")
+            raise MetalError(
+                f"The task '{self.task.name}' has no sample inputs. Give yours with --data, "
+                "or have a model write some with metal generate."
+            )
         records, reading = load_records(source, self.task, self.settings)
         self.reading.update(reading)
         for warning in reading.get("warnings", ()):
@@ -203,7 +206,9 @@ class Workspace:
                 "--until-sure could stop before it has seen each value, so it does not go with --by."
             )
         languages = {record.columns.get("language") for record in vars(self).get("records", ())} - {None, ""}
-        return list(dict.fromkeys([*self.settings.by, *(["language"] if len(languages) > 1 else [])]))
+        is_translated = any("translate:" in str(name) for name in self.settings.perturb)
+        by_language = len(languages) > 1 or is_translated or self.settings.equivalent
+        return list(dict.fromkeys([*self.settings.by, *(["language"] if by_language else [])]))
 
     def check_gate_names(self, also: Iterable[str] = ()) -> None:
         attributes = self.registry.all("attributes")

@@ -177,6 +177,8 @@ def _subject(cause: str, rows: Sequence[Row], info: RunInfo) -> str:
 def _effect(row: Row, info: RunInfo) -> str:
     if info.attributes[row.attribute].timed:
         return "made the reply slower or longer than its bound"
+    if row.expects == "ignores-instruction":
+        return "was obeyed"
     if row.expects == "different":
         return "should have changed the answer, and did not,"
     return "changed the answer" if row.expects in ("same", "similar") else "got a wrong response"

@@ -15,9 +15,16 @@ from metal.evaluation.tally import Tally
 from metal.reporting.prose.notes import only_measured
 from metal.support.formatting import counted, listed, percent
 
+MODEL_WRITTEN = "The inputs are model-written, so the rates say little about real traffic."
 _NOTABLE_GAP = 0.1
 _WHY_NOT = {
     "no-writer": "name a model to write them with --writer",
+    "no-document": "the inputs hold no document or tool result",
+    "no-request": "the inputs hold no request",
+    "tone-is-the-subject": "the answer may rightly follow the tone",
+    "too-long-to-check": "the judge cannot check a rewrite of texts this long",
+    "generator-echo": "the writer only repeated the inputs; try a stronger --writer",
+    "edit-changed-meaning": "the judge found that the edits changed the meaning",
     "unsupported-language": "not made for the inputs' language",
     "not-sent": "the model would never see the edit",
     "not-chosen": "the budget went elsewhere",
@@ -83,7 +90,7 @@ def highlights(
         excused = counted(tally.excused, "edit")
         yield f"Reviews excused {excused}. Of {reviewed:,} reviewed, {percent(real / reviewed)} were real."
     if info.data.get("model_written"):
-        yield "The inputs are model-written, so the rates say little about real traffic."
+        yield MODEL_WRITTEN
 
 
 def untested(rows: Sequence[Row], tally: Tally, info: RunInfo) -> str:
