@@ -167,7 +167,8 @@ def _names(writes: Iterable[Step]) -> Counter[str]:
 
 
 def _spelt(step: Step) -> str:
-    return f"{step.tool}({canonical_json(step.arguments)})"
+    arguments = sorted(step.arguments.items()) if isinstance(step.arguments, dict) else ()
+    return f"{step.tool}({', '.join(f'{name}={canonical_json(value)}' for name, value in arguments)})"
 
 
 def _listed(writes: Iterable[Step]) -> str:

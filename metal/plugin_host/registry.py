@@ -156,8 +156,9 @@ def _is_a(item: object, expected: type, as_class: bool) -> bool:
 
 
 def _declared_in(plugin: object, expected: type, as_class: bool) -> Iterator[Any]:
-    """What a module offers without a hook: its instances, and its named subclasses."""
+    """What a module offers without a hook: its instances and named subclasses. A rule offers itself."""
     if not isinstance(plugin, ModuleType):
+        yield from [plugin] if _is_a(plugin, expected, as_class) else ()
         return
     members = [member for name, member in vars(plugin).items() if not name.startswith("_")]
     for member in members:

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import inspect
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from metal.core.case import Case
-from metal.core.extension.answer import Answer
+from metal.core.extension.answer import Answer, Judgement
 from metal.core.extension.backend import Reply
 from metal.support.errors import blaming
+
+RULES = "rules"
+"""What stands for the attribute in a rule's finding and gate."""
 
 
 @dataclass(frozen=True)
@@ -21,7 +25,11 @@ class Rule:
     description: str = ""
 
     def __call__(self, answer: Answer) -> bool:
-        return bool(self.function(answer))
+        holds = self.function(answer)
+        # A search that finds nothing gives None, but so does a rule of asserts, on every sound answer.
+        if holds is None and not re.search(r"\b(?:return|lambda)\b", inspect.getsource(self.function)):
+            raise TypeError("it must return True or False")
+        return bool(holds)
 
 
 def rule(function: Callable[[Answer], object]) -> Rule:
@@ -44,8 +52,7 @@ def check_rules(
 
     def broken(fields: Mapping[str, str], reply: Reply | None) -> tuple[str, ...]:
         answer = read((fields, reply)) if reply else None
-        # An agent that gave no readable reply has still done what it did.
-        if answer is None or (answer.value is None and not answer.steps):
+        if answer is None or not _can_be_checked(answer):
             return ()
         answer = replace(answer, value=answer.value or answer.text, fields=fields)
         names = []
@@ -61,3 +68,14 @@ def check_rules(
             case.broken_rules.setdefault(name, repeat)
     for pair in (*case.pairs, *case.hidden):
         pair.broken_rules = broken(pair.fields, pair.reply)
+
+
+def rules_broken(case: Case) -> frozenset[str]:
+    """By any answer to an input or to its edits."""
+    return frozenset(case.broken_rules).union(*(pair.broken_rules for pair in (*case.pairs, *case.hidden)))
+
+
+def _can_be_checked(answer: Answer) -> bool:
+    """An agent without a readable reply has still done what it did, unless a log ran out before its end."""
+    is_unknown = isinstance(answer.data, Judgement) and answer.data.verdict == "skipped"
+    return answer.value is not None or (bool(answer.steps) and not is_unknown)
