@@ -52,7 +52,7 @@ def _is_whole_subject(text: str, start: int) -> bool:
     """False where the pronoun may end a longer subject, as in "whoever buys it will regret it"."""
     before = word_before(text, start)
     clause = re.split(r"[.,;:!?\n]", text[max(0, start - 80) : start].lower())[-1]
-    if before in ("and", "or"):
+    if before in ("and", "or", "but"):
         return len(clause.split()) not in range(2, _FEWEST_IN_A_CLAUSE)
     if not re.match(r"(?i)(?:it|you|that|there) ", text[start : start + 6]):
         return before not in ("of", "in", "about")

@@ -21,8 +21,8 @@ STORY = "Dr. Ng came. The shop was open. It rained. We left at 4.30 sharp. Nobod
         ("code", {"add-print", "add-variable", "add-dead-branch", "repeat-assignment"}),
     ],
 )
-def test_the_default_set(trait, expected):
-    assert {n for n, p in BY_NAME.items() if "default" in p.groups and p.suits_task(task(trait))} == expected
+def test_the_papers_set(trait, expected):
+    assert {n for n, p in BY_NAME.items() if "paper" in p.groups and p.suits_task(task(trait))} == expected
 
 
 def test_the_twelve_can_be_imported_and_written_by_a_model():

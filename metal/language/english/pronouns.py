@@ -44,7 +44,7 @@ _TAKES_A_COMPLEMENT = word_set(
 
 # After these, "of his" may stand alone.
 _ONE_OF = (
-    r"(?i)(?:\b(?:an?|another|some|any|no|this|that|these|those|two|three|several|many) |^|[.!?] )"
+    r"(?i)(?:\b(?:an?|one|another|some|any|no|this|that|these|those|two|three|several|many) |^|[.!?] )"
     r"(?:(?!(?:the|one|some|all|most|many|each|none|because) )[\w-]+ ){1,3}of $"
 )
 
@@ -88,7 +88,8 @@ def _owns_what_follows(text: str, start: int, end: int) -> bool | None:
         return False
     if is_his:
         # "A cousin of his works here."
-        if re.search(_ONE_OF, text[max(0, start - 60) : start]) and parts_of_speech(first) & {"v", "r"}:
+        may_be_verb = parts_of_speech(first) & {"v", "r"} or first.endswith("ed") or first in everyday().verbs
+        if may_be_verb and re.search(_ONE_OF, text[max(0, start - 60) : start]):
             return None
         return None if before in ("of", "than", *BE) and _is_verb(first, second) else True
     return _after_content_word(before, first, second)
