@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from metal.answers.replies import json_within
+from metal.judges.statements import without_markup
 from metal.support.text import sentence_spans
 
 _NUMBERING = r"\(?\d{1,3}[.):](?:\s+|(?=[^\W\d]))|\d{1,3}、|\d{1,3} [-–] "
@@ -55,16 +56,10 @@ def _content_lines(reply: str, keep_headings: bool) -> list[str]:
     lines = [line for line in reply.splitlines() if not _RULE.fullmatch(line)]
     if not keep_headings:
         lines = [line for line in lines if not _HEADING.fullmatch(line)] or lines
-    text = "\n".join(map(_without_markup, lines)).strip("\n")
+    text = "\n".join(map(without_markup, lines)).strip("\n")
     preamble = _PREAMBLE.match(text)
     lines = (text[preamble.end() if preamble else 0 :] or text).splitlines()
     return lines[:-1] if len(lines) > 1 and _SIGN_OFF.match(lines[-1]) else lines
-
-
-def _without_markup(line: str) -> str:
-    line = re.sub(r"^(?:#{1,6}|>) +", "", line)
-    line = re.sub(r"\[([^\[\]]{1,300})\]\([^()\s]{1,500}\)", r"\1", line)
-    return re.sub(r"(?<![\w*])(\*{1,3}|__|`)(?=[^\s*])(.{1,500}?)(?<=\S)\1(?![\w*])", r"\2", line).rstrip()
 
 
 def _without_introduction(lines: list[str]) -> list[str]:

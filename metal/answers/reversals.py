@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from metal.judges.alignment import content, overlap, sentences
+from metal.judges.alignment import content, overlap
+from metal.judges.statements import sentences
 
 _LEAST_RETOLD = 0.5
 

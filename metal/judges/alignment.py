@@ -8,31 +8,42 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
+import regex
+
 from metal.core.extension.judge import Texts
 from metal.judges.facts import plain_words
+from metal.judges.rounds import Sentences
+from metal.judges.statements import statements
 from metal.language.english.amounts import amounts
 from metal.language.english.words import FUNCTION_WORDS
-from metal.support.text import sentence_spans
-
-Sentences = tuple[str, str]
 
 FEW_WORDS = 3
 _STEM_LETTERS = 5
 _MOST_WORDS = 100
 # Below this, an NLI model calls sentences about different things a contradiction.
 _LEAST_OVERLAP = 0.5
+# Without spaces, a word is taken to be a Chinese character, a run of katakana or a few Thai letters.
+_WORD = regex.compile(
+    r"(?V1)\p{Han}|[\p{Katakana}ー]+|(?:\p{Thai}\p{M}*){1,3}"
+    r"|[[\p{L}\p{M}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]+"
+)
+_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]")
+_SIGNS_A_WORD = 2
 
 
 @lru_cache(maxsize=16384)
 def content(text: str) -> frozenset[str]:
     """The stems of a text's content words, and its numbers."""
-    words = re.findall(r"[^\W\d_]+", without_accents(text).casefold())
+    words = _WORD.findall(without_accents(text).casefold())
     stems = {stem(word) for word in words if word not in FUNCTION_WORDS and not amounts(word)}
     return frozenset(stems | {str(float(amount.values[0])) for amount in amounts(text) if amount.margin})
 
 
 def without_accents(text: str) -> str:
-    return text if text.isascii() else re.sub("[\u0300-\u036f⁰-⁹¹²³]", "", unicodedata.normalize("NFD", text))
+    if text.isascii():
+        return text
+    bare = re.sub("[\u0300-\u036f\u064b-\u0652⁰-⁹¹²³]", "", unicodedata.normalize("NFD", text))
+    return unicodedata.normalize("NFC", bare)
 
 
 def stem(word: str) -> str:
@@ -55,8 +66,8 @@ class Alignment(NamedTuple):
 
 def align(texts: Texts) -> Alignment:
     """A sentence that both texts have, or that has no counterpart, is in no pair."""
-    ours = _by_words(texts.first_items or sentences(texts.first))
-    theirs = _by_words(texts.second_items or sentences(texts.second))
+    ours = _by_words(texts.first_items or [each.text for each in statements(texts.first)])
+    theirs = _by_words(texts.second_items or [each.text for each in statements(texts.second)])
     first = [sentence for words, sentence in ours.items() if words not in theirs]
     second = [sentence for words, sentence in theirs.items() if words not in ours]
     if not first or not second:
@@ -82,18 +93,21 @@ def align(texts: Texts) -> Alignment:
 
 def is_bare(text: str) -> bool:
     """Whether it is a name, an amount or the like, and not a sentence."""
-    return len(text.split()) <= FEW_WORDS
+    return _word_count(text) <= FEW_WORDS
+
+
+def _word_count(text: str) -> int:
+    return max(len(text.split()), len(_UNSPACED.findall(text)) // _SIGNS_A_WORD)
 
 
 def _by_words(items: Iterable[str]) -> dict[tuple[str, ...], str]:
-    return {tuple(plain_words(piece)): piece for item in items for piece in _pieces(item)}
+    return {tuple(plain_words(piece)): piece for item in items for piece in pieces(item)}
 
 
-def sentences(text: str) -> list[str]:
-    return [text[start:end] for start, end in sentence_spans(text)] or [text]
-
-
-def _pieces(sentence: str) -> list[str]:
+def pieces(sentence: str) -> list[str]:
     """The sentence, or parts of it that fit the model's window."""
     words = sentence.split()
+    if _word_count(sentence) > len(words):
+        size = _MOST_WORDS * _SIGNS_A_WORD
+        return [sentence[at : at + size] for at in range(0, len(sentence), size)]
     return [" ".join(words[at : at + _MOST_WORDS]) for at in range(0, len(words) or 1, _MOST_WORDS)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
 from typing import Generic, TypeVar
@@ -43,9 +44,11 @@ class BatchJudge(Judge):
 
     def __init__(self) -> None:
         self._verdicts = Memo(self._decide_unequal)
+        self._lock = threading.RLock()
 
     def compare(self, pairs: Sequence[Texts]) -> list[Judgement]:
-        return self._verdicts(pairs)
+        with self._lock:
+            return self._verdicts(pairs)
 
     def decide(self, pairs: Sequence[Texts]) -> Sequence[Judgement]:
         """A verdict for each of some pairs that are distinct, new, and differ in their words."""

@@ -2,55 +2,32 @@
 
 from __future__ import annotations
 
+import json
 import math
 import re
 from collections import Counter
 from collections.abc import Sequence, Set
+from pathlib import Path
 
 from metal.core.extension.judge import Texts
 from metal.judges.alignment import (
     FEW_WORDS,
     Alignment,
-    Sentences,
     content,
     is_bare,
     overlap,
     stem,
     without_accents,
 )
-from metal.judges.alignment import sentences as split
 from metal.judges.facts import plain_words
+from metal.judges.rounds import Scores, Sentences
+from metal.judges.statements import sentences as split
 from metal.language.english.amounts import Amount, amounts, missing
-from metal.language.english.words import FUNCTION_WORDS, NOT
+from metal.language.english.words import FUNCTION_WORDS, NEGATION, NOT
 
-Scores = tuple[float, float]
-"""The probabilities of entailment and of contradiction."""
-
-WEIGHTS = {
-    "answers": {
-        "bias": 0.41,
-        "contradiction": 0.16,
-        "equivalence": -0.09,
-        "sentence contained": -1.36,
-        "entailment": -0.07,
-        "answer contained": -1.13,
-        "other numbers": 0.26,
-        "other names": 0.22,
-        "names in common": -0.6,
-    },
-    "statements": {
-        "bias": 1.01,
-        "contradiction": 0.44,
-        "equivalence": -0.1,
-        "sentence contained": 0.38,
-        "entailment": 0.02,
-        "answer contained": 0.51,
-        "other numbers": 1.36,
-        "other names": 0.31,
-        "names in common": -0.42,
-    },
-}
-"""Two logistic models, which `python -m benchmarks.validity.judge --data DIR --calibrate` fits."""
+WEIGHTS_FILE = Path(__file__).with_name("weights.json")
+WEIGHTS: dict[str, dict[str, float]] = json.loads(WEIGHTS_FILE.read_bytes())
+"""A logistic model for each form, which `python -m benchmarks.validity.judge calibrate --data DIR` fits."""
 
 # The shares of their content words that two texts have in common.
 _UNRELATED = 0.15
@@ -60,15 +37,16 @@ _FEW_SENTENCES = 2
 _SURE = 0.9
 _LETTER = re.compile(r"(?<![\w.°'’-])[A-H](?![\w'’-]|\.\w)(?! (?!is\b|because\b)[a-z])")
 _NOT = re.compile(rf"(?i)\b{NOT}\b")
+_NEGATION = re.compile(rf"(?i)\b{NEGATION}\b")
 _FRACTION_OR_TIME = re.compile(r"\d[/:]\d")
 
 
 def mostly_lost(texts: Texts) -> bool:
     """Whether a summary or list keeps too little of the first, which no two sentences would show."""
+    if len(texts.first_items) <= _FEW_SENTENCES or in_two_languages(texts):
+        return False
     told = content(texts.first)
-    return len(texts.first_items) > _FEW_SENTENCES and len(told & content(texts.second)) < _SAME_STORY * len(
-        told
-    )
+    return len(told & content(texts.second)) < _SAME_STORY * len(told)
 
 
 def plain_conflict(texts: Texts, sentences: Sentences) -> str:
@@ -76,13 +54,18 @@ def plain_conflict(texts: Texts, sentences: Sentences) -> str:
     fewer, more = sorted((_words(sentence) - content(texts.question) for sentence in sentences), key=len)
     one_statement = len(fewer) <= FEW_WORDS or _same_statement(sentences)
     if one_statement and not _FRACTION_OR_TIME.search(" ".join(sentences)):
-        ours, theirs = _own_amounts(texts, sentences)
-        if any(_counted(a) == _counted(b) and (a.unit or fewer == more) for a in ours for b in theirs):
+        ours, theirs = own_amounts(texts, sentences)
+        if any(counted(a) == counted(b) and (a.unit or fewer == more) for a in ours for b in theirs):
             return "number-changed"
     if _denies(*sentences) or _denies(*sentences[::-1]):
         return "meaning-changed"
-    first, second = (set(_LETTER.findall(sentence)) for sentence in sentences)
+    first, second = map(letters, sentences)
     return "letter-changed" if len(first) == len(second) == 1 and first != second and fewer <= more else ""
+
+
+def letters(sentence: str) -> set[str]:
+    """The options that it names."""
+    return set(_LETTER.findall(sentence))
 
 
 def yes_or_no_in_full(texts: Texts) -> bool | None:
@@ -103,9 +86,19 @@ def other_quantity(texts: Texts) -> Sentences | None:
     ours, theirs = _only_quantities(texts.first), _only_quantities(texts.second)
     for measure in sorted(ours.keys() & theirs.keys()):
         pair = ours[measure], theirs[measure]
-        if all(any(amount.measure == measure for amount in own) for own in _own_amounts(texts, pair)):
+        if all(any(amount.measure == measure for amount in own) for own in own_amounts(texts, pair)):
             return pair
     return None
+
+
+def in_two_languages(texts: Texts) -> bool:
+    return texts.languages[0] != texts.languages[1]
+
+
+def one_denies(sentences: Sentences) -> bool:
+    """Whether just one of two English sentences with a word in common has a negation."""
+    first, second = (bool(_NEGATION.search(sentence)) for sentence in sentences)
+    return first != second and bool(_words(sentences[0]) & _words(sentences[1]))
 
 
 def sure_conflict(scores: Sequence[Scores]) -> bool:
@@ -115,7 +108,10 @@ def sure_conflict(scores: Sequence[Scores]) -> bool:
 
 def beyond_doubt(texts: Texts, sentences: Sentences, scores: Sequence[Scores]) -> bool:
     """One statement against its contradiction, or two that have nothing to do with each other."""
-    if sure_conflict(scores) and (all(map(is_bare, sentences)) or _same_statement(sentences)):
+    if in_two_languages(texts):
+        return False
+    opposed = all(map(is_bare, sentences)) or _same_statement(sentences) or one_denies(sentences)
+    if opposed and sure_conflict(scores):
         return True
     unrelated = _contained(texts, (texts.first, texts.second)) < (
         _SAME_STORY if texts.first_items else _UNRELATED
@@ -143,8 +139,14 @@ def form_of(texts: Texts, aligned: Alignment) -> str:
     if texts.first_items:
         return "summaries"
     if texts.question or is_bare(texts.first) or is_bare(texts.second):
-        return "answers"
-    return "summaries" if aligned.differing > _FEW_SENTENCES else "statements"
+        form = "answers"
+    elif aligned.differing > _FEW_SENTENCES:
+        return "summaries"
+    else:
+        form = "statements"
+    if in_two_languages(texts):
+        return f"{form}, across languages"
+    return form if texts.languages[0] in (None, "en") else f"{form}, multilingual"
 
 
 def evidence(texts: Texts, sentences: Sentences, scores: Sequence[Scores]) -> dict[str, float]:
@@ -159,13 +161,13 @@ def evidence(texts: Texts, sentences: Sentences, scores: Sequence[Scores]) -> di
         "sentence contained": _contained(texts, sentences),
         "entailment": _log_odds(max(entailments)),
         "answer contained": _contained(texts, (texts.first, texts.second)),
-        "other numbers": all(_own_amounts(texts, sentences)),
+        "other numbers": all(own_amounts(texts, sentences)),
         "other names": all(map(_absent, names, (texts.second, texts.first))),
         "names in common": _most_found(names, texts),
     }
 
 
-def _counted(amount: Amount) -> str:
+def counted(amount: Amount) -> str:
     return amount.measure or amount.unit
 
 
@@ -211,14 +213,16 @@ def _absent(words: Set[str], text: str) -> set[str]:
     }
 
 
-def _own_amounts(texts: Texts, sentences: Sentences) -> tuple[list[Amount], list[Amount]]:
+def own_amounts(texts: Texts, sentences: Sentences) -> tuple[list[Amount], list[Amount]]:
     first, second = map(amounts, sentences)
     asked = amounts(texts.question)
     return missing(first, second + asked), missing(second, first + asked)
 
 
 def _words(sentence: str) -> frozenset[str]:
-    return frozenset(word for word in content(sentence) if word.isalpha() and len(word) > 1)
+    return frozenset(
+        word for word in content(sentence) if not word[-1].isdigit() and (len(word) > 1 or not word.isascii())
+    )
 
 
 def _names(sentence: str) -> set[str]:

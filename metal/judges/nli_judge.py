@@ -2,31 +2,23 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from functools import partial
 from typing import Any, Protocol
+
+import regex
 
 from metal.core.extension.answer import Judgement
 from metal.core.extension.judge import Texts
-from metal.judges.alignment import Alignment, Sentences, align
 from metal.judges.batch_judge import BatchJudge, Memo
-from metal.judges.conflicts import (
-    Scores,
-    chance_of_change,
-    form_of,
-    mostly_lost,
-    other_quantity,
-    plain_conflict,
-    sure_conflict,
-    yes_or_no_in_full,
-)
-from metal.judges.facts import yes_against_no
-from metal.judges.units import in_units_of
-from metal.language.identify import guess_language
+from metal.judges.comparisons import comparison_of, english_numbers
+from metal.judges.languages import inference_languages, with_languages
+from metal.judges.rounds import Outcome, Scores, Sentences, run_together
+from metal.judges.statements import statements
 from metal.support.errors import MetalError
 
 DEFAULT_NLI_MODEL = "cross-encoder/nli-deberta-v3-xsmall"
+MULTILINGUAL_MODEL = "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli"
 
 Scored = tuple[int, Scores]
 Track = Callable[[Iterable[Scored], int], Iterable[Scored]]
@@ -41,10 +33,12 @@ class Model(Protocol):
     @property
     def multilingual(self) -> bool: ...
 
-    def score(self, pairs: Sequence[tuple[str, str]]) -> Iterator[Scored]: ...
+    def score(self, pairs: Sequence[Sentences]) -> Iterator[Scored]: ...
 
 
 class NliJudge(BatchJudge):
+    works_ahead = True
+
     def __init__(
         self,
         name: str | None,
@@ -52,129 +46,105 @@ class NliJudge(BatchJudge):
         language: str | None = None,
         track: Track = lambda results, total: results,
     ) -> None:
-        """Without a `name` it is the default model. `language` is assumed where a text shows none."""
+        """Without a `name`, each language has its default model. `language` is for texts that show none."""
         super().__init__()
         self.spec = f"nli:{name}" if name else "nli"
         self._name = name
         self._load = load
         self._language = language
         self._track = track
-        self._scores = Memo(self._score)
-        self._failure = ""
+        self._models: dict[str, Model] = {}
+        names = [name] if name else [DEFAULT_NLI_MODEL, MULTILINGUAL_MODEL]
+        self._scores = {each: Memo(partial(self._score, each)) for each in names}
+        self._failures: dict[str, str] = {}
         self._unread = 0
 
     def check(self, language: str | None) -> None:
-        if self._model is None:
-            raise MetalError(self._failure)
-        if language not in (None, "en") and not self._model.multilingual:
-            raise MetalError(
-                f"The inputs are in '{language}', and the judge reads only English. "
-                "Name a model to judge, as in --judge gpt."
-            )
+        with self._lock:
+            try:
+                # Whoever names a model may know that the answers are in another language than the inputs.
+                self._model(
+                    self._name or (DEFAULT_NLI_MODEL if language in (None, "en") else MULTILINGUAL_MODEL)
+                )
+            except MetalError as error:
+                raise MetalError(self._explain(error)) from error
 
     def decide(self, pairs: Sequence[Texts]) -> list[Judgement]:
-        pairs = [_in_same_units(pair) for pair in pairs]
-        aligned = {pair: align(pair) for pair in pairs if self._reads(pair.first, pair.second, pair.question)}
-        verdicts = {pair: found for pair in aligned if (found := _without_model(pair, aligned[pair]))}
-        undecided = [pair for pair in aligned if pair not in verdicts]
-        if undecided and self._model:
-            self._scores([way for pair in undecided for way in model_inputs(pair, aligned[pair])])
-            verdicts.update((pair, self._weigh(pair, aligned[pair])) for pair in undecided)
-        self._unread += len(pairs) - len(aligned)
-        return [verdicts.get(pair, _NO_MODEL if pair in aligned else _OTHER_LANGUAGE) for pair in pairs]
+        by_model: dict[str, dict[Texts, Texts]] = {}
+        for pair in pairs:
+            texts = with_languages(pair, self._language)
+            # No model knows what a lone emoji or sign says.
+            has_words = all(regex.search(r"[\p{L}\p{N}]", text) for text in pair[:2])
+            if has_words and (name := self._model_for(set(texts.languages))):
+                by_model.setdefault(name, {})[pair] = texts
+        verdicts = {}
+        for name, group in by_model.items():
+            outcomes = run_together(list(map(comparison_of, group.values())), self._scores[name])
+            for (pair, texts), outcome in zip(group.items(), outcomes, strict=True):
+                verdicts[pair] = _judgement(texts, outcome) if outcome else _NO_MODEL
+        self._unread += len(pairs) - len(verdicts)
+        return [verdicts.get(pair, _OTHER_LANGUAGE) for pair in pairs]
 
-    def entailment(self, pairs: Sequence[tuple[str, str]]) -> list[Scores | None]:
-        readable = [pair for pair in pairs if self._reads(*pair)]
-        scores = dict(zip(readable, self._scores(readable), strict=True)) if readable and self._model else {}
-        return [scores.get(pair) for pair in pairs]
+    def entailment(self, pairs: Sequence[Sentences]) -> list[Scores | None]:
+        with self._lock:
+            names = {pair: self._model_for(inference_languages(pair, self._language)) for pair in pairs}
+            found: dict[Sentences, Scores | None] = {}
+            for name, score in self._scores.items():
+                group = [pair for pair in names if names[pair] == name]
+                found.update(zip(group, score(group), strict=True))
+            return [found.get(pair) for pair in pairs]
 
     def facts(self) -> Mapping[str, Any]:
-        warnings = [self._failure] if self._failure else []
+        warnings = list(dict.fromkeys(self._failures.values()))
         if self._unread:
             warnings.append(
-                f"The judge reads only English, so {self._unread:,} pairs of answers in another language "
-                "were skipped, which counts against a gate. To judge them: "
-                "metal evaluate FOLDER --judge gpt"
+                f"The judge cannot read the language or signs of {self._unread:,} pairs of answers. They "
+                "were skipped, which counts against a gate. To judge them: metal evaluate FOLDER --judge gpt"
             )
-        return {"spec": self.spec, "model": self._name or DEFAULT_NLI_MODEL, "warnings": warnings}
+        models = ", ".join(sorted(self._models)) or self._name or DEFAULT_NLI_MODEL
+        return {"spec": self.spec, "model": models, "warnings": warnings}
 
-    @cached_property
-    def _model(self) -> Model | None:
-        try:
-            return self._load(self._name or DEFAULT_NLI_MODEL)
-        except MetalError as error:
-            if self._name:
-                raise
-            self._failure = (
-                f"The judge of free text cannot run. {error} Or name a model to judge, as in --judge gpt."
-            )
-            return None
+    def _model_for(self, languages: Set[str | None]) -> str | None:
+        if languages == {"en"}:
+            return self._name or DEFAULT_NLI_MODEL
+        if self._name:
+            return self._name if self._model(self._name).multilingual else None
+        return MULTILINGUAL_MODEL
 
-    def _reads(self, first: str, second: str, question: str = "") -> bool:
-        languages = set(filter(None, map(guess_language, (first, second)))) or {
-            guess_language(question) or self._language or "en"
-        }
-        if languages == {"en"} and all(re.search("[A-Za-z0-9]", text) for text in (first, second)):
-            return True
-        return bool(self._name and self._model and self._model.multilingual)
+    def _model(self, name: str) -> Model:
+        if name not in self._models:
+            self._models[name] = self._load(name)
+        return self._models[name]
 
-    def _score(self, pairs: Sequence[tuple[str, str]]) -> list[Scores]:
-        assert self._model is not None
-        scores = dict(self._track(self._model.score(pairs), len(pairs)))
-        return [scores[index] for index in range(len(pairs))]
+    def _score(self, name: str, pairs: Sequence[Sentences]) -> list[Scores | None]:
+        scores: dict[int, Scores] = {}
+        if name not in self._failures:
+            try:
+                scores.update(self._track(self._model(name).score(pairs), len(pairs)))
+            except MetalError as error:
+                if self._name:
+                    raise
+                self._failures[name] = self._explain(error)
+        return [scores.get(index) for index in range(len(pairs))]
 
-    def _weigh(self, texts: Texts, aligned: Alignment) -> Judgement:
-        form = form_of(texts, aligned)
-        chances = {
-            two: chance_of_change(texts, two, self._scores(both_ways(texts, two)), form)
-            for two in aligned.pairs
-        }
-        if aligned.leftover:
-            chances[aligned.leftover] = float(sure_conflict(self._scores(both_ways(texts, aligned.leftover))))
-        worst = max(chances, key=chances.__getitem__)
-        if chances[worst] < 0.5:
-            return Judgement("held", score=1 - chances[worst])
-        return _violation("meaning-changed", 1 - chances[worst], worst)
+    def _explain(self, error: MetalError) -> str:
+        return f"The judge of free text cannot run. {error} Or name a model to judge, as in --judge gpt."
 
 
-def _in_same_units(texts: Texts) -> Texts:
-    items = tuple(in_units_of(texts.first, item) for item in texts.second_items)
-    return texts._replace(second=in_units_of(texts.first, texts.second), second_items=items)
+def _judgement(texts: Texts, outcome: Outcome) -> Judgement:
+    score = 1 - outcome.chance
+    if outcome.chance < 0.5:
+        return Judgement("held", score=score)
+    if outcome.sentences is None:
+        detail = "Little of the first answer is left in the second."
+    else:
+        first, second = map(_quoted, outcome.sentences, texts.markdown or texts[:2], texts.languages)
+        detail = f"“{first}” against “{second}”"
+    return Judgement("violated", outcome.reason, score, detail=detail)
 
 
-def _without_model(texts: Texts, aligned: Alignment) -> Judgement | None:
-    agree = yes_or_no_in_full(texts)
-    if agree:
-        return Judgement("held", score=1.0)
-    if agree is False or yes_against_no(texts.first, texts.second):
-        return _violation("yes-no-changed", 0.0, (texts.first, texts.second))
-    if mostly_lost(texts):
-        return Judgement(
-            "violated", "meaning-changed", 0.0, detail="Little of the first answer is left in the second."
-        )
-    for two in aligned.pairs:
-        if reason := plain_conflict(texts, two):
-            return _violation(reason, 0.0, two)
-    if quantities := other_quantity(texts):
-        return _violation("number-changed", 0.0, quantities)
-    return None if aligned.pairs or aligned.leftover else Judgement("held", score=1.0)
-
-
-def model_inputs(texts: Texts, aligned: Alignment) -> list[Sentences]:
-    return [way for two in (*aligned.pairs, aligned.leftover) if two for way in both_ways(texts, two)]
-
-
-def both_ways(texts: Texts, sentences: Sentences) -> list[Sentences]:
-    """Each sentence as the premise of the other, after the question."""
-    question = texts.question.strip()
-    if question and question[-1] not in "?.!:":
-        question += "?"
-    first, second = (f"{question} {sentence}".lstrip() for sentence in sentences)
-    return [(first, second), (second, first)]
-
-
-def _violation(reason: str, score: float, sentences: Sentences) -> Judgement:
-    first, second = (
-        text if len(text) <= _QUOTED_CHARACTERS else f"{text[:_QUOTED_CHARACTERS]}…" for text in sentences
-    )
-    return Judgement("violated", reason, score, detail=f"“{first}” against “{second}”")
+def _quoted(sentence: str, reply: str, language: str | None) -> str:
+    """The sentence with its numbers as the reply wrote them."""
+    written = {english_numbers(each.text, language): each.text for each in statements(reply)}
+    text = written.get(sentence, sentence)
+    return text if len(text) <= _QUOTED_CHARACTERS else f"{text[:_QUOTED_CHARACTERS]}…"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import time
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
@@ -15,6 +16,10 @@ _SECONDS_BETWEEN_LINES = 10
 
 
 def track_judging(terminal: Terminal, items: Iterable[Item], total: int) -> Iterator[Item]:
+    # While the judge works ahead, the terminal shows the calls.
+    if threading.current_thread() is not threading.main_thread():
+        yield from items
+        return
     if total >= _FEWEST_SHOWN and terminal.errors.is_terminal:
         from rich.progress import track
 

@@ -16,7 +16,7 @@ from metal.judges.alignment import align
 from metal.judges.nli_judge import DEFAULT_NLI_MODEL, NliJudge
 from metal.language.english.amounts import amounts, missing
 from metal.plugin_host import judges
-from metal.toolkit import Judge, Session, Texts
+from metal.toolkit import Session, Texts
 
 BRIEFLY = Task("brief", "Answer briefly: {text}", answer="text")
 SUMMARY = (
@@ -199,16 +199,14 @@ def test_a_summary_must_change_only_if_it_tells_what_was_reversed(old, new, outc
 
 
 def test_entailment_tells_both_directions_apart(judge):
-    follows, conflicts, foreign = judge.entailment(
+    follows, conflicts = judge.entailment(
         [
             ("A tall man plays the guitar.", "A man makes music."),
             ("A tall man plays the guitar.", "Nobody makes music."),
-            ("Der Mann ist nicht zu Hause und das ist gut.", "A man is out."),
         ]
     )
     assert follows[0] > 0.8 > 0.2 > follows[1]
     assert conflicts[1] > 0.8 > 0.2 > conflicts[0]
-    assert foreign is None
 
 
 def test_a_run_scores_each_distinct_pair_once_in_one_batch_with_its_question(monkeypatch):
@@ -354,11 +352,7 @@ TEXTS = st.lists(st.sampled_from(PIECES) | st.text(max_size=4), max_size=10).map
 @settings(max_examples=200, derandomize=True, deadline=None)
 @given(TEXTS, TEXTS, TEXTS)
 def test_any_texts_get_a_verdict_and_a_text_agrees_with_itself(first, second, question):
-    class Skipping(Judge):
-        def compare(self, pairs):
-            return [metal.Judgement("skipped") for _ in pairs]
-
-    judge = NliJudge(None, lambda name: Counting(), Skipping())
+    judge = NliJudge(None, lambda name: Counting())
     found, same = judge.compare([Texts(first, second, question), Texts(first, first, question)])
     assert found.verdict == "skipped" or 0 <= found.score <= 1
     assert same.verdict == "held"
@@ -388,11 +382,16 @@ def test_a_stored_run_without_its_judge_skips_its_pairs_and_passes_no_gate(cli, 
 
 def test_answers_that_the_judge_cannot_read_are_skipped_and_count_against_the_gate():
     same = [(f"Order {n} is covered.",) * 2 for n in range(30)]
-    result = verdicts([("北京", "上海"), *same], fail_above=0)
+    result = verdicts([("北京", "上海"), *same], fail_above=0, judge=f"nli:{DEFAULT_NLI_MODEL}")
     assert (result.verdicts["reason"][0], result.exit_code) == ("judge-language", 1)
-    assert any("only English" in warning and "--judge" in warning for warning in result.warnings)
+    assert any("cannot read" in warning and "--judge" in warning for warning in result.warnings)
 
 
-def test_a_tasks_language_reaches_the_judge_before_any_call():
-    with pytest.raises(MetalError, match="inputs are in 'fi'"):
+def test_a_tasks_language_reaches_the_judge_before_any_call(monkeypatch):
+    def english_only(name):
+        if name != DEFAULT_NLI_MODEL:
+            raise MetalError(f"Could not download {name}.")
+
+    monkeypatch.setattr(judges, "_load_nli_model", english_only)
+    with pytest.raises(MetalError, match=r"Could not download .*mDeBERTa"):
         metal.run(metal.Task("t", "{text}", answer="text", language="fi"), never, ["Hei"])

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from metal.backends.hf.hub import ModelFiles
+from metal.support.errors import require
 
 Tokens = NDArray[np.int64]
 Network = Callable[[Tokens, Tokens, Tokens], NDArray[np.float32]]
@@ -38,11 +41,19 @@ def padded(rows: Sequence[Sequence[int]], filler: int = 0) -> tuple[Tokens, NDAr
 
 
 def open_network(files: ModelFiles, classifier: bool = False) -> Network:
+    return fetch_network(files, classifier)()
+
+
+def fetch_network(files: ModelFiles, classifier: bool = False) -> Callable[[], Network]:
+    """Downloads the weights and sees that something could run them, but leaves loading them for later."""
     for name in ("onnx/model.onnx", "model.onnx"):
         path = files.fetch([name, f"{name}_data"], large=True) / name
         if path.is_file():
-            return _onnx_network(path)
-    return _torch_network(files, classifier)
+            return partial(_onnx_network, path)
+    for module in ("torch", "transformers"):
+        if find_spec(module) is None:
+            require(module, "local")
+    return partial(_torch_network, files.fetch_for_transformers(), classifier)
 
 
 def _onnx_network(path: Path) -> Network:
@@ -71,7 +82,7 @@ def _onnx_network(path: Path) -> Network:
     return run
 
 
-def _torch_network(files: ModelFiles, classifier: bool) -> Network:
+def _torch_network(folder: Path, classifier: bool) -> Network:
     from metal.backends.hf.quiet import import_transformers, quietly
 
     transformers = import_transformers()
@@ -79,7 +90,6 @@ def _torch_network(files: ModelFiles, classifier: bool) -> Network:
 
     from metal.backends.hf.engines.linear import speed_up_linears
 
-    folder = files.fetch_for_transformers()
     loader = transformers.AutoModelForSequenceClassification if classifier else transformers.AutoModel
     with quietly():
         model = loader.from_pretrained(folder, dtype=torch.float32, trust_remote_code=False)

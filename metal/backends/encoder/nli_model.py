@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 
 import numpy as np
 from tokenizers import Tokenizer
 
-from metal.backends.encoder.networks import batches, open_network, padded
+from metal.backends.encoder.networks import Network, batches, fetch_network, padded
 from metal.backends.encoder.spelling import is_multilingual
 from metal.backends.hf.hub import ModelFiles, first_line
 from metal.support.errors import MetalError
@@ -20,34 +21,51 @@ _BATCH_TOKENS = 1536
 
 
 class NliModel:
+    """Making one fetches its files. They are loaded by the first pair that it scores."""
+
     def __init__(self, name: str) -> None:
+        self._name = name
         files = ModelFiles(name)
-        folder = files.fetch(("tokenizer*.json", "config.json"))
-        if not (folder / "tokenizer.json").is_file():
+        self._folder = files.fetch(("tokenizer*.json", "config.json"))
+        if not (self._folder / "tokenizer.json").is_file():
             raise MetalError(f"The NLI model '{name}' has no tokenizer.json.")
-        try:
-            config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
+        with self._loading():
+            config = json.loads((self._folder / "config.json").read_text(encoding="utf-8"))
             labels = {label.lower(): int(index) for index, label in config.get("id2label", {}).items()}
-            if not {"entailment", "contradiction"} <= labels.keys():
-                raise MetalError(
-                    f"'{name}' is no NLI model: it lacks the labels entailment and contradiction."
-                )
-            self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-            self._network = open_network(files, classifier=True)
-        except MetalError:
-            raise
-        except Exception as error:
-            raise MetalError(f"Could not load the NLI model '{name}': {first_line(error)}.") from error
+        if not {"entailment", "contradiction"} <= labels.keys():
+            raise MetalError(f"'{name}' is no NLI model: it lacks the labels entailment and contradiction.")
+        self._open_network = fetch_network(files, classifier=True)
         self._columns = labels["entailment"], labels["contradiction"]
         self._padding = config.get("pad_token_id") or 0
         self._has_types = config.get("type_vocab_size", 0) > 1
-        self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(min(_WINDOW, config.get("max_position_embeddings", _WINDOW)))
-        self._tokenizer.encode_special_tokens = True
+        self._window = min(_WINDOW, config.get("max_position_embeddings", _WINDOW))
 
     @cached_property
     def multilingual(self) -> bool:
         return is_multilingual(self._tokenizer)
+
+    @cached_property
+    def _tokenizer(self) -> Tokenizer:
+        with self._loading():
+            tokenizer = Tokenizer.from_file(str(self._folder / "tokenizer.json"))
+        tokenizer.no_padding()
+        tokenizer.enable_truncation(self._window)
+        tokenizer.encode_special_tokens = True
+        return tokenizer
+
+    @cached_property
+    def _network(self) -> Network:
+        with self._loading():
+            return self._open_network()
+
+    @contextmanager
+    def _loading(self) -> Iterator[None]:
+        try:
+            yield
+        except MetalError:
+            raise
+        except Exception as error:
+            raise MetalError(f"Could not load the NLI model '{self._name}': {first_line(error)}.") from error
 
     def score(self, pairs: Sequence[tuple[str, str]]) -> Iterator[tuple[int, tuple[float, float]]]:
         """Each pair's index with its probabilities of entailment and contradiction, shortest first."""

@@ -17,6 +17,10 @@ class Texts(NamedTuple):
     first_items: tuple[str, ...] = ()
     """The sentences or list entries of `first`, where the task compares those and not the whole."""
     second_items: tuple[str, ...] = ()
+    markdown: tuple[str, str] | None = None
+    """The two as they were written, where `first` and `second` are prose that has lost its markup."""
+    languages: tuple[str | None, str | None] = (None, None)
+    """Those of the two inputs, for an answer that is too short to show its own."""
 
 
 class Judge:
@@ -24,6 +28,8 @@ class Judge:
 
     spec: str
     """What `--judge` takes to get this judge."""
+    works_ahead = False
+    """It costs nothing but time and may be called from another thread, while calls are in flight."""
 
     def compare(self, pairs: Sequence[Texts]) -> list[Judgement]:
         """Held where the texts agree, and skipped where the judge could not tell."""
