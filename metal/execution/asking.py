@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from metal.core.case import Case, Pair
+from metal.core.extension.rule import RULES
 from metal.core.paths import NOTE
 from metal.core.respond import Query
 from metal.execution.quoting import quoted_replies
@@ -69,6 +70,9 @@ def _to_ask(case: Case) -> list[Pair]:
             for pair in case.hidden
             if not pair.follow_up.skip and (pair.perturbation in wanted or not pair.follow_up.control_of)
         )
+    else:
+        # A suite may have kept an input only because it broke a rule.
+        pairs = [pair for pair in case.hidden if pair.attribute == RULES]
     pairs += [pair.source for pair in pairs if pair.source]
     return [pair for pair in pairs if pair.reply is None]
 
