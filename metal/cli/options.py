@@ -18,6 +18,31 @@ from metal.support.errors import IncompleteError, MetalError
 _SUGGESTS = {"task": "tasks", "perturb": "perturbations", "qa": "attributes", "strategy": "schedulers"}
 _TYPES = {"N": int, "SECONDS": float, "USD": float, **dict.fromkeys(("FILE", "FILE.py", "DIR"), click.Path())}
 _CONFIG_HELP = "Settings. Default: metal.toml, or [tool.metal] in pyproject.toml."
+_FEW_OPTIONS = 15
+_COMMON = (
+    "task",
+    "data",
+    "llm",
+    "limit",
+    "dry_run",
+    "max_cost",
+    "qa",
+    "perturb",
+    "fail_above",
+    "out",
+    "verbose",
+)
+_HEADINGS = {
+    "common": "Common options",
+    "own": "Options of this command",
+    "inputs": "Reading the inputs",
+    "model": "Reaching the model",
+    "plan": "What is tested",
+    "judging": "Judging the answers",
+    "rechecks": "Confirming and shrinking",
+    "output": "Other options",
+    "basics": "Other options",
+}
 
 Decorator = Callable[[Callable[..., Any]], click.Command]
 
@@ -136,6 +161,25 @@ def _complete(kind: str, context: click.Context, parameter: click.Parameter, typ
 
 
 class _Command(click.Command):
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """A long list comes in groups, the common options first."""
+        records = {p.name: record for p in self.get_params(ctx) if (record := p.get_help_record(ctx))}
+        if len(records) <= _FEW_OPTIONS:
+            super().format_options(ctx, formatter)
+            return
+        groups = {setting.name: setting.metadata.get("group") for setting in dataclasses.fields(Settings)}
+        groups.update(config="basics")
+        sections: dict[str, list[tuple[str, str]]] = {heading: [] for heading in _HEADINGS.values()}
+        for name, record in records.items():
+            group = "common" if name in _COMMON else groups.get(name or "") or "own"
+            if record[0].endswith("--help"):
+                group = "basics"
+            sections[_HEADINGS[group]].append(record)
+        for heading, own in sections.items():
+            if own:
+                with formatter.section(heading):
+                    formatter.write_dl(own)
+
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         """Examples keep their lines, so that they can be copied."""
         if self.epilog:

@@ -52,7 +52,7 @@ def findings(**changes):
         "task": "sentiment",
         "model": "python:app:classify",
         "inputs": 100,
-        "headline": "Two of five perturbations broke the answer. The worst was leet, at 24%.",
+        "verdict": "Two of five perturbations broke the answer. The worst was leet, at 24%.",
         "rows": [row("robustness", "typo", 12)],
         "attributes": {each.name: AttributeInfo.of(each) for each in metal_attributes()},
     }
