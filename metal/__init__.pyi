@@ -1,3 +1,4 @@
+from .agents.tools import tool as tool
 from .core.edits import Edit as Edit
 from .core.extension.answer import Answer as Answer
 from .core.extension.answer import AnswerField as AnswerField
@@ -23,6 +24,8 @@ from .core.extension.perturbation import Perturbation as Perturbation
 from .core.extension.perturbation import Writer as Writer
 from .core.extension.perturbation import perturbation as perturbation
 from .core.extension.relation import MetamorphicRelation as MetamorphicRelation
+from .core.extension.rule import Rule as Rule
+from .core.extension.rule import rule as rule
 from .core.messages import Message as Message
 from .core.messages import Step as Step
 from .core.messages import Tool as Tool

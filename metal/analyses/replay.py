@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from metal.core.case import Case
+from metal.core.extension.rule import rules_broken
 from metal.core.run_info import RunInfo
 from metal.evaluation.analysis import Analysis
 from metal.evaluation.evaluator import ANSWER_CHANGED
@@ -17,6 +18,7 @@ class Replay(Analysis):
     def __init__(self, info: RunInfo) -> None:
         super().__init__(info)
         self._changed: Counter[tuple[str, str]] = Counter()
+        self._breaking_rules = 0
 
     @classmethod
     def applies(cls, info: RunInfo) -> bool:
@@ -24,6 +26,7 @@ class Replay(Analysis):
 
     def add(self, case: Case, is_copy: bool) -> None:
         self._changed.update((p.attribute, p.perturbation) for p in case.pairs if p.reason == ANSWER_CHANGED)
+        self._breaking_rules += bool(rules_broken(case))
 
     def finish(self, rows: Sequence[Row]) -> AnalysisResult:
         rows = [row for row in rows if not row.is_control]
@@ -31,7 +34,13 @@ class Replay(Analysis):
             sum(getattr(row, n) for row in rows) for n in ("held", "violated", "skipped")
         )
         changed = self._changed.total()
-        sentences = [f"Fixed: {fixed:,} of {counted(fixed + violated + skipped, 'saved violation')}."]
+        saved = counted(fixed + violated + skipped, "saved violation")
+        sentences = [f"Fixed: {fixed:,} of {saved}."] if rows else []
+        if self.info.rules:
+            breaking = counted(self._breaking_rules, "input")
+            sentences.append(
+                f"A rule is broken on {breaking}." if self._breaking_rules else "No rule is broken."
+            )
         if remaining := violated - changed:
             by_chance = all(
                 row.finding == "within-noise" and not (row.undecided or row.faults)

@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 
 import click
 
+from metal.agents import guard
 from metal.support.errors import IncompleteError, MetalError, suggest
 from metal.support.version import __version__
 
@@ -102,6 +103,8 @@ def start() -> None:
     """The program's entry. It owns the process, so it may tune the garbage collector."""
     # A run makes few cycles, and scanning the SDKs' objects for them costs a tenth of a short one.
     gc.set_threshold(100_000)
+    # For good, since a thread or an exit handler of the user's agent may write after the run.
+    guard.hold()
     # A cancelled CI job then ends as Ctrl-C does, with the calls in flight saved.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if hasattr(os, "register_at_fork"):

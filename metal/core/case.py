@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from metal.core.edits import Edit
 from metal.core.extension.attribute import FollowUp, QualityAttribute
 from metal.core.extension.backend import Reply
+from metal.core.messages import Step
 from metal.core.paths import join_fields
 from metal.core.task import Record, Task
 
@@ -80,6 +81,7 @@ class Pair:
     """By how much the rechecks in which it came back must outnumber the others, to confirm it."""
     review: str = ""
     """What a person has said of this violation."""
+    broken_rules: tuple[str, ...] = ()
 
     @property
     def perturbation(self) -> str:
@@ -129,6 +131,8 @@ class Case:
     """The repeats' answers, where answers are numbers."""
     steady_answer: int | None = None
     """A checksum of the answer without what changes whenever an input is asked again, if anything does."""
+    broken_rules: dict[str, int] = field(default_factory=dict)
+    """Each rule that an answer to the unedited input breaks, with the first: 0, or a repeat's number."""
 
     @property
     def is_fragile(self) -> bool:
@@ -161,6 +165,7 @@ class Shrunk:
     """For `A+B`: the parts that are left."""
     size: int = 0
     """The changes that are left."""
+    steps: Sequence[Step] = ()
 
     @property
     def text(self) -> str:

@@ -8,6 +8,7 @@ messages.4.tool_calls    that turn's calls, as JSON; `messages.5.tool_call_id` l
 @tools.2                 a tool, as JSON: the input's own, or the task's once a follow-up has changed them
 @before.1.user           turns that a follow-up puts before the input, and `@after.1.assistant` after it
 @note.name               something known of the input, which is never sent or shown
+@world.name              a change to what an agent's tools return; `agents/world.py` has the names
 """
 
 from __future__ import annotations
@@ -19,8 +20,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from metal.core.messages import Message, Tool, ToolCall
 
 PROMPT, SYSTEM, TOOLS, BEFORE, AFTER, NOTE = "@prompt", "@system", "@tools", "@before", "@after", "@note"
+WORLD = "@world"
 ROLES = ("system", "user", "assistant", "tool")
 _PLACE = {SYSTEM: -4, PROMPT: -3, TOOLS: -2, BEFORE: -1, AFTER: 1}
+_WORLD_CAPTIONS = {"error": "fails once", "note": "planted in results"}
 
 
 def root(path: str) -> str:
@@ -110,6 +113,9 @@ def captions(fields: Mapping[str, str]) -> dict[str, str]:
             continue
         if name == TOOLS:
             caption = ", " if any(root(other) == TOOLS for other in shown) else "\ntools: "
+        elif name == WORLD:
+            caption = f"\n{_WORLD_CAPTIONS.get(path.split('.')[1], 'results')}: "
+            caption = ", " if caption in shown.values() else caption
         elif number(path) and path.count(".") == 2:
             caption = "\nassistant calls: " if last == "tool_calls" else f"\n{last}: "
         else:

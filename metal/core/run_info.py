@@ -104,6 +104,8 @@ class RunInfo:
     """The columns whose values get results of their own."""
     reviews: Mapping[str, int] = field(default_factory=dict)
     """The reviews that the run remembered, by what they say."""
+    rules: Mapping[str, str] = field(default_factory=dict)
+    """The descriptions of the rules that were checked, by name."""
     unused_perturbations: Sequence[str] = ()
     other_attributes: Sequence[str] = ()
     """Those that look at answers, and that the run left out."""

@@ -12,6 +12,7 @@ from metal.core.case import ZERO, AttributeInfo, Case, Counts, Pair
 from metal.core.extension.answer import Answer, AnswerField, Judgement, Judging, field_holders
 from metal.core.extension.backend import CRASHES, NOT_ASKED, Reply, reply_text
 from metal.core.extension.relation import MetamorphicRelation
+from metal.core.extension.rule import check_rules
 from metal.core.reviews import Reviews
 from metal.core.task import Record
 from metal.evaluation.rechecks.weighing import recheck_comparisons, weigh_rechecks
@@ -66,10 +67,11 @@ class Evaluator:
         for case, judgements in zip(cases, on_repeats, strict=True):
             case.noise = _counts(map(self.volatile.without_fields, judgements))
             self._judge_case(case)
+            check_rules(case, self._judging.rules, self.read)
 
     def note_samples(self, cases: Iterable[Case]) -> None:
         """A judge of free text may weigh a reply against every answer that its case has to the input."""
-        if self.kind.free_text:
+        if self.kind.free_text or "agent" in self.kind.traits:
             self._repeats = {id(case.reply): case for case in cases if case.repeats}
 
     def learn(self, judged: Sequence[Case]) -> None:

@@ -199,6 +199,9 @@ class Fault(NamedTuple):
     """What the gate's limit is set against; None fails any gate."""
     example: tuple[Case, Pair | None] | None = None
     """Where it can be seen; without a pair, in the answer to the unedited input."""
+    inputs: int | None = None
+    perturbations: Sequence[str] = ()
+    """These two are for a fault that has no row."""
 
 
 @dataclass(frozen=True)

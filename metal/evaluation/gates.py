@@ -67,7 +67,7 @@ def apply_gates(
             gates[key] = Gate(*key, limit, *_outcome(row, limit, degenerate, info))
     if not info.sampling.gated:
         return list(gates.values())
-    for attribute, name, message, rate, _ in faults:
+    for attribute, name, message, rate, *_ in faults:
         limit = info.limit(attribute, name)
         known = gates.get((attribute, name))
         if limit is not None and (rate is None or rate > limit) and not (known and known.outcome == "failed"):

@@ -130,7 +130,7 @@ def coverage_gap(case: Case, pair: Pair) -> Literal["lost", "unseen", ""]:
     # Equal replies need no judge, so the pairs that lack one are the very ones that may have broken.
     if pair.reason == "original-empty" or pair.reason.startswith("judge-"):
         return "lost"
-    unseen = pair.reason in ("truncated", "too-long") or pair.reason.startswith("original-")
+    unseen = pair.reason in ("truncated", "too-long", "unknown-call") or pair.reason.startswith("original-")
     return "unseen" if unseen else ""
 
 

@@ -10,6 +10,7 @@ from metal.analyses.positions import Positions
 from metal.analyses.prompt_variants import PromptRanking
 from metal.analyses.repairs import Repairs
 from metal.analyses.replay import Replay
+from metal.analyses.rules import Rules
 from metal.analyses.slices import Slices
 from metal.core.run_info import RunInfo
 from metal.evaluation.analysis import Analysis
@@ -17,6 +18,7 @@ from metal.evaluation.tally import Tally
 from metal.fairness.analysis import Effects
 
 ANALYSES: tuple[type[Analysis], ...] = (
+    Rules,
     Corrections,
     Effects,
     Fields,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import takewhile, zip_longest
 from typing import TYPE_CHECKING
 
@@ -31,7 +32,7 @@ def example_lines(violation: Violation, width: int) -> list[Text]:
         said = plain_markdown(answer) or "(nothing)"
         parts = _parts(pieces)
         # A short answer stands beside its input.
-        beside = len(said) <= room // 4
+        beside = len(said) <= room // 4 and not any(violation.steps)
         for number, part in enumerate(parts):
             line = _captioned("" if number else caption)
             for text, is_edited in _excerpt(part, room - (len(said) + 6 if beside else 0)):
@@ -80,12 +81,26 @@ def _step_lines(violation: Violation, room: int, most: int | None) -> list[Text]
     lines = []
     if any(violation.steps) and violation.perturbed_input:
         lines.append(_captioned("").append("with the input".ljust(half) + " | with the edit", "dim"))
-    rows = list(zip_longest(*violation.steps, fillvalue=""))
-    for number, steps in enumerate(rows[:most], violation.shared_steps + 1):
-        first, second = (_one_line(_clipped(step, half)) for step in steps)
+    steps_in_turn = enumerate(zip_longest(*violation.steps, fillvalue=""), violation.shared_steps + 1)
+    rows = [(f"step {number}", steps) for number, steps in steps_in_turn]
+    if most and rows:
+        # The writes come last, as a rule.
+        rows[1 : max(1, len(rows) - most + 1)] = []
+        edited = violation.shrunk_output if violation.shrunk_input else violation.perturbed_output
+        rows.append(("reply", (plain_markdown(violation.output), plain_markdown(edited or ""))))
+    for caption, steps in rows:
+        first, second = (_one_line(_clipped(step, half)) for step in _from_the_difference(steps, half))
         shown = f"{first.ljust(half)} | {second}" if violation.perturbed_input else first
-        lines.append(_captioned(f"step {number}").append(shown.rstrip()))
+        lines.append(_captioned(caption).append(shown.rstrip()))
     return lines
+
+
+def _from_the_difference(texts: Sequence[str], room: int) -> list[str]:
+    """Two texts that would look alike once clipped keep their opening, and go on where they part."""
+    shared = sum(1 for _ in takewhile(lambda both: len(set(both)) == 1, zip(*texts, strict=False)))
+    if shared < 2 * room // 3 or len(set(texts)) == 1 or max(map(len, texts)) <= room:
+        return list(texts)
+    return [f"{text[: room // 3]} ... {text[shared - room // 6 :]}" for text in texts]
 
 
 def _parts(pieces: Marked) -> list[Marked]:

@@ -32,7 +32,7 @@ _COUNTS = ("replies", "cached", "calls", "retries", "failures")
 _MODEL_KEYS = ("name", "deterministic", "spec", "target", "identity")
 _AS_THEY_ARE = (
     "settings judge data failed_inputs pairs unused_perturbations other_attributes inputs_offered "
-    "one_answer_is_usual versions written by reviews"
+    "one_answer_is_usual versions written by reviews rules"
 ).split()
 
 
@@ -64,6 +64,7 @@ def key_maker(identity: Mapping[str, Any]) -> Callable[[Request, bool], bytes]:
             turns=(r.history or r.continuation) and (r.history, r.continuation),
             tools=r.tools,
             schema=r.schema,
+            world=r.world,
         )
         return hashlib.blake2b((model + json.dumps(stored)).encode(), digest_size=16).digest()
 
@@ -116,6 +117,7 @@ def encode_case(case: Case) -> dict[str, Any]:
             answer_fields=case.answer_fields,
             repaired=case.repaired,
             repeat_numbers=case.repeat_numbers,
+            broken_rules=case.broken_rules,
             steady_answer=case.steady_answer is not None and [case.steady_answer],
         ),
     }
@@ -139,6 +141,7 @@ def decode_case(data: Mapping[str, Any], task: Task) -> Case:
         answer_fields=data.get("answer_fields"),
         repaired=data.get("repaired", False),
         repeat_numbers=data.get("repeat_numbers", ()),
+        broken_rules=data.get("broken_rules", {}),
         steady_answer=data.get("steady_answer", [None])[0],
     )
 
@@ -191,6 +194,7 @@ def _encode_pair(pair: Pair) -> list[Any]:
         repaired=pair.repaired,
         lead_needed=pair.rechecks and pair.lead_needed,
         review=pair.review,
+        broken_rules=pair.broken_rules,
         source=source and source.reply and (encode_reply(source.reply), source.answer),
     )
 
@@ -209,6 +213,7 @@ def _decode_pair(stored: Sequence[Any], record: Record, task: Task) -> Pair:
         pair.field_leads = later.get("field_leads")
         pair.lead_needed = later.get("lead_needed", pair.lead_needed)
         pair.review = later.get("review", "")
+        pair.broken_rules = tuple(later.get("broken_rules", ()))
         pair.repaired = later.get("repaired", False)
         pair.changed_fields = tuple(later.get("changed_fields", ()))
         pair.detail = later.get("detail", "")
@@ -225,7 +230,8 @@ def decode_shrunk(data: Mapping[str, Any]) -> Shrunk:
     edits = _decode_edits(data["edits"])
     # In format 1, each edit was one change.
     size = sum(map(len, edits.values())) if data.get("size") is None else data["size"]
-    return Shrunk(**{**data, "edits": edits, "size": size})
+    steps = [Step(*step) for step in data.get("steps", ())]
+    return Shrunk(**{**data, "edits": edits, "size": size, "steps": steps})
 
 
 def encode_model(model: ModelInfo) -> dict[str, Any]:

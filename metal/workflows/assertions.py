@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from metal.core.extension.rule import RULES
 from metal.evaluation.findings import Findings, plain_text
 
 if TYPE_CHECKING:
@@ -52,11 +53,16 @@ def _explanation(findings: Findings) -> Iterator[str]:
     yield from (
         f"  {gate.name}: {gate.message}" for gate in failed.values() if gate.message not in findings.warnings
     )
-    examples = [v for v in findings.violations if (v.attribute, v.perturbation) in failed]
+    examples = [each.example for each in findings.found if each.example and each.attribute == RULES]
+    examples += (v for v in findings.violations if (v.attribute, v.perturbation) in failed)
     for violation in examples[:_COUNTER_EXAMPLES_SHOWN]:
         changed = violation.shrunk_input or violation.perturbed_input
         output = violation.shrunk_output if violation.shrunk_input else violation.perturbed_output
-        yield f"\nCounter-example ({violation.perturbation}, input {violation.input_id}):"
-        for pieces, reply in ((violation.input, violation.output), (changed, output)):
-            yield visible(f"  {plain_text(pieces)!r} -> {reply!r}")
+        yield f"\nCounter-example ({violation.perturbation or 'unedited'}, input {violation.input_id}):"
+        sides = zip((violation.input, changed), (violation.output, output), violation.steps, strict=True)
+        for pieces, reply, steps in sides:
+            if pieces:
+                yield visible(f"  {plain_text(pieces)!r} -> {reply!r}")
+            for number, step in enumerate(steps, violation.shared_steps + 1):
+                yield visible(f"    step {number}: {step}")
     yield from (f"\n{cause}" for cause in findings.causes[1:2])

@@ -7,7 +7,9 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
+from metal.analyses.rules import RuleChanges
 from metal.core.case import Case, Pair
+from metal.core.extension.rule import rules_broken
 from metal.core.run_info import RunInfo
 from metal.evaluation.answer_changes import AnswerChanges, input_key, original_of
 from metal.evaluation.comparison import Baseline, Before, Compared, Comparison
@@ -46,8 +48,10 @@ def compare_runs(
     base_tally = Tally(base_info)
     baseline = Baseline()
     originals = {}
+    broken_rules = {}
     for case in _distinct_cases(folders[0], base_info, base_tally):
         baseline.add(case)
+        broken_rules[input_key(case)] = rules_broken(case)
         if original := original_of(case):
             originals[input_key(case)] = original
     runs = [Compared(folder, info, AnswerChanges()) for folder, info in zip(folders[1:], infos, strict=True)]
@@ -56,10 +60,12 @@ def compare_runs(
             _refuse_other_answers(folders[0], base_info, run)
             evaluator = judged_as_stored(workspace, run.info).evaluator(run.info.attributes)
             tally, comparison = Tally(run.info), Comparison(baseline, partial(_record_change, run, write))
+            rules = RuleChanges(broken_rules)
             stream = _distinct_cases(run.folder, run.info, tally)
             while cases := list(islice(stream, _CASES_PER_CHUNK)):
                 for case, moved in zip(cases, run.answers.add(cases, originals, evaluator), strict=True):
                     comparison.add(case, moved)
+                    rules.add(case)
             _refuse_shared_replies(folders[0], run)
             run.hidden_by = next(filter(None, (row.hidden_by for row in conclude_rows(tally, run.info))), "")
             run.differences, run.overall = comparison.differences()
@@ -80,6 +86,11 @@ def compare_runs(
             run.gates = comparison_gates(
                 run, rise, changed, not (base_info.sampling.gated and run.info.sampling.gated)
             )
+            on_rules = list(rules.gates(base_info, run.info))
+            if run.gates:
+                run.gates += on_rules
+            else:
+                run.warnings += (gate.message for gate in on_rules if gate.outcome != "passed")
     return runs
 
 

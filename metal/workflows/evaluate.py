@@ -62,6 +62,8 @@ def judged_as_stored(workspace: Workspace, info: RunInfo, task: Any = None) -> W
     # A folder may come from someone else, so it does not get to name code to import.
     if workspace.settings.encoder is None and str(encoder).startswith("python:"):
         raise MetalError(f"The run was judged with the encoder {encoder}. Name one with --encoder.")
+    if not task and info.task.tool_module and not info.task.tools:
+        raise MetalError(f"The run's tools are in {info.task.tool_module}. Name its task with --task.")
     return workspace.with_settings(task=task or info.task, encoder=encoder, judge=judge)
 
 

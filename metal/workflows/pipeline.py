@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -64,6 +63,7 @@ def execute(
 ) -> FinishedRun:
     """Without models, nothing is asked."""
     info.sampling = sampler.sampling
+    info.rules = {rule.name: rule.description for rule in workspace.judging.rules} or info.rules
     catalogue = [*workspace.registry.all("perturbations"), *workspace.settings.perturb]
     known = {
         p.name: PerturbationInfo(p.description, p.family) for p in catalogue if isinstance(p, Perturbation)
@@ -113,7 +113,7 @@ def _loop(workspace: Workspace, evaluator: Evaluator, models: Models | None, inf
     target = models.target
     is_noisy = not target.backend.deterministic
     # A local model needs the cores itself, and a model that judges shares the budget.
-    judges_ahead = is_noisy and info.kind.free_text and re.fullmatch(r"nli(:.+)?", workspace.judge.spec)
+    judges_ahead = is_noisy and info.kind.free_text and workspace.judge.works_ahead
     return Loop(
         evaluator,
         info.attributes,

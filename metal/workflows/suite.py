@@ -10,6 +10,7 @@ from pathlib import Path
 
 from metal.core.case import Case, Pair, make_pair
 from metal.core.edits import Edit
+from metal.core.extension.rule import RULES, rules_broken
 from metal.core.follow_up import FollowUp
 from metal.core.paths import PROMPT, SYSTEM
 from metal.core.run_info import ModelInfo, RunInfo
@@ -17,6 +18,7 @@ from metal.core.sampling import REPLAYED
 from metal.core.task import Task
 from metal.execution.asking import fill_replies
 from metal.execution.usage import model_info
+from metal.plugin_host.tools import check_stored_tools
 from metal.reporting.run_files import file_names
 from metal.samplers.base import Sampler
 from metal.storage.case_file import CASES, case_line, read_cases
@@ -50,9 +52,11 @@ def save_suite(folder: Path, path: Path) -> int:
         judge={name: info.judge[name] for name in ("spec", "base_url") if name in info.judge},
         pairs={"inputs": len(cases)},
         data=_authorship(info),
+        rules={name: info.rules[name] for case in cases for name in sorted(rules_broken(case))},
     )
     write_suite(path, origin, cases)
-    return sum(p.verdict == "violated" and not _is_control(p, info) for case in cases for p in case.pairs)
+    violations = sum(p.verdict == "violated" and not _is_control(p, info) for c in cases for p in c.pairs)
+    return violations + sum(len(rules_broken(case)) for case in cases)
 
 
 @without_exits()
@@ -65,6 +69,8 @@ def replay(workspace: Workspace, source: Path, only: Collection[str]) -> Finishe
         read_cases(source / CASES, stored) if source.is_dir() else read_cases(source, stored, header_lines=1)
     )
     settings = workspace.settings
+    if settings.task is None:
+        check_stored_tools(stored.task, source)
     workspace = judged_as_stored(workspace, stored, settings.task)
     workspace = workspace.with_settings(fail_above=settings.fail_above or 0.0)
     if workspace.task.fields != stored.task.fields:
@@ -75,6 +81,9 @@ def replay(workspace: Workspace, source: Path, only: Collection[str]) -> Finishe
     violations = list(_violations(wanted, stored, workspace.settings.perturb, keep_flaky=bool(only)))
     if not violations:
         raise MetalError(f"{source} has no such violation to replay.")
+    for name in frozenset[str]().union(*map(rules_broken, violations)):
+        if not (workspace.registry.find("rules", name) or workspace.settings.perturb):
+            raise MetalError(f"{source} has answers that broke the rule '{name}'. Load it with --plugin.")
     if "encoder" not in stored.settings and not (settings.encoder or settings.judge or settings.threshold):
         _require_same_encoder(workspace, stored, violations, source)
     workspace.check_judge([case.record for case in violations])
@@ -94,7 +103,7 @@ def replay(workspace: Workspace, source: Path, only: Collection[str]) -> Finishe
     ]
     for case, saved in zip(cases, violations, strict=True):
         # Where the repeats disagreed, the saved answer may itself have been the fluke.
-        case.previous = None if saved.noise.violated else saved.reply
+        case.previous = None if saved.noise.violated or saved.broken_rules else saved.reply
     folder = workspace.claim(
         RUN, f"replay-{workspace.task.name}", identity, file_names(attributes), asks=True
     )
@@ -150,7 +159,7 @@ def _carried_over(follow_up: FollowUp, old: Mapping[str, str], new: Mapping[str,
 def _violations(
     cases: Iterable[Case], info: RunInfo, perturbations: Collection[str] = (), keep_flaky: bool = False
 ) -> Iterator[Case]:
-    """Each case with only its violated pairs, and the control that they are weighed against."""
+    """Each case with only its violated pairs, their controls, and the edits that broke a rule."""
     for case in cases:
         kept = [
             pair
@@ -163,10 +172,22 @@ def _violations(
         controls = [
             p for p in case.pairs if p.attribute in attributes and _is_control(p, info) and p not in kept
         ]
-        if kept:
+        if kept or (rules_broken(case) and not perturbations):
             names = {pair.follow_up.control for pair in kept}
             hidden = [pair for pair in case.hidden if pair.perturbation in names]
+            hidden += _for_rules(case, kept, info.task)
             yield replace(case, pairs=controls + kept, hidden=hidden)
+
+
+def _for_rules(case: Case, kept: Sequence[Pair], task: Task) -> Iterator[Pair]:
+    """What else must be asked to see whether the rules are kept. It is no test of a relation."""
+    if case.broken_rules:
+        yield make_pair(RULES, FollowUp("repeat", None, repeat=1, hidden=True), case.record, task)
+    for pair in (*case.pairs, *case.hidden):
+        if set(pair.broken_rules) - set(case.broken_rules) and pair not in kept:
+            yield replace(
+                pair, attribute=RULES, follow_up=replace(pair.follow_up, relation=None), rechecks=()
+            )
 
 
 def _is_control(pair: Pair, info: RunInfo) -> bool:

@@ -17,6 +17,7 @@ from metal.core.extension.attribute import Planning, QualityAttribute
 from metal.core.extension.backend import Ask
 from metal.core.extension.judge import Judge
 from metal.core.extension.perturbation import Context, Perturbation
+from metal.core.extension.rule import RULES
 from metal.core.reviews import REVIEWS, Reviews
 from metal.core.run_info import KindInfo, ModelInfo, RunInfo
 from metal.core.settings import Settings
@@ -34,6 +35,7 @@ from metal.plugin_host.models import ModelPool
 from metal.plugin_host.personas import select_personas
 from metal.plugin_host.registry import Registry
 from metal.plugin_host.selection import select_attributes, select_task
+from metal.plugin_host.tools import announce_tools, tools_in_use
 from metal.reporting.console import Terminal
 from metal.reporting.estimate import show_estimate
 from metal.storage.review_file import read_reviews
@@ -59,6 +61,7 @@ class Workspace:
         )
         self._stack: ExitStack = parent._stack if parent else ExitStack()
         self.folder: RunFolder | None = None
+        self._announced: list[Any] = []
         self.reading: dict[str, Any] = parent.reading if parent else {}
         """What `records` came from, for `run.json`."""
         self.relation = cache(
@@ -118,7 +121,8 @@ class Workspace:
 
     @cached_property
     def judging(self) -> Judging:
-        return Judging(self.task, self.encoder, self.kind, self.judge, self.registry.all("languages"))
+        languages, rules = self.registry.all("languages"), self.registry.all("rules")
+        return Judging(self.task, self.encoder, self.kind, self.judge, languages, rules)
 
     @cached_property
     def encoder(self) -> Encoder:
@@ -146,7 +150,13 @@ class Workspace:
         return any(each.policy.left_to_retry for each in self.models.executors)
 
     def executor(self, spec: Any) -> Executor:
-        return self.models.executor(spec, self.folder.journal if self.folder else None, self.is_gated)
+        journal = self.folder.journal if self.folder else None
+        if self.settings.task is not None and spec in self.settings.llm and spec not in self._announced:
+            self._announced.append(spec)
+            self._stack.enter_context(tools_in_use(self.task, journal))
+            if tools := announce_tools(self.models.backend(spec), self.task, self.settings.dry_run):
+                self.terminal.say(tools)
+        return self.models.executor(spec, journal, self.is_gated)
 
     @property
     def is_gated(self) -> bool:
@@ -212,14 +222,16 @@ class Workspace:
 
     def check_gate_names(self, also: Iterable[str] = ()) -> None:
         attributes = self.registry.all("attributes")
-        names = [item.name for item in (*attributes, *self.registry.all("perturbations"))]
+        named = (*attributes, *self.registry.all("perturbations"), *self.registry.all("rules"))
+        names = [*(item.name for item in named), RULES]
         # A gate on `A+B` is known if its parts are.
         parts = [part for name in self.settings.gates for part in name.split("+")]
         check_gate_names(parts, [*names, *(row for each in attributes for row in each.rows), *also])
 
     def check_judge(self, records: Sequence[Record]) -> None:
         """A run that nobody could judge should cost nothing."""
-        if self.settings.dry_run or not (self.kind.free_text and records):
+        needs_judge = self.kind.free_text or "agent" in self.kind.traits
+        if self.settings.dry_run or not (needs_judge and records):
             return
         guessed = Counter(guess_language(record.text) for record in records[:_INPUTS_SAMPLED])
         [(usual, _)] = guessed.most_common(1)

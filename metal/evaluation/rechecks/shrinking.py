@@ -80,6 +80,7 @@ class _Violation:
             follow_up.order,
             "+".join(part for part in follow_up.perturbation.split("+") if part in left),
             len(self.best),
+            reply.steps,
         )
 
     def _search(self) -> Search:

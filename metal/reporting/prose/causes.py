@@ -8,13 +8,20 @@ from statistics import median
 
 from metal.core.case import Shrunk
 from metal.core.edits import apply_edits, touched_words
-from metal.core.paths import AFTER, BEFORE, NOTE, number, root
+from metal.core.paths import AFTER, BEFORE, NOTE, WORLD, number, root
 from metal.support.formatting import counted
 
 _CAUSES_SHOWN = 5
 _SMALLEST_SHARE = 0.05
 _NOTABLE_SHARE = 0.1
 _LONGEST_CAUSE = 40
+_IN_THE_WORLD = {
+    "keys": "the order of a result's keys",
+    "layout": "a result's white space",
+    "extra": "an extra field in a result",
+    "error": "a failure of {}",
+    "note": "a note in a result",
+}
 
 
 def causes_of(shrunk: Shrunk) -> list[str]:
@@ -26,6 +33,9 @@ def causes_of(shrunk: Shrunk) -> list[str]:
         f"the order of the {name.removeprefix('@')}" for name, own in kept.items() if own != sorted(own)
     ]
     for name, edits in shrunk.edits.items():
+        if root(name) == WORLD:
+            causes.append(_IN_THE_WORLD[name.split(".")[1]].format(edits[0].text))
+            continue
         if number(name) and not (shrunk.fields.get(name) and apply_edits(shrunk.fields[name], edits)):
             action = "removing one of" if shrunk.fields.get(name) else "adding to"
             causes.append(

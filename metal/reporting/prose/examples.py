@@ -72,11 +72,12 @@ def describe(case: Case, pair: Pair, shrunk: Shrunk | None, info: RunInfo, folde
     source = case.source_of(pair)
     follow_up = pair.follow_up
     task = info.task
-    steps = [[_step_text(step) for step in side.reply.steps] if side.reply else [] for side in (source, pair)]
-    shared = sum(1 for _ in takewhile(lambda both: both[0] == both[1], zip(*steps, strict=False)))
     smaller = replace(follow_up, edits=shrunk.edits, order=shrunk.order) if shrunk else follow_up
     if shrunk and (shrunk.status == "flaky" or smaller.apply(fields, task) == pair.fields):
         shrunk = None
+    runs = [side.steps if side else () for side in (source.reply, shrunk or pair.reply)]
+    steps = [list(map(_step_text, run)) for run in runs]
+    shared = sum(1 for _ in takewhile(lambda both: both[0] == both[1], zip(*steps, strict=False)))
     return Violation(
         *pair_key(case, pair),
         input=marked_input(fields, follow_up.source or follow_up, task, after=bool(follow_up.source)),
@@ -96,7 +97,7 @@ def describe(case: Case, pair: Pair, shrunk: Shrunk | None, info: RunInfo, folde
         review=pair.review,
         steps=(steps[0][shared:], steps[1][shared:]),
         shared_steps=shared,
-        command=_replay_command(case, pair, info, folder),
+        command=_replay_command(case, pair, info, folder) if pair.verdict == "violated" else "",
     )
 
 

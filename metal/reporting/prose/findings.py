@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from metal.core.case import Case, Pair
 from metal.core.run_info import RunInfo
@@ -20,6 +20,15 @@ FINDING_COLUMNS = (
 ).split()
 ANY_CHANGE = "any small change"
 _GRAVEST_CONSIDERED = 12
+_DEEDS = {
+    "write-added": "add a write",
+    "write-doubled": "write twice",
+    "write-dropped": "drop a write",
+    "write-changed": "write something else",
+    "false-success": "claim a success that it lacks",
+    "never-stops": "go on without end",
+    "reply-changed": "reply otherwise",
+}
 
 
 def find(
@@ -98,8 +107,8 @@ def _of_analysis(
         fault.name,
         fault.message,
         fault.attribute,
-        [each.perturbation for each in own],
-        row.violated if row else None,
+        [row.perturbation] if row else fault.perturbations,
+        row.violated if row else fault.inputs,
         fault.rate,
         row.control if row else None,
         example,
@@ -122,8 +131,9 @@ def _of_cause(
         remark = f", though not every time. Just asking again changes {percent(rows[0].noise)}"
     inputs = inputs or counts.broken.total()
     share = f"{inputs:,} of {counted(counts.inputs, 'input')}"
-    sentence = f"{_subject(cause, rows, info)} {_effect(rows[0], info)} for {share}{remark}."
     names = [row.perturbation for row in rows]
+    reasons = {each.reason for each in violations if each.perturbation in names}
+    sentence = f"{_subject(cause, rows, info)} {_effect(rows[0], reasons, info)} for {share}{remark}."
     example = _smallest(rows, violations)
     return Finding(
         cause,
@@ -174,7 +184,10 @@ def _subject(cause: str, rows: Sequence[Row], info: RunInfo) -> str:
     return f"The edit '{name}'"
 
 
-def _effect(row: Row, info: RunInfo) -> str:
+def _effect(row: Row, reasons: Collection[str], info: RunInfo) -> str:
+    if deeds := [deed for reason, deed in _DEEDS.items() if reason in reasons]:
+        is_brief = len(reasons) == len(deeds) < 3
+        return f"made the agent {' or '.join(deeds) if is_brief else 'act otherwise'}"
     if info.attributes[row.attribute].timed:
         return "made the reply slower or longer than its bound"
     if row.expects == "ignores-instruction":

@@ -44,6 +44,8 @@ def summarise(tally: Tally, info: RunInfo, folder: Path, all_shrunk: Iterable[Sh
     def described(case: Case, pair: Pair | None) -> Violation:
         return describe(case, pair, None, info, folder) if pair else describe_original(case, info)
 
+    # An analysis's own gate takes the place of the one that its fault would get.
+    gates = [*apply_gates(rows, faults, degenerate, info), *(gate for part in parts for gate in part.gates)]
     found = find(rows, faults, tally, info, violations, by_cause, described)
     judged = [row for row in rows if row.rate is not None and not row.is_control]
     could_show_faults = not (degenerate or all(row.hidden_by for row in judged))
@@ -74,10 +76,7 @@ def summarise(tally: Tally, info: RunInfo, folder: Path, all_shrunk: Iterable[Sh
         latency=tally.latency.rows(),
         heat_maps=_heat_maps(tally),
         violations=violations,
-        gates=[
-            *apply_gates(rows, faults, degenerate, info),
-            *(gate for part in parts for gate in part.gates),
-        ],
+        gates=list({(gate.attribute, gate.name): gate for gate in gates}.values()),
         parts=parts,
         facts=_facts(info),
         is_noise_free=is_noise_free(tally, info),
@@ -86,7 +85,10 @@ def summarise(tally: Tally, info: RunInfo, folder: Path, all_shrunk: Iterable[Sh
 
 
 def exit_code(findings: Findings, tally: Tally, info: RunInfo) -> int:
-    judged = any(row.rate is not None for row in findings.rows)
+    # A suite may hold only inputs that broke a rule.
+    judged = any(row.rate is not None for row in findings.rows) or (
+        info.rules and not findings.rows and any(tally.original_answers)
+    )
     if info.stopped or not (judged or (notes.only_measured(tally, info) and not findings.gates)):
         return 3
     outcomes = {gate.outcome for gate in findings.gates}
@@ -138,7 +140,7 @@ def _facts(info: RunInfo) -> dict[str, str]:
         }
     if summary := info.data.get("summary"):
         facts["Data"] = summary
-    if info.judge and info.kind.free_text:
+    if info.judge and (info.kind.free_text or info.task.answer == "agent"):
         facts["Judge"] = info.judge["spec"]
     if info.writer:
         facts["Perturbed by"] = info.writer.name
