@@ -50,6 +50,25 @@ def excel_workbook(texts):
     return saved.getvalue()
 
 
+def otlp_export(conversations=9_000, calls=4):
+    """Each call of a conversation repeats the turns before it."""
+    spans = []
+    for number in range(conversations):
+        turns = []
+        for call in range(calls):
+            for role in ("user", "assistant"):
+                text = f"Turn {len(turns)} of chat {number} in the café. " + "It was quite good. " * 19
+                turns.append({"role": role, "parts": [{"type": "text", "content": text}]})
+            attributes = {
+                "gen_ai.operation.name": "chat",
+                "gen_ai.input.messages": json.dumps(turns[:-1]),
+                "gen_ai.output.messages": json.dumps(turns[-1:]),
+            }
+            pairs = [{"key": key, "value": {"stringValue": value}} for key, value in attributes.items()]
+            spans.append({"name": "chat", "traceId": f"t{number}", "spanId": f"s{call}", "attributes": pairs})
+    return json.dumps({"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]}).encode()
+
+
 def files():
     """Each file's name and content, without compression, and whether to read it with `--limit 5`."""
     texts = [f"Review {n} of the café. " + "It was quite good. " * 15 for n in range(ROWS)]
@@ -68,11 +87,14 @@ def files():
     yield "columns.json", frame.to_json().encode(), True
     yield "rows.parquet", frame.to_parquet(compression=None), True
     yield "rows.xlsx", excel_workbook(texts), True
+    yield "traces.json", (export := otlp_export()), True
+    yield "traces-without-a-limit.json", export, False
     yield "too-many-rows.csv", b"text\n" + b"It was very good.\n" * (limits.ROWS + 200_000), False
 
 
 def measured(path, limited):
-    command = ["run", "--task", "sentiment", "--llm", "python:builtins:str", "--data", path, "--dry-run"]
+    task = ["chat", "--perturb", "uppercase"] if path.name.startswith("traces") else ["sentiment"]
+    command = ["run", "--task", *task, "--llm", "python:builtins:str", "--data", path, "--dry-run"]
     done = subprocess.run(
         [sys.executable, "-c", RUN, *command, *(["--limit", "5"] if limited else [])],
         capture_output=True,

@@ -41,13 +41,12 @@ def read_part(value: Any) -> Part:
     found = members(value)
     named = first(found, shapes.TYPE_KEYS)
     for key in shapes.PART_WRAPPERS:
-        if isinstance(inner := found.get(key), Mapping):
-            del found[key]
-            found.update(members(inner))
+        if key in found and isinstance(found[key], Mapping):
+            found.update(members(found.pop(key)))
             named = named or (first(found, shapes.TYPE_KEYS) if key == "messagecontent" else key)
     if found.get("thought") is True:
         return Part(UNSENT, found)
-    if isinstance(text := found.get("text"), Mapping):  # OpenAI's Assistants API
+    if isinstance(text := found.get("text"), dict):  # OpenAI's Assistants API
         found["text"] = text.get("value", text)
     if not named:
         return Part(_untyped_kind(found), found)

@@ -94,7 +94,7 @@ def members(value: Any) -> dict[str, Any]:
 
 def first(found: Mapping[str, Any], keys: tuple[str, ...]) -> Any:
     """The first of these members that holds anything."""
-    return next((found[key] for key in keys if found.get(key)), None)
+    return next(filter(None, map(found.get, keys)), None)
 
 
 def turn_members(value: Any) -> dict[str, Any]:
@@ -103,7 +103,12 @@ def turn_members(value: Any) -> dict[str, Any]:
     if "lc" in found and isinstance(path := found.get("id"), list) and path:
         found["type"] = path[-1]
     for key in TURN_WRAPPERS:
-        if isinstance(found.get(key), Mapping) and "role" not in found and "content" not in found:
+        if (
+            key in found
+            and isinstance(found[key], Mapping)
+            and "role" not in found
+            and "content" not in found
+        ):
             return {"type": found.get("type"), **members(found[key])}
     return found
 

@@ -231,7 +231,7 @@ def _parts_of(turn: Mapping[str, Any], content: list[Any], expects_calls: bool) 
 
 
 def _listed_calls(turn: Mapping[str, Any]) -> list[dict[str, Any]]:
-    calls = [call for key in shapes.CALLS_KEYS for call in as_list(parsed(turn.get(key) or None))]
+    calls = [call for key in shapes.CALLS_KEYS if turn.get(key) for call in as_list(parsed(turn[key]))]
     return [{**read_part(parsed(call)).members, "type": "function"} for call in calls]
 
 

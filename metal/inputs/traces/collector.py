@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from metal.inputs.formats import limits
 from metal.inputs.formats.grid import Table, make_table
 from metal.inputs.formats.values import cell_text
 from metal.inputs.messages.answers import read_answer
@@ -26,6 +27,7 @@ from metal.inputs.traces.spans import (
     trace_id,
 )
 
+_COLUMNS = ("id", "messages", "tools", "model")
 _NO_MESSAGES = "no messages, which tracing records only where content capture is switched on"
 
 
@@ -45,7 +47,8 @@ class _Conversation:
 class Collector:
     """Takes the objects of an export one by one, and holds no more than the conversations so far."""
 
-    def __init__(self) -> None:
+    def __init__(self, name: str) -> None:
+        self._name = name
         self._numbers: dict[object, int] = {}
         """Each call's number, by its id. An export may list a call twice, once without its content."""
         self._names: dict[str, None] = {}
@@ -66,6 +69,7 @@ class Collector:
     def take(self, value: Mapping[str, Any]) -> None:
         """Read a span of any kind."""
         span = as_span(value)
+        limits.check_nesting(span, self._name)
         id = span_id(span)
         if event_role(span):
             ids = {"trace_id": trace_id(span), "span_id": id}
@@ -77,7 +81,7 @@ class Collector:
         else:
             self._add(span)
 
-    def table(self, name: str, most: int | None) -> Table:
+    def table(self, most: int | None) -> Table:
         while self._unfinished:
             self._add(self._unfinished.pop(next(iter(self._unfinished))))
         kept = [each for each in self._kept.values() if each.agent_of not in self._traces]
@@ -88,7 +92,7 @@ class Collector:
         ]
         positions = [each.position for each in kept]
         _number_ids(rows)
-        table = make_table(name, ["id", "messages", "tools", "model"], rows, positions, "model call", name)
+        table = make_table(self._name, _COLUMNS, rows, positions, "model call", self._name)
         table.layout = f"conversations from {' and '.join(self._names)} traces"
         table.is_export = True
         for number, unread in self._unread.items():

@@ -20,13 +20,13 @@ def traces_in_json(text: str, name: str, wanted: Wanted) -> Table | None:
     """Spans are taken as the parser finishes each, so whatever wraps them, and none stays in memory."""
     if not may_name_a_call(text):
         return None
-    collector = Collector()
+    collector = Collector(name)
     try:
         _collect(text, name, collector)
     except MetalError:
         if collector.found_calls and not wanted.cut:
             raise
-    return collector.table(name, wanted.rows) if collector.found_calls else None
+    return collector.table(wanted.rows) if collector.found_calls else None
 
 
 def _collect(text: str, name: str, collector: Collector) -> None:
@@ -59,7 +59,7 @@ def with_traces(tables: Iterator[Table], most: int | None) -> Generator[Table, N
 def _conversations(table: Table) -> Table:
     if not any(map(may_name_a_call, chain(table.columns, *table.rows))):
         return table
-    collector = Collector()
+    collector = Collector(table.name)
     for row in table.rows:
         collector.take(dict(zip(table.columns, row, strict=True)))
-    return collector.table(table.name, None) if collector.found_calls else table
+    return collector.table(None) if collector.found_calls else table

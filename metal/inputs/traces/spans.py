@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from metal.inputs.messages.turns import as_list, parsed
@@ -173,19 +174,22 @@ def at(value: Any, *paths: str) -> Any:
 
 
 def _at(value: Any, path: str) -> Any:
-    if not isinstance(value := parsed(value), Mapping):
+    if not isinstance(value := parsed(value), dict):
         return None
     if value.get(path):
         return parsed(value[path])
     prefix = path + "."
-    if flat := {
-        key.removeprefix(prefix): inner for key, inner in value.items() if str(key).startswith(prefix)
-    }:
-        return _nested(flat)
-    for dot in re.finditer(r"\.", path):
-        if path[: dot.start()] in value:
-            return _at(value[path[: dot.start()]], path[dot.end() :])
+    if keys := [key for key in map(str, value) if key.startswith(prefix)]:
+        return _nested({key.removeprefix(prefix): value.get(key) for key in keys})
+    for outer, inner in _splits(path):
+        if outer in value:
+            return _at(value[outer], inner)
     return None
+
+
+@cache
+def _splits(path: str) -> list[tuple[str, str]]:
+    return [(path[: dot.start()], path[dot.end() :]) for dot in re.finditer(r"\.", path)]
 
 
 def _nested(flat: Mapping[str, Any]) -> Any:
