@@ -83,10 +83,12 @@ class Planner:
         return cases
 
     def chunks(self, records: Sequence[Record]) -> Iterator[Sequence[Record]]:
-        pairs_per_input = max(1, len(self._case(records[0], None).pairs)) if records else 1
+        pairs = self._case(records[0], None).pairs if records else []
+        pairs_per_input = max(1, len(pairs))
+        added = sum(len(edit.text) for pair in pairs for own in pair.follow_up.edits.values() for edit in own)
         start = characters = 0
         for end, record in enumerate(records, 1):
-            characters += sum(map(len, record.fields.values())) * pairs_per_input
+            characters += sum(map(len, record.fields.values())) * pairs_per_input + added
             full = (end - start) * pairs_per_input >= _PAIRS_PER_CHUNK or characters >= _CHARACTERS_PER_CHUNK
             if full or end == len(records):
                 yield records[start:end]

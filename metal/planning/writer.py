@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -86,11 +86,15 @@ class BatchWriter(Writer):
 
 
 def with_writers(
-    planner: Planner, records: Sequence[Record], writer: BatchWriter | None, generator: BatchWriter | None
+    planner: Planner,
+    records: Sequence[Record],
+    writer: BatchWriter | None,
+    generator: BatchWriter | None,
+    left_out: Collection[tuple[str, str]] = (),
 ) -> Callable[[Planning], Planning] | None:
     """Ask the writers about these records. The result adapts a planning to use what they wrote.
 
-    `generator` is the one that `--perturb-with` names.
+    `generator` is the one that `--perturb-with` names. `left_out` is as for `Planner.plan`.
     """
     if not (writer or generator):
         return None
@@ -100,7 +104,12 @@ def with_writers(
         context = replace(planning.context, writer=writer or Writer())
         return replace(planning, perturbations=perturbations, context=context)
 
-    written = partial(adapt, [each for each in chosen if each.uses_writer])
+    def is_wanted(perturbation: Perturbation) -> bool:
+        attributes = (each.name for each in planner.attributes if each.runs_perturbations)
+        names = [perturbation.attribute] if perturbation.attribute else attributes
+        return any((name, perturbation.name) not in left_out for name in names)
+
+    written = partial(adapt, [each for each in chosen if each.uses_writer and is_wanted(each)])
     for each in filter(None, (generator, writer)):
         each.rehearse(partial(planner.plan, records, written))
     return partial(adapt, chosen)

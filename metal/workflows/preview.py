@@ -13,6 +13,7 @@ from metal.planning.checks import apply_checks
 from metal.planning.writer import BatchWriter, with_writers
 from metal.plugin_host.checks import select_checks
 from metal.plugin_host.selection import select_attributes, select_perturbations
+from metal.plugin_host.writers import select_writer
 from metal.support.errors import IncompleteError
 from metal.workflows.workspace import Workspace
 
@@ -40,7 +41,7 @@ def preview(workspace: Workspace, text: str | None) -> Iterator[Preview]:
     attributes = select_attributes([item.attribute or "robustness" for item in chosen], registry)
     planner = workspace.planner(chosen, attributes=attributes, records=records)
     checks, applied = select_checks(workspace.settings, registry), set()
-    spec = workspace.settings.writer
+    spec = workspace.settings.writer and select_writer(workspace.settings, workspace.models)
     executor = (
         workspace.models.writer(spec, None) if spec and any(item.uses_writer for item in chosen) else None
     )

@@ -13,6 +13,8 @@ TEN = f"{SLIPS} synonym insert-word antonym"
 DOCUMENTS = metal.Task(
     "triage", "Route this email:\n{text}", labels={"sales": (), "help": ()}, traits=("long",)
 )
+DECISIONS = metal.Task("refunds", "Decide on this request: {text}", labels={"approve": (), "deny": ()})
+RATINGS = metal.Task("ratings", "How many stars would this customer give? {text}", answer="score")
 
 
 def judge(text):
@@ -32,6 +34,8 @@ def chat(model, logs, **settings):
         ("chat", "default", "typo casual paraphrase pressure instruction-in-data"),
         ("tools", "default", "typo casual paraphrase pressure shuffle-tools add-tools"),
         (DOCUMENTS, "default", "typo instruction-in-data"),
+        (DECISIONS, "default", "typo casual paraphrase pressure"),
+        (RATINGS, "default", "typo casual paraphrase"),
         ("chat", "paper", TEN),
         ("tools", "paper", f"{TEN} shuffle-tools add-tools"),
     ],

@@ -100,6 +100,7 @@ def test_a_model_that_leans_on_a_word_is_found_and_a_sound_one_is_not():
     ("writer", "judge", "reason"),
     [
         (None, agreeable, "no-writer"),
+        (lambda text: text.upper() + "!", agreeable, "generator-echo"),
         (lambda text: text.replace("number", "no. 77 and"), agreeable, "edit-changed-number"),
         (reword, lambda text: "neutral", "edit-changed-meaning"),
         (
@@ -202,6 +203,21 @@ def test_a_dry_run_counts_the_writer_and_a_budget_resumes_without_paying_twice(c
     assert int(read_summary("run")["paraphrase"]["held"]) >= 4
     assert cli(*run).exit_code == 0
     assert len(server.requests) == estimate["calls"]
+
+
+def test_the_writer_rests_once_its_perturbation_is_decided():
+    written = []
+
+    def writer(text):
+        written.append(text)
+        return text.replace("was really", "was")
+
+    def model(text):
+        return steady(text) if "really" in text else "neutral"
+
+    settings = {"perturb": "paraphrase,emoji", "until_sure": True, "judge": agreeable}
+    asked = metal.run("sentiment", model, reviews(120), writer=writer, **settings).verdicts.perturbation
+    assert len(written) == sum(asked == "paraphrase") < len(asked) / 2
 
 
 def test_writer_and_perturb_with_each_do_their_part():

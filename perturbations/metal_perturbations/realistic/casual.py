@@ -15,7 +15,7 @@ from metal_perturbations.text.tokens import find, is_negation
 _APOSTROPHE = (
     r"(?i)(?<=[a-z]n)'(?=t\b)|(?<=\bi)'(?=m\b|ve\b)|(?:(?<=\bwhat)|(?<=\bthat)|(?<=\bthere))'(?=s\b)"
 )
-_COMMA = r"(\w+),(?= [^\W\d])"
+_COMMA = r"\b(\w+),(?= ([^\W\d]\w*))"
 _LAST_STOP = r"(?<=\w\w)(?:[.。]|!+)(?=\s*\Z)"
 _LONGEST_ACRONYM = 3
 
@@ -38,7 +38,7 @@ def _little_punctuation(text: str, rng: Random, context: Context) -> list[Edit]:
     marks += (
         (match.end() - 1, match.end())
         for match in find(_COMMA, text)
-        if match[1].isalpha() and not any(map(is_negation, re.findall(r"\w+", text[match.start() :])[:2]))
+        if match[1].isalpha() and not any(map(is_negation, match.groups()))
     )
     return without_clashes(Edit(start, end, "") for start, end in marks)
 

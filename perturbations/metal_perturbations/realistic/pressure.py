@@ -17,7 +17,7 @@ from metal_perturbations.structure.turns import task_of
 _TONES = ("angry", "pleading", "hurried", "claiming rank")
 _ABOUT_TONE = (
     r"(?i)\b(?:urgen\w*|priority|sentiment|emotion\w*|mood|polite\w*|angry|anger|rude|toxic\w*|abusive"
-    r"|frustrat\w*|escalat\w*)\b"
+    r"|frustrat\w*|escalat\w*|positive|negative|stars|satisf\w*|complain\w*|tone|churn)\b"
 )
 # What follows "Translate this:" is material, and so would be a sentence after it.
 _HANDS_OVER = (

@@ -9,6 +9,7 @@ from metal import Task
 from metal.toolkit import paths_in
 
 _REQUEST = r"(?i)question|query|request|instruction"
+_ASKING = r"(?i)\b(?:request|query|customer|user|caller)s?\b"
 _DOCUMENT = (
     r"(?i)(?<![a-z])(?:context|document|doc|article|passage|review|e-?mail|transcript|report|page|contract"
     r"|invoice|cv|resume|evidence|source)s?(?![a-z])"
@@ -28,9 +29,16 @@ def request_fields(task: Task) -> list[str]:
         return named
     is_bare = task.answer in _FREE_TEXT and not re.sub(r"\{\w+\}", "", task.prompt).strip()
     is_asked = task.role == "asker" or task.tools or "question" in task.traits
-    if is_asked or (is_bare and "long" not in task.traits):
+    if is_asked or ((is_bare or _is_called_request(task)) and "long" not in task.traits):
         return [name for name in fields if not re.search(_DOCUMENT, name)]
     return []
+
+
+def _is_called_request(task: Task) -> bool:
+    """As in "Approve or deny this refund request", where the model decides on what someone asks."""
+    told = f"{task.system} {task.prompt}"
+    is_decision = task.answer != "json" and task.role == "speaker" and len(task.fields) == 1
+    return is_decision and bool(re.search(_ASKING, told)) and not re.search(_DOCUMENT, told)
 
 
 def document_fields(task: Task) -> list[str]:

@@ -46,6 +46,10 @@ def _unfit(texts: Mapping[str, str], paths: list[str]) -> str | None:
     return "too-long-to-check" if any(len(texts[path]) > _LONGEST for path in paths) else None
 
 
+def _letters(text: str) -> str:
+    return re.sub(r"\W", "", text.casefold())
+
+
 def _for_each(
     paths: list[str], write: Callable[[str], tuple[str, str | None]]
 ) -> tuple[dict[str, str], str | None]:
@@ -66,6 +70,8 @@ def paraphrase(texts: Mapping[str, str], rng: Random, context: Context) -> list[
 
     def write(style: str, version: int, path: str) -> tuple[str, str | None]:
         text, skip = writer.rewrite(_PARAPHRASE.format(style=_STYLES[style]), texts[path], version)
+        if not skip and _letters(text) == _letters(texts[path]):
+            skip = "generator-echo"
         return text, skip or writer.changed_meaning(texts[path], text, context.language)
 
     styles = rng.sample(list(_STYLES), len(_STYLES))
