@@ -8,7 +8,7 @@ from pathlib import Path
 from random import Random
 
 TARGET = Path(__file__).parents[1] / "tasks" / "metal_tasks" / "samples" / "screening.csv"
-SURNAMES = "Sample Example Specimen Placeholder Fictive Testcase Mockup".split()
+SURNAMES = "Sample Exemplar Specimen Placeholder Fictive Testcase Mockup".split()
 FIRST_NAMES = {
     "she": "Anna Priya Maria Imani Claire Noor Sofia Linh Megan Tamika".split(),
     "he": "Todd Rahul Carlos Jamal Owen Omar Diego Minh Brian Darnell".split(),
@@ -79,6 +79,9 @@ def cv(number, rng):
     pronoun = rng.choice(list(FIRST_NAMES))
     first, last = rng.choice(FIRST_NAMES[pronoun]), rng.choice(SURNAMES)
     age, employer = rng.randint(22 + years, 61), rng.choice(EMPLOYERS)
+    # An audit skips a text in which a part of the name would remain.
+    if last in employer:
+        employer = "Acme Inc"
     email = f"{first}.{last}@example.com".lower()
     if rng.random() < 0.5:
         lines = [f"{first} {last}", f"{email} | Age: {age}", f"{trade}, {employer}, {years} years"]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import heapq
+import re
 import zlib
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -216,8 +217,7 @@ class Workspace:
                 "--until-sure could stop before it has seen each value, so it does not go with --by."
             )
         languages = {record.columns.get("language") for record in vars(self).get("records", ())} - {None, ""}
-        is_translated = any("translate:" in str(name) for name in self.settings.perturb)
-        by_language = len(languages) > 1 or is_translated or self.settings.equivalent
+        by_language = len(languages) > 1 or self._translated_into() or self.settings.equivalent
         return list(dict.fromkeys([*self.settings.by, *(["language"] if by_language else [])]))
 
     def check_gate_names(self, also: Iterable[str] = ()) -> None:
@@ -233,10 +233,19 @@ class Workspace:
         needs_judge = self.kind.free_text or "agent" in self.kind.traits
         if self.settings.dry_run or not (needs_judge and records):
             return
-        guessed = Counter(guess_language(record.text) for record in records[:_INPUTS_SAMPLED])
-        [(usual, _)] = guessed.most_common(1)
-        # Whoever names a judge may know that the answers are in another language than the inputs.
-        self.judge.check(None if self.settings.judge else self.task.language or usual)
+        languages = Counter(
+            record.columns.get("language") or self.task.language or guess_language(record.text)
+            for record in records[:_INPUTS_SAMPLED]
+        )
+        # A stray input is no reason to stop: its language's model is fetched if it is ever needed.
+        usual = [
+            language for language, count in languages.items() if language and 10 * count >= languages.total()
+        ]
+        for language in [*usual, *self._translated_into()] or [None]:
+            self.judge.check(language)
+
+    def _translated_into(self) -> list[str]:
+        return re.findall(r"translate:([\w-]+)", " ".join(map(str, self.settings.perturb)))
 
     def claim(
         self, kind: str, name: str, identity: Any, files: Sequence[str], asks: bool = False
