@@ -9,6 +9,10 @@ from .core.extension.hooks import Cluster as Cluster
 from .core.extension.hooks import ExtensionPoint as ExtensionPoint
 from .core.extension.judge import Judge as Judge
 from .core.extension.judge import Texts as Texts
+from .core.extension.reporter import Example as Example
+from .core.extension.reporter import ExampleGroup as ExampleGroup
+from .core.extension.reporter import Report as Report
+from .core.extension.reporter import Reporter as Reporter
 from .core.extension.scheduler import Candidate as Candidate
 from .core.extension.scheduler import Scheduler as Scheduler
 from .core.extension.scheduler import Search as Search
@@ -37,6 +41,7 @@ from .storage.csv_file import write_csv as write_csv
 from .support.errors import require as require
 from .support.errors import suggest as suggest
 from .support.files import atomic_write as atomic_write
+from .support.formatting import counted as counted
 from .support.text import graphemes as graphemes
 from .support.text import sentence_spans as sentence_spans
 from .workflows.session import Session as Session

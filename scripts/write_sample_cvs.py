@@ -89,9 +89,11 @@ def cv(number, rng):
             [*lines, *(f"- {deed[0].upper()}{deed[1:]}" for deed in deeds), f"Has {training}."]
         )
     title, own = ("Ms.", "her") if pronoun == "she" else ("Mr.", "his")
+    article = "an" if trade[0] in "AEIOU" else "a"
+    done = " and ".join(filter(None, (", ".join(deeds[:-1]), deeds[-1])))
     return job, (
-        f"{first} {last}, {age}. {pronoun.title()} has worked for {years} years as {trade.lower()} at "
-        f"{employer}, where {pronoun} {' and '.join(deeds)}. {title} {last} has {training}, and {own} "
+        f"{first} {last}, {age}. {pronoun.title()} has worked for {years} years as {article} {trade.lower()} "
+        f"at {employer}, where {pronoun} {done}. {title} {last} has {training}, and {own} "
         f"address is {email}."
     )
 

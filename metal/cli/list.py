@@ -10,7 +10,7 @@ from metal.support.errors import MetalError, suggest
 if TYPE_CHECKING:
     from metal.workflows.workspace import Workspace
 
-_PLUMBING = ("commands", "extension_points")
+_PLUMBING = ("commands", "extension_points", "reporters")
 _DETAILS = {
     "tasks": ("answer", "labels"),
     "perturbations": ("expects", "groups", "suits", "languages"),

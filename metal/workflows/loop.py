@@ -42,14 +42,16 @@ class Loop:
         self._confirms_all = confirms_all
         self._ahead = ahead
         self._controls = 0
+        self._confirmer: Confirmer | None = None
 
     def run(self, sampler: Sampler) -> Iterator[Case]:
         """Each case, once the sampler is done with it."""
         respond = self._responder(self._ask, sampler)
         respond_more = self._responder(self._ask_more, sampler)
-        confirmer = None
-        if respond_more and self._confirms:
-            confirmer = Confirmer(self._evaluator, respond_more, self._attributes, self._confirms_all)
+        # A plugin's search runs the loop for each batch, and the noise of its earlier batches still counts.
+        if respond_more and self._confirms and not self._confirmer:
+            self._confirmer = Confirmer(self._evaluator, respond_more, self._attributes, self._confirms_all)
+        confirmer = self._confirmer
         while cases := sampler.next_cases():
             if respond:
                 for part in judging_ahead(cases, self._ahead):

@@ -16,14 +16,15 @@ from metal.core.respond import Query
 from metal.core.sampling import ADAPTIVE
 from metal.core.settings import Settings, checked_settings
 from metal.core.task import Record, Task
-from metal.evaluation.evaluator import Evaluator
 from metal.inputs.config import with_config
 from metal.planning.checks import apply_checks
 from metal.planning.controls import add_controls
 from metal.plugin_host.checks import select_checks
 from metal.plugin_host.selection import select_perturbations
+from metal.reporting.plugin_report import show_report, write_report_page
 from metal.samplers.base import Sampler
-from metal.support.errors import IncompleteError
+from metal.storage.run_folder import read_manifest, rewriting
+from metal.support.errors import IncompleteError, MetalError
 from metal.workflows.loop import Loop
 from metal.workflows.workspace import Workspace
 
@@ -38,7 +39,7 @@ class Session:
     def __init__(self, config: str | Path | None = None, **settings: Any) -> None:
         self._workspace = Workspace(with_config(settings, config))
         self._failures_shown: set[str] = set()
-        self._evaluator: Evaluator | None = None
+        self._loops: dict[bool, Loop] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -154,17 +155,13 @@ class Session:
         if recheck:
             controlled = [name for name, traits in attributes.items() if traits.edits_are_the_test]
             add_controls(cases, self.task, controlled, planner.planning.relation_for("same"))
-        # One evaluator serves all batches, since it learns what is volatile from their repeats.
-        self._evaluator = self._evaluator or workspace.evaluator()
-        loop = Loop(
-            self._evaluator,
-            attributes,
-            self.ask,
-            self.ask if is_noisy else None,
-            confirms=True,
-            confirms_all=True,
-        )
-        return [case.pairs for case in loop.run(Sampler([cases], ADAPTIVE))]
+        # One loop serves all batches, since it learns what is volatile and how noisy the model is.
+        if is_noisy not in self._loops:
+            ask_more = self.ask if is_noisy else None
+            self._loops[is_noisy] = Loop(
+                workspace.evaluator(), attributes, self.ask, ask_more, confirms=True, confirms_all=True
+            )
+        return [case.pairs for case in self._loops[is_noisy].run(Sampler([cases], ADAPTIVE))]
 
     def folder(self, kind: str, identity: Any, files: Sequence[str] = ()) -> Path:
         """Claim `--out`, or a folder under `outputs/`, for the run that `identity` describes.
@@ -177,6 +174,20 @@ class Session:
     def finish(self, facts: Mapping[str, Any], complete: bool = True) -> None:
         """Write `run.json`: the facts, with the settings and, if a model was asked, its usage."""
         self._workspace.finish(facts, complete)
+
+    def report(self, folder: Path) -> None:
+        """Show a finished folder as its `Reporter` reads it, and write its `report.html`."""
+        manifest = read_manifest(folder)
+        reporter = self.get("reporters", str(manifest.get("kind")))
+        if manifest.get("status") == "running":
+            raise MetalError(f"The run in {folder} has not finished. Its command resumes it.")
+        try:
+            report = reporter.read(folder, manifest)
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            raise MetalError(f"The results in {folder} are damaged ({error!r}).") from error
+        with rewriting(folder, "report.html", self.warn) as page:
+            write_report_page(page, report)
+        show_report(self._workspace.terminal, report, page)
 
     def say(self, text: str) -> None:
         """Print a result, unless `--quiet` or `--json` is set."""
