@@ -202,8 +202,8 @@ class Run:
         settings = workspace.settings
         controlled = [name for name, attribute in self.attributes.items() if attribute.edits_are_the_test]
         for chunk in self._chunks(models, records):
-            writers = map(self._batch_writer, (models.writer, models.generator))
-            cases = planner.plan(chunk, with_writers(planner, chunk, *writers), settled)
+            writer, generator = map(self._batch_writer, (models.writer, models.generator))
+            cases = planner.plan(chunk, with_writers(planner, chunk, writer, generator, settled), settled)
             drop_self_comparisons(cases, planning.equivalents)
             apply_checks(cases, self._checks, workspace.judging)
             if not settings.no_controls:
