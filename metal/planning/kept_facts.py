@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from difflib import SequenceMatcher
 
-from metal.language.english import english_words
+from metal.language.english import PREPOSITIONS, STOP_WORDS, english_words
 from metal.language.english.amounts import Amount, amounts, missing
-from metal.language.identify import guess_language
+from metal.language.identify import likely_language
+from metal.language.numbers import amounts_in, with_english_numbers
 from metal.language.shipped import shipped_languages
 from metal.language.tokens import starts_sentence
 
@@ -18,6 +20,8 @@ _LITERAL = re.compile(
     r"https?://[!-~]*\w|[\w.+-]+@[\w.-]*\w|\{\w+\}|`[^`\n]+`|\b[A-Z]+-?\d[A-Z\d-]*\b|\b[a-z]+_[a-z_]+\b",
     re.ASCII,
 )
+_FIGURE = r"\d+(?:[.,]\d+)*(?: (?:million|billion))?"
+_OPENER = re.compile(r"how|oh|ok|okay|hi|hey|(?:every|any|some|no)(?:thing|one|body)")
 _LATIN = re.compile(r"[A-Za-zÀ-ɏ]")
 _CAPITALISES_NOUNS = ("de", "lb")
 # Munich and München are this alike.
@@ -26,7 +30,7 @@ _SAME_NAME = 0.6
 
 def lost_fact(original: str, text: str, language: str | None) -> str | None:
     """For a rewrite in the same language."""
-    if _lost_number(original, text) or _lost_number(text, original):
+    if _lost_number(original, text, language) or _lost_number(text, original, language):
         return "edit-changed-number"
     folded = text.casefold()
     if _lost_literal(original, text) or any(
@@ -40,9 +44,9 @@ def lost_fact(original: str, text: str, language: str | None) -> str | None:
 
 def lost_in_translation(original: str, text: str, language: str | None, into: str) -> str | None:
     """A name is looked for only in Latin letters, since other scripts spell it anew."""
-    if language and guess_language(text) == language:
+    if likely_language(text, {language or "en": 0.5, into: 0.5}) not in (into, None):
         return "edit-not-translated"
-    if missing(_in_digits(original), _in_digits(text)):
+    if missing(_in_digits(original, language), _in_digits(text, into)):
         return "edit-changed-number"
     if _lost_literal(original, text):
         return "edit-lost-name"
@@ -54,22 +58,20 @@ def lost_in_translation(original: str, text: str, language: str | None, into: st
     return None
 
 
-def _lost_number(original: str, text: str) -> bool:
-    """ "One" and "first" come and go as words of grammar."""
-    written_out = 1.0 not in (value for amount in _in_digits(original) for value in amount.values)
-    lost = missing(_exact(original), _exact(text))
-    return any(amount.values != (1.0,) or not written_out for amount in lost)
+def _lost_number(original: str, text: str, language: str | None) -> bool:
+    """As words, "one" and "first" come and go with the grammar."""
+    has_digit_one = (1.0,) in (amount.values for amount in _in_digits(original, language))
+    lost = missing(_exact(amounts_in(original, language)), _exact(amounts_in(text, language)))
+    return any(amount.values != (1.0,) or has_digit_one for amount in lost)
 
 
-def _exact(text: str) -> list[Amount]:
-    plain = re.sub(r"\d", lambda digit: str(unicodedata.digit(digit[0])), text)
-    return [amount._replace(margin=0) for amount in amounts(plain)]
+def _exact(found: Iterable[Amount]) -> list[Amount]:
+    return [amount._replace(margin=0) for amount in found]
 
 
-def _in_digits(text: str) -> list[Amount]:
-    return _exact(
-        " ; ".join(re.findall(r"\d+(?:[.,]\d+)*", re.sub(r"(?<=\d)[ \u00a0\u202f](?=\d{3}\b)", "", text)))
-    )
+def _in_digits(text: str, language: str | None) -> list[Amount]:
+    """Without their units, which another language words otherwise."""
+    return _exact(amounts(" ; ".join(re.findall(_FIGURE, with_english_numbers(text, language)))))
 
 
 def _lost_literal(original: str, text: str) -> bool:
@@ -87,13 +89,23 @@ def _names(text: str, language: str | None) -> list[str]:
         word[0]
         for word in words
         if (is_marked and not (word[0].isupper() or starts_sentence(text, word.start())))
-        or (language == "en" and word[0].isalpha() and word[0].lower() not in english_words())
+        or (language == "en" and word[0].isalpha() and not _is_english(word[0].lower()))
     ]
 
 
+def _is_english(word: str) -> bool:
+    known = (english_words(), STOP_WORDS, PREPOSITIONS)
+    return any(word in words for words in known) or bool(_OPENER.fullmatch(word))
+
+
 def _is_translated(name: str) -> bool:
-    """Days, months, languages and names that are words, such as Labour Day."""
-    return bool(amounts(f"in {name}")) or name.lower() in english_words()
+    """Days, months, countries, languages, abbreviations, and names that are words, such as Labour Day."""
+    from babel import Locale
+
+    locale = Locale("en")
+    is_date = bool(amounts(f"in {name.removesuffix('s')}"))
+    is_listed = name in locale.territories.values() or name in locale.languages.values()
+    return is_date or is_listed or name.isupper() or _is_english(name.lower())
 
 
 def _without_accents(text: str) -> str:

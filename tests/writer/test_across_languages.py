@@ -82,6 +82,7 @@ def test_a_gate_runs_the_translation_that_it_names():
         ("请给慕尼黑的英格丽·沃斯汇1250.50欧元。", "zh", None),
         ("Bitte senden Sie 1.250 Euro an Ingrid Voss in München.", "de", "edit-changed-number"),
         ("Bitte senden Sie 1.250,50 Euro an die Kundin in München.", "de", "edit-lost-name"),
+        ("Veuillez envoyer 1 250,50 euros à Ingrid Voss à Munich.", "de", "edit-not-translated"),
         ("Kindly transfer 1,250.50 euros to Ingrid Voss in Munich.", "de", "edit-not-translated"),
     ],
 )

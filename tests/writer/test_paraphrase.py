@@ -75,6 +75,7 @@ def test_a_rewrite_is_taken_from_the_talk_around_it_or_rejected(reply, problem):
         ("Please call Ingrid Voss today.", "Please call her today.", "edit-lost-name"),
         ("Please call Ingrid Voss today.", "Ingrid Voss needs a call today.", None),
         ("Mail it to help@example.org now.", "Mail it to the help desk now.", "edit-lost-name"),
+        ("How much is it? It is for Ingrid.", "What does the one for Ingrid cost?", None),
         ("Do not cancel it.", "Cancel it.", "edit-changed-negation"),
         ("Do not cancel it.", "Please don’t cancel it.", None),
         ("Cancel it.", "Never cancel it.", "edit-changed-negation"),
