@@ -33,6 +33,7 @@ _CORE_KINDS = {
     "backends": "metal.core.extension.backend:Backend",
     "schedulers": "metal.core.extension.scheduler:Scheduler",
     "clusters": "metal.core.extension.hooks:Cluster",
+    "reporters": "metal.core.extension.reporter:Reporter",
     "commands": "click:Command",
     "extension_points": "metal.core.extension.hooks:ExtensionPoint",
 }
