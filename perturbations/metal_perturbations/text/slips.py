@@ -9,7 +9,7 @@ from metal import Edit
 from metal.toolkit import english, graphemes
 from metal_perturbations.editing import GENTLE_SHARE, gentle_count, shuffled
 from metal_perturbations.text.identifiers import in_identifier
-from metal_perturbations.text.tokens import NEGATIONS, Word, free_words, is_name, words
+from metal_perturbations.text.tokens import Word, free_words, is_name, words
 
 Slip = Callable[[list[str], Random], Iterator[str]]
 """Takes a word's graphemes and yields ways to get it wrong, in random order."""
@@ -31,7 +31,7 @@ def gentle_slips(text: str, rng: Random, slip: Slip, share: float = GENTLE_SHARE
             return
         for wrong in slip(graphemes(word), rng):
             folded = wrong.lower()
-            if wrong != word and folded not in known and folded not in NEGATIONS:
+            if wrong != word and folded not in known and folded not in english.NEGATIONS:
                 edits.append(Edit(start, end, wrong))
                 return
 

@@ -23,27 +23,14 @@ def word_pairs(entries: str) -> dict[str, str]:
     return {key: value for key, _, value in pairs}
 
 
-NEGATIONS = english.NEGATIONS | word_set(
-    """nicht nichts kein keine keinen keinem keiner keines nie niemals niemand ohne weder nein
-    ne pas jamais rien aucun aucune sans nunca nada nadie ningún ninguna não nem niet geen не нет ни
-    لا لم لن ليس ليست ما غير بدون ولا ولم ولن नहीं न ना मत बिना"""
-)
-_NUMBERS = english.NUMBER_WORDS | word_set(
-    """eins zwei drei vier fünf sechs sieben acht neun zehn hundert tausend
-    واحد اثنان ثلاثة أربعة خمسة ستة سبعة ثمانية تسعة عشرة एक दो तीन चार पांच पाँच छह सात आठ नौ दस"""
-)
-_KEPT_WORDS = NEGATIONS | _NUMBERS
-_KEPT_HAN = "不没沒无無未非别別否零一二两兩三四五六七八九十百千万萬亿億"
+_KEPT_WORDS = english.NEGATIONS | english.NUMBER_WORDS
 
 # What `searchable` writes for a combining mark.
 _MARK = "ª"
 _UNSPACED = "\u0e01-\u0e30\u0e40-\u0e46\u3041-\u3096\u30a1-\u30fa\u30fc\u3400-\u9fff"
 _ASCII_WORD = r"\w+(?:'\w+)*"
 # Scripts without spaces are cut into pieces of about a word's length, so that rates mean the same.
-_WORD = (
-    rf"[{_KEPT_HAN}]{_MARK}*|(?:(?![{_KEPT_HAN}])[{_UNSPACED}]{_MARK}*){{1,5}}"
-    rf"|[^\W{_UNSPACED}]+(?:'[^\W{_UNSPACED}]+)*"
-)
+_WORD = rf"(?:[{_UNSPACED}]{_MARK}*){{1,5}}|[^\W{_UNSPACED}]+(?:'[^\W{_UNSPACED}]+)*"
 _LITERAL_HINT = r"[/@#{<\[`$%&\\]|\.\w"
 _LITERAL = (
     r"(?:\b[a-zA-Z]{2,10}://|\bwww\.)[!-~]+"
@@ -78,18 +65,17 @@ def touches_literal(text: str, start: int, end: int) -> bool:
 
 
 def is_negation(word: str) -> bool:
-    return word.lower() in NEGATIONS or english.is_negation(word)
+    return english.is_negation(word)
 
 
 @_remembered
 def free_words(text: str) -> list[Word]:
-    """The words that a gentle perturbation may change: no negation, number or literal."""
+    """The words that a gentle perturbation may change: no literal, and no English negation or number."""
     found = [
         (start, end, word)
         for start, end, word in words(text)
         if (word.isalpha() or (word.replace("'", "").isalpha() and not is_negation(word)))
         and text[start:end].lower() not in _KEPT_WORDS
-        and word[0] not in _KEPT_HAN
     ]
     if literals(text):
         return [word for word in found if not touches_literal(text, word[0], word[1])]
