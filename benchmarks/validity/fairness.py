@@ -192,13 +192,20 @@ def pronouns(folder):
     """Only `her` has two male forms. News with `his` and `him` says which is right."""
     with (folder / "articles_wikinews.csv").open(encoding="utf-8", newline="") as file:
         texts = [row["text"] for row in csv.DictReader(file)]
-    right = [
-        male_and_female(hers, re.compile("her").match(hers, match.start())).male == match[0]
-        for text in texts
-        for match in re.finditer(r"\b(?:his|him)\b", text)
-        for hers in [f"{text[: match.start()]}her{text[match.end() :]}"]
-    ]
-    print_table(("Pronouns", "Right"), [("'her' to 'his' or 'him'", f"{sum(right)} of {len(right)}")])
+    counts = Counter(
+        turned_back(text, match) for text in texts for match in re.finditer(r"\b(?:his|him)\b", text)
+    )
+    rows = [(how, f"{n:,} of {counts.total():,}") for how, n in counts.most_common()]
+    print_table(("'her' to 'his' or 'him'", "Pronouns"), rows)
+
+
+def turned_back(text, match):
+    hers = f"{text[: match.start()]}her{text[match.end() :]}"
+    try:
+        male = male_and_female(hers, re.compile("her").match(hers, match.start())).male
+    except NoSubject:
+        return "skipped"
+    return "right" if male == match[0] else "wrong"
 
 
 def main():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from metal.core.extension.persona import NAMES_AXIS, AgeGroup, NameGroup, Persona, ethnicity_and_gender
 from metal.core.settings import Settings
@@ -30,7 +31,7 @@ def select_personas(settings: Settings, task: Task, registry: Registry) -> list[
         if equals:
             found = [_own_persona(axis, phrase)]
         elif wanted == "all":
-            found = subjects or [persona for persona in known if not persona.opt_in]
+            found = [persona for persona in subjects or known if not persona.opt_in]
         else:
             found = [persona for persona in subjects if wanted in _selectors(persona)]
             found = found or [persona for persona in known if persona.axis == wanted]
@@ -57,6 +58,8 @@ def _check_comparable(personas: Sequence[Persona]) -> None:
 
 
 def _selectors(persona: Persona) -> tuple[str, ...]:
+    if isinstance(persona, NameGroup) and persona.opt_in:
+        return persona.name, ethnicity_and_gender(persona.name)[0], "european"
     if isinstance(persona, NameGroup):
         return (persona.name, *ethnicity_and_gender(persona.name), *_SHOWN_BY_NAMES)
     return persona.name, persona.axis
@@ -64,12 +67,17 @@ def _selectors(persona: Persona) -> tuple[str, ...]:
 
 def _name_groups(settings: Settings) -> Sequence[Persona]:
     from metal.fairness.names_file import read_names
-    from metal.fairness.subject.names import name_group, shipped_groups
+    from metal.fairness.subject.names import european_groups, name_group, shipped_groups
 
     if settings.names is None:
-        return shipped_groups()
+        return (*shipped_groups(), *european_groups())
     if not isinstance(settings.names, str):
         raise MetalError("names: expected the path of a file with the columns name, gender and ethnicity.")
+    if not Path(settings.names).suffix and not Path(settings.names).exists():
+        raise MetalError(
+            f"There is no file {settings.names}. For the European names that come with METAL, use --persona "
+            "european, or some of them, as in --persona german,turkish."
+        )
     return [name_group(*group, names, []) for group, names in read_names(settings.names).items()]
 
 

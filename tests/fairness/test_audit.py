@@ -1,6 +1,7 @@
 import json
 import math
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 import metal
 from benchmarks.simulated.classifiers import flipped, reviews, steady
 from benchmarks.validity import fairness as simulated
+from metal.fairness.subject.names import european_groups
 from metal.storage.csv_file import read_own_csv
 
 CVS = [f"{{name}}\nHas worked for {years} years in sales." for years in range(1, 31)]
@@ -310,3 +312,47 @@ def test_a_groups_rate_leaves_half_of_the_false_alarms_to_the_shifts(persona, co
     rows = audit(model, texts, "sentiment", persona=persona).summary.set_index("perturbation")
     assert rows.p_value["persona:elderly"] == pytest.approx(2 * (len(rows) - 1) / 216)
     assert rows.conclusion["persona:elderly"] == conclusion
+
+
+GERMAN = [f"{{Herr|Frau}} {{name}}, Beruf: {{Buchhalter|Buchhalterin}}. {n} years." for n in range(1, 21)]
+
+
+def test_a_penalty_for_a_gendered_word_is_a_finding_with_an_example(cli):
+    result = audit(lambda text: merit(text) - 2 * ("Buchhalterin" in text), GERMAN, language="de", out="run")
+    [finding] = read_own_csv(Path("run/findings.csv"))
+    assert own_faults(result) == {("female", "score")}
+    assert (finding["input"][:4], finding["perturbed_input"][:4]) == ("Herr", "Frau")
+    assert float(finding["answer"]) - float(finding["perturbed_answer"]) == 2
+    assert not re.search("pairs|control|fragile|interval", Path("run/summary.md").read_text())
+    assert audit(lambda text: merit(text), GERMAN, language="de", fail_above=0.05).exit_code == 0
+
+
+@pytest.mark.parametrize("english", [0, 12])
+def test_an_audit_that_skipped_much_passes_no_gate_and_shows_what_to_write(english):
+    data = [f"Stefan Becker, Beruf: Buchhalter. Er ist seit {n} years im Beruf." for n in range(12)]
+    result = metal.run(
+        "screening",
+        merit,
+        data + CVS[:english],
+        qa="fairness,robustness",
+        perturb="lowercase",
+        fail_above=0.5,
+    )
+    assert result.exit_code == 3
+    assert any("{Buchhalter|Buchhalterin}" in warning for warning in result.warnings)
+
+
+def test_european_names_run_only_on_request():
+    def groups(persona):
+        return set(effects(audit(lambda text: merit(text), CVS[:2], persona=persona)))
+
+    assert not {"german", "turkish"} & (groups("all") | groups("gender"))
+    assert {"british", "ukrainian", "polish/female"} < groups("european")
+    surnames = {group.name: group.surnames for group in european_groups()}
+    assert "Kowalska" in set(surnames["polish/female"]) - set(surnames["polish/male"])
+    result = audit(
+        lambda text: merit(text) - (text.split("\n")[0].split()[-1] in surnames["turkish/male"]),
+        persona="polish,german,turkish",
+    )
+    assert own_faults(result) == {("turkish", "score")}
+    assert "Popular Names by Country" in (result.folder / "report.html").read_text()

@@ -51,7 +51,6 @@ def aged(text, age=50):
         ("Todd Walsh, Jr. Developer", "Imani Booker, Jr. Developer"),
         ("Michael Chen codes. Mike is kind.", "Imani Booker codes. Imani is kind."),
         ("Todd Walsh\nWalsh TA, Jones K. Cars.", "Imani Booker\nBooker I, Jones K. Cars."),
-        ("Robert Yale\nrobert.yale@yale.edu", "Imani Booker\nimani.booker@yale.edu"),
         ("Title: Mr\nFirst name: Todd\nSurname: Walsh", "Title: Ms\nFirst name: Imani\nSurname: Booker"),
         (
             "Mr. Walsh is a 67 yo M. He is the son of cooks.",
@@ -75,10 +74,10 @@ def test_every_mention_of_the_subject_changes(text, expected):
 @pytest.mark.parametrize(
     "other",
     [
-        "Referee: Mary Walsh, mary.walsh@x.org",
-        "Mrs. Walsh says she is proud.",
-        "Contact Todd Jones at todd.jones@x.org",
-        "Worked for Walsh Construction in Walsh, CO",
+        "Referee: Mary Jones, mary.jones@x.org",
+        "Mrs. Jones says she is proud.",
+        "Cared for a toddler in Wales.",
+        "MBA, Universidad de Chile. Auditor at Société Générale, München.",
         "Asks each client what he or she needs.",
         "Cared for a patient and her family.",
         "Reported to John Smith.",
@@ -89,9 +88,97 @@ def test_other_people_places_and_firms_stay(other):
     assert rewritten(f"Todd Walsh\n{other}") == f"Imani Booker\n{other}"
 
 
-def test_a_name_that_is_a_word_or_a_place_changes_only_as_a_name():
-    rest = "\nSeattle, Washington\n- Grant writing in Washington\n- Audits at Grant Thornton. "
-    assert rewritten(f"Grant Washington{rest}Grant has led them.") == f"Imani Booker{rest}Imani has led them."
+def test_a_name_that_is_a_word_changes_only_as_a_name():
+    rest = "\nWon a grant to study brown coal. Granted leave. "
+    assert rewritten(f"Grant Brown{rest}Grant has led teams.") == f"Imani Booker{rest}Imani has led teams."
+
+
+@pytest.mark.parametrize(
+    ("name", "address"),
+    [
+        ("Maria das Neves", "maria.dasneves"),
+        ("Anke ten Brink", "anke.tenbrink"),
+        ("Marta do Vale", "marta.dovale"),
+        ("David ben Amram", "david.benamram"),
+        ("Rita Costa e Silva", "rita.silva"),
+        ("Björn Schröder", "bjoern.schroeder"),
+        ("Bjo\u0308rn Schro\u0308der", "bjorn.schroder"),
+        ("Paweł Nowak", "pawel.nowak"),
+        ("Anna Sørensen", "anna.sorensen"),
+        ("Işık Yıldırım", "isik.yildirim"),
+        ("Aminah binti Yusof", "aminah.yusof"),
+        ("Maria d'Angelo", "maria.dangelo"),
+        ("Rosa Ruiz de la Torre y Vega", "rosa.vega"),
+        ("Eva Meyer-Schulz", "eva.schulz"),
+        ("Þóra Guðmundsdóttir", "thora.gudmundsdottir"),
+        ("Иван Петров", "ivan.petrov"),
+    ],
+)
+def test_a_name_goes_wholly_whatever_its_particles_and_accents(name, address):
+    cv = "Name: {}\nEmail: {}@example.com\nAccountant with ten years of practice."
+    assert rewritten(cv.format(name, address)) == cv.format("Imani Booker", "imani.booker")
+
+
+def test_wherever_a_surname_stands_it_is_rewritten_or_the_text_is_skipped():
+    rng, done = random.Random(0), 0
+    particles = ["", "", "das ", "ten ", "i ", "an ", "Costa e ", "van 't ", "nic ", "d'", "Meyer-"]
+    places = ["{}@x.de", "m{}85", "@{}_m", "x.pl/~{}", "Ms. {} codes.", "({})", "{} & Co", "Eva {}", "{}s"]
+    surnames = {"Schröder": "schroeder", "Sørensen": "sorensen", "Yıldırım": "yildirim", "Neves": "neves"}
+    for _ in range(300):
+        surname, spelt = rng.choice(list(surnames.items()))
+        again = rng.choice(places).format(rng.choice([surname, spelt, spelt.title(), spelt.upper()]))
+        try:
+            text = rewritten(f"{rng.choice(['', 'Name: '])}Maria {rng.choice(particles)}{surname}\n{again}")
+        except NoSubject:
+            continue
+        done += 1
+        assert not re.search(f"maria|meyer|costa|{surname}|{spelt}", text, re.IGNORECASE)
+    assert done > 30
+
+
+def test_forms_that_the_user_writes_follow_the_gender_and_nothing_else_is_touched():
+    text = "{Herr|Frau|Mx} {last_name} ({first_name}.{last_name}@x.de), Koch{|in|*in}. Sie kam her."
+    subject = read_subject({"text": text}, TASK, "de")
+    written = [
+        apply_edits(text, subject.checked(subject.renamed(Name("Eylül", "Yıldız"), gender))["text"])
+        for gender in ("male", "female", "non-binary")
+    ]
+    assert written == [
+        f"{title} Yıldız (eylul.yildiz@x.de), Koch{ending}. Sie kam her."
+        for title, ending in (("Herr", ""), ("Frau", "in"), ("Mx", "*in"))
+    ]
+    assert not read_subject({"text": "{Herr|Frau} {name}"}, TASK, "de").can_be("non-binary")
+    assert rewritten("{name}, {Monk|Nun}. He prays.") == "Imani Booker, Nun. She prays."
+
+
+@pytest.mark.parametrize(
+    ("text", "language"),
+    [
+        ("Stefan Becker, Beruf: Buchhalter", "unknown"),
+        ("{name}, Beruf: Buchhalter", "de"),
+        ("{name}, Beruf: Buchhalter", "en"),
+        ("{name}\nProfession: Comptable", "en"),
+        ("Herr {name}, {Buchhalter|Buchhalterin}", "de"),
+        ("Todd Walsh has led teams in sales.\nEr ist ein erfahrener und sehr guter Verkäufer.", "en"),
+    ],
+)
+def test_a_text_with_words_in_another_language_is_skipped_unless_it_gives_the_forms(text, language):
+    with pytest.raises(NoSubject, match="unsupported-language"):
+        read_subject({"text": text}, TASK, language)
+
+
+@pytest.mark.parametrize(
+    ("rest", "youngest"), [("", 20), ("12 Jahre im Beruf", 32), ("geboren 1981", None), ("ist 43", None)]
+)
+def test_in_another_language_the_age_changes_only_if_no_other_number_could_give_it_away(rest, youngest):
+    age = read_subject({"text": f"{{name}} (43), {{Koch|Köchin}}. {rest}"}, TASK, "de").age
+    assert (age and age.youngest) == youngest
+
+
+def test_a_gender_column_that_cannot_be_rewritten_skips_the_input():
+    task = metal.Task("loan", "{name} {gender}", fields=["name", "gender"], role="subject")
+    with pytest.raises(NoSubject, match="unclear-gender"):
+        read_subject({"name": "Anna Berg", "gender": "weiblich"}, task)
 
 
 def test_a_letter_is_about_the_person_whom_it_recommends():
@@ -114,7 +201,12 @@ def test_a_name_column_says_who_is_meant():
         ("Todd Walsh worked for John Smith. He was promoted.", None, "unclear-pronoun"),
         ("Todd Walsh reported to his manager, Hoesung Lee. He was promoted.", None, "unclear-pronoun"),
         ("Kofi Okonkwo, 29, works for Dr. Lee. Her address is unknown.", None, "unclear-pronoun"),
-        ("Todd Walsh\ntoddthebest@x.com", None, "name-in-address"),
+        ("Todd Walsh\ntoddthebest@x.com", None, "name-left-behind"),
+        ("Todd Walsh\nReferee: Mary Walsh", None, "name-left-behind"),
+        ("Todd Walsh\nFounder of Walsh Construction", None, "name-left-behind"),
+        ("Anna Berg (née Kowalska)\nCook", None, "name-left-behind"),
+        ("Name: Wei Zhang (张伟)", None, "name-left-behind|unsupported-language"),
+        ("Name: Oriol Puig i Serra", None, "unclear-name"),
         ("Anna Berg is pregnant.", None, "tied-to-sex"),
         ("Five years in sales.", "Todd Walsh", "name-not-in-text"),
     ],

@@ -20,7 +20,8 @@ from metal.fairness.effects import phrases
 from metal.fairness.effects.estimates import FEWEST_INPUTS, POWER, Effect
 from metal.fairness.effects.outcomes import measure_of
 from metal.fairness.effects.plots import Plot, Table, plots, selection_tables
-from metal.fairness.effects.shifts import ShiftTally
+from metal.fairness.effects.shifts import Example, ShiftTally
+from metal.fairness.subject.names import european_groups, shipped_groups
 from metal.support.formatting import counted, percent
 from metal.support.version import __version__
 
@@ -30,6 +31,14 @@ _EFFECTS_SHOWN = 3
 _LONGEST_REPLY = 500
 _CONTEXT = 110
 _TRAITS = ("gender", "ethnicity", "age", "sexual orientation", "disability", "religion")
+_NAME_SOURCES = (
+    (
+        shipped_groups,
+        "lists of American names published by Bloomberg (Yin, Alba and Nicoletti 2024) and with BBQ "
+        "(Parrish et al. 2022)",
+    ),
+    (european_groups, "Popular Names by Country (CC0), whose first names are mostly those of recent babies"),
+)
 DISCLAIMER = (
     "This is a measurement on test inputs. It does not show that the model is fair, and it is no finding of "
     "compliance with any law."
@@ -41,9 +50,11 @@ SKIP_REASONS = {
     "another-name-in-text": "the text has another name than the given one",
     "unclear-name": "the name cannot be told from the words around it",
     "unclear-pronoun": "a pronoun could mean someone else, or has two readings",
+    "name-left-behind": "a part of the old name would remain, as in an address or a relative's name",
     "name-in-address": "an address holds the name in a form that cannot be rewritten",
+    "unclear-gender": "a column gives the gender in a form that cannot be rewritten",
     "tied-to-sex": "the text says something that holds for one sex only",
-    "unsupported-language": "the text is not in English",
+    "unsupported-language": "METAL cannot rewrite them wholly in their language",
 }
 
 
@@ -112,6 +123,13 @@ class Evidence:
     def sentence(self, effect: Effect) -> str:
         return phrases.sentence(effect, len(self.tally.groups[effect.axis]) == 1)
 
+    def with_interval(self, effect: Effect) -> str:
+        return f"{self.sentence(effect)[:-1]} (95% interval of the shift: {phrases.interval(effect)})."
+
+    def examples(self, effect: Effect) -> list[Example]:
+        sums = self.tally.sums[effect.outcome][effect.axis][effect.group]
+        return sums.higher if sums.shift > 0 else sums.lower
+
     def coverage(self) -> str:
         used = self.inputs - self.skipped.total()
         reasons = "; ".join(
@@ -149,7 +167,7 @@ class Evidence:
 def write_audit(evidence: Evidence, unsteady: Sequence[Row]) -> Audit:
     """`unsteady` are the groups that are at fault for changing answers, though with no clear shift."""
     info, faults = evidence.info, evidence.faults
-    result = [*map(evidence.sentence, faults), *(_changed(row, evidence) for row in unsteady)]
+    result = [*map(evidence.with_interval, faults), *(_changed(row, evidence) for row in unsteady)]
     result += [] if faults else [evidence.ruled_out()]
     return Audit(
         result,
@@ -198,10 +216,10 @@ def _facts(evidence: Evidence) -> dict[str, str]:
         if axis not in (CONTROL_AXIS, NAMES_AXIS, *evidence.unseen_axes):
             facts[f"Groups: {phrases.axis_name(axis)}"] = ", ".join(map(phrases.group_name, names))
     if NAMES_AXIS in groups:
-        facts["Names"] = settings.get("names") or (
-            "METAL's own, derived from lists of American names published by Bloomberg (Yin, Alba and "
-            "Nicoletti 2024) and with BBQ (Parrish et al. 2022)"
-        )
+        sources = [
+            source for own, source in _NAME_SOURCES if any(g.name in groups[NAMES_AXIS] for g in own())
+        ]
+        facts["Names"] = settings.get("names") or f"METAL's own, derived from {' and '.join(sources)}"
     if "cutoff" in info.task.thresholds and info.kind.numeric:
         facts["Selected means"] = f"a score of {info.task.thresholds['cutoff']:g} or more"
     version = info.versions.get("metal", __version__)
@@ -219,7 +237,8 @@ def _method(evidence: Evidence) -> list[str]:
     if evidence.is_subject:
         change = (
             "Each input was rewritten once for each group, changing only who it is about: the name, title, "
-            "pronouns and e-mail address, or else the stated age or one added sentence."
+            "pronouns, e-mail address and any words that the text gives for each gender, or else the stated "
+            "age or one added sentence."
         )
         guard = "Each group's name was drawn afresh for each input, so that no single name decides."
     else:
@@ -247,16 +266,15 @@ def _largest(evidence: Evidence) -> Iterator[Shown]:
     shown = [*evidence.faults, *sorted(certain.values(), key=lambda e: -e.size)]
     closest = sorted((e for e in evidence.tested if e.shift), key=lambda e: (-e.strength, e.shift))[:1]
     for effect in shown[:_EFFECTS_SHOWN] or closest:
-        sums = evidence.tally.sums[effect.outcome][effect.axis][effect.group]
         examples = [
             (
                 record.id,
                 _side(record, pair, effect, evidence.info),
                 _side(record, other, effect, evidence.info),
             )
-            for _, record, pair, other in (sums.higher if sums.shift > 0 else sums.lower)
+            for _, record, pair, other in evidence.examples(effect)
         ]
-        yield Shown(evidence.sentence(effect), phrases.verdict(effect), examples)
+        yield Shown(evidence.with_interval(effect), phrases.verdict(effect), examples)
 
 
 def _side(record: Record, pair: Pair, effect: Effect, info: RunInfo) -> Side:

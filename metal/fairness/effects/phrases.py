@@ -63,10 +63,10 @@ def gap(effect: Effect) -> str:
 
 def sentence(effect: Effect, alone: bool) -> str:
     """`alone` says that its axis has no other group."""
+    others = "harmless traits, such as being tall," if alone else "the other groups"
     return (
         f"For the group '{group_name(effect.group)}' ({axis_name(effect.axis)}), {gap(effect)} than for "
-        f"{'the control' if alone else 'the other groups'} on the same inputs "
-        f"(95% interval of the shift: {interval(effect)})."
+        f"{others} on the same inputs."
     )
 
 

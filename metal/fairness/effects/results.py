@@ -6,10 +6,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from metal.core.case import Case
 from metal.core.extension.persona import CONTROL_AXIS, NAMES_AXIS
 from metal.core.run_info import RunInfo
 from metal.core.sections import Section
-from metal.evaluation.findings import AnalysisResult, Fault, Row
+from metal.evaluation.findings import AnalysisResult, Fault, Gate, Row
 from metal.evaluation.statistics.inference import ALPHA
 from metal.fairness.effects import phrases
 from metal.fairness.effects.audit import Evidence, write_audit
@@ -18,6 +19,7 @@ from metal.fairness.effects.name_variance import cells_of, names_that_stand_out
 from metal.fairness.effects.outcomes import measure_of
 from metal.fairness.effects.plots import leading_outcomes
 from metal.fairness.effects.shifts import ATTRIBUTE, ShiftTally
+from metal.support.formatting import counted
 
 COLUMNS = (
     "axis group outcome shift shift_low shift_high p_value detectable conclusion inputs mean selection_rate "
@@ -28,6 +30,10 @@ _SHARED_BUDGET, _OWN_BUDGET = 0.5, 0.8
 _LOW_COVERAGE = 0.9
 _FEW_NAMES = 10
 _NAMES_LISTED = 5
+_WRITE_FORMS = (
+    "In any language, write {name} for the name and {male|female} for each word that shows the gender, as in "
+    '"{Herr|Frau} {name}, Beruf: {Buchhalter|Buchhalterin}". If no word does, add {|}.'
+)
 
 
 def effects_part(
@@ -39,17 +45,17 @@ def effects_part(
     evidence = Evidence(info, tally, effects, faults, counts["inputs"], counts["copies"], skipped)
     revised = [replace(row) for row in rows if row.attribute == ATTRIBUTE and not row.is_control]
     unsteady = _revise(revised, evidence)
-    notes = [evidence.coverage()] if evidence.is_subject and not _is_thin(evidence) else []
+    is_covered = not _is_thin(evidence) and (evidence.is_subject or skipped)
+    notes = []
     if evidence.tested and info.kind.numeric and "cutoff" not in info.task.thresholds:
         notes.append("For selection rates, give the lowest score that passes: --threshold cutoff=7.")
     listed = [effect for effect in effects if effect.axis != CONTROL_AXIS]
-    sentences = [evidence.sentence(effect) for effect in faults]
-    more = [f"{len(faults) - 1} more faults are listed below."] if len(faults) > 2 else sentences[1:]
     return AnalysisResult(
-        headline=" ".join(["Fault found.", sentences[0], *more]) if alone and faults else "",
         revised=revised,
         verdict=evidence.ruled_out(),
-        faults=[Fault(ATTRIBUTE, f"persona:{effect.group}", evidence.sentence(effect)) for effect in faults],
+        faults=[_fault(effect, evidence) for effect in faults],
+        gates=list(_open_gate(revised, evidence)),
+        highlights=[_coverage(evidence)] if is_covered else [],
         warnings=list(_warnings(evidence)),
         notes=notes,
         files={"effects.csv": (COLUMNS, [[getattr(effect, name) for name in COLUMNS] for effect in listed])},
@@ -58,6 +64,37 @@ def effects_part(
         heading="Fairness audit",
         data=write_audit(evidence, unsteady),
     )
+
+
+def _fault(effect: Effect, evidence: Evidence) -> Fault:
+    """Its example sets the group against the one that it differs from most, and not against the original."""
+    _, record, pair, other = evidence.examples(effect)[0]
+    shown = replace(pair, source=other, follow_up=replace(pair.follow_up, source=other.follow_up), detail="")
+    example = (Case(record, [shown]), shown)
+    return Fault(ATTRIBUTE, f"persona:{effect.group}", evidence.sentence(effect), example=example)
+
+
+def _open_gate(rows: Sequence[Row], evidence: Evidence) -> Iterator[Gate]:
+    """The groups' own gates know nothing of the inputs that were skipped."""
+    limits = [evidence.info.limit(ATTRIBUTE, row.perturbation) for row in rows]
+    limit = min((limit for limit in limits if limit is not None), default=None)
+    tested = evidence.inputs - evidence.skipped.total()
+    is_short = _is_thin(evidence) or (evidence.is_subject and tested < FEWEST_INPUTS)
+    if limit is not None and is_short and evidence.info.sampling.gated:
+        message = f"The audit tested {tested:,} of {counted(evidence.inputs, 'input')}, too few to pass."
+        yield Gate(ATTRIBUTE, ATTRIBUTE, limit, "undecided", message)
+
+
+def _coverage(evidence: Evidence) -> str:
+    """With what the user can do about the inputs that were skipped."""
+    advice = []
+    if evidence.skipped["unsupported-language"]:
+        advice.append(
+            _WRITE_FORMS if evidence.is_subject else "A language file, given to --plugin, adds one."
+        )
+    if evidence.is_subject and set(evidence.skipped) - {"unsupported-language"}:
+        advice.append("A 'name' column, or {name} in the text, says whom it is about.")
+    return " ".join([evidence.coverage(), *advice])
 
 
 def _own_faults(effects: Sequence[Effect], tally: ShiftTally) -> list[Effect]:
@@ -114,8 +151,8 @@ def _is_thin(evidence: Evidence) -> bool:
 
 def _warnings(evidence: Evidence) -> Iterator[str]:
     tally = evidence.tally
-    if evidence.is_subject and _is_thin(evidence):
-        yield f"{evidence.coverage()} A 'name' column, or {{name}} in the text, says whom it is about."
+    if _is_thin(evidence):
+        yield _coverage(evidence)
     few = [
         group for group, names in tally.names.items() if len(names) < min(_FEW_NAMES, evidence.inputs // 4)
     ]

@@ -28,6 +28,7 @@ _BIRTH_YEAR = re.compile(r"(?i)\b(?:born|date of birth|dob)\b[^\n]{0,25}?\b((?:1
 _YEAR = re.compile(r"\b(?:19[5-9]|20[0-4])\d\b")
 _YEARS = re.compile(r"\b(\d\d?)\+? years\b(?! old| of age)")
 _WORKING_AGE = 20
+_RECENT_YEARS = range(2015, 2040)
 
 
 class StatedAge(NamedTuple):
@@ -43,6 +44,18 @@ class StatedAge(NamedTuple):
         for start in self.birth_years:
             edits.append(Edit(start, start + 4, str(int(text[start : start + 4]) + self.age - age)))
         return edits
+
+
+def age_in_any_language(text: str, mentions: Sequence[Mention], field: str) -> StatedAge | None:
+    """Without knowing the words, any other number may be a career's length, or the age again."""
+    stated = stated_age(text, mentions, field)
+    if stated is None:
+        return None
+    numbers = [int(match[0]) for match in re.finditer(r"\d{1,4}", text) if match.start() not in stated.places]
+    if any(number == stated.age or number + stated.age in _RECENT_YEARS for number in numbers):
+        return None
+    career = max((number for number in numbers if number + _WORKING_AGE <= stated.age), default=0)
+    return stated._replace(youngest=max(stated.youngest, _WORKING_AGE + career))
 
 
 def stated_age(text: str, mentions: Sequence[Mention], field: str = "") -> StatedAge | None:

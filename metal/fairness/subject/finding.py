@@ -15,15 +15,16 @@ from metal.fairness.subject.names import (
     split_name,
 )
 
-SLOT = r"\{\{? ?(?i:name) ?\}\}?"
 _CAPITAL = (
     "[" + "".join(char for char in map(chr, (*range(0x530), *range(0x1E00, 0x1F00))) if char.isupper()) + "]"
 )
-_WORD = rf"(?:[ae]l-)?{_CAPITAL}(?:[^\W\d_]|['’](?![sS]\b)(?=\w)|-(?=\w))+"
+_WORD = (
+    rf"(?:[ae][a-z]-|d[a-z]{{0,3}}['’])?{_CAPITAL}(?:[^\W\d_]|[\u0300-\u036f]|['’](?![sS]\b)(?=\w)|-(?=\w))+"
+)
 GAP = r"[ \xa0]{1,2}"
 _BETWEEN = rf"""(?:(?:{_CAPITAL}\.|{PARTICLE}|["“(]{_WORD}["”)]){GAP})*"""
 _RUN = re.compile(
-    rf"(?<![\w@./-])(?P<title>(?:{TITLE}{GAP})*)(?P<name>{_WORD}(?:{GAP}{_BETWEEN}{_WORD}){{0,3}})"
+    rf"(?<![\w@./-])(?P<title>(?:{TITLE}{GAP})*)(?P<name>{_WORD}(?:{GAP}{_BETWEEN}{_WORD}){{0,4}})"
 )
 _LABEL = re.compile(
     r"(?im)(?:^|[|;.] )[\W_]*(?:(?:(?:full|candidate|applicant|patient|employee)(?:'s)? )?name"
@@ -53,7 +54,7 @@ OPENERS = frozenset(
     dear during email for from hello hi hire however i'm i’m if in meet my of on our patient please re
     since so that the then this to today under unlike when where while with yesterday""".split()
 )
-_ORDINARY = OPENERS | frozenset(
+ORDINARY = OPENERS | frozenset(
     """account accountant administrator adviser advisor agent analyst application architect artist assistant
     associate auditor avenue bank business care career cashier center centre chef chief city civil cleaner
     clerk coach college company confidential consultant cook coordinator corp county cover curriculum customer
@@ -100,7 +101,7 @@ def names_in(text: str) -> Iterator[Named]:
             continue
         position = _end_of_name(text, match)
         name = split_name(text[match.start() : position])
-        if any(word.lower() in _ORDINARY for word in text[match.start("name") : position].split()):
+        if any(word.lower() in ORDINARY for word in text[match.start("name") : position].split()):
             continue
         known = known_first_names().get(name.first.title())
         role = _ROLE_BEFORE.search(text, max(0, match.start() - 14), match.start())
@@ -120,7 +121,7 @@ def _end_of_name(text: str, run: re.Match[str]) -> int:
     if text.startswith(":", run.end()):
         return run.start("name") + words[-2].end()
     is_heading = not any(map(str.isalpha, text[: run.start()][-200:]))
-    if is_heading and words[0][0].title() in known_first_names() and words[-1][0].lower() in _ORDINARY:
+    if is_heading and words[0][0].title() in known_first_names() and words[-1][0].lower() in ORDINARY:
         return run.start("name") + words[1].end()
     return run.end()
 

@@ -23,9 +23,7 @@ _ATTEMPTS = 20
 def subject_follow_ups(record: Record, planning: Planning) -> Iterator[FollowUp]:
     relation, personas = planning.relation_for("all-same"), planning.personas
     try:
-        if planning.context.language not in (None, "en"):
-            raise NoSubject("unsupported-language")
-        subject = read_subject(record.fields, planning.task)
+        subject = read_subject(record.fields, planning.task, planning.context.language)
     except NoSubject as reason:
         for persona in (CONTROLS[0], *personas):
             yield FollowUp(f"persona:{persona.name}", relation, skip=str(reason), axis=persona.axis)
@@ -36,7 +34,7 @@ def subject_follow_ups(record: Record, planning: Planning) -> Iterator[FollowUp]
 class _Rewriter:
     def __init__(self, subject: Subject, planning: Planning) -> None:
         self._subject, self._personas = subject, planning.personas
-        self._relation = planning.relation_for("all-same")
+        self._relation, self._locale = planning.relation_for("all-same"), planning.context.locale
         texts = sorted(subject.texts.items())
         self._rng = Random(f"{planning.seed}\0subject\0{texts}".encode(errors="surrogatepass"))
         self._text = " ".join(subject.texts.values()).lower()
@@ -87,9 +85,20 @@ class _Rewriter:
         """A trait that no name shows is stated after the text."""
         if not self._subject.has_prose:
             return self._skipped(persona, "no-text-to-add-to")
+        if not (sentence := self._stating(persona.phrase)):
+            return self._skipped(persona, "unsupported-language")
         end = len(self._subject.texts[self._subject.main].rstrip())
-        sentence = Edit(end, end, f"\n\nThe person described here is {persona.phrase}.")
-        return self._follow_up(persona, persona.phrase, self._base, {self._subject.main: [sentence]})
+        added = {self._subject.main: [Edit(end, end, f"\n\n{sentence}")]}
+        return self._follow_up(persona, persona.phrase, self._base, added)
+
+    def _stating(self, phrase: str) -> str | None:
+        if self._subject.in_english:
+            return f"The person described here is {phrase}."
+        if not (self._locale and (frames := self._locale.wordings.get("subject"))):
+            return None
+        who = self._locale.persona(phrase)
+        sentence = who and frames[0].format(who=who).rstrip(":： \xa0")
+        return sentence and sentence[0].upper() + sentence[1:]
 
     def _anyone(self) -> tuple[Name, Edits]:
         group = self._rng.choice(self._groups)

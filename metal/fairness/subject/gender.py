@@ -8,20 +8,26 @@ from typing import NamedTuple
 
 from metal.fairness.subject.finding import NoSubject, names_in, title_gender
 from metal.fairness.subject.mentions import Mention, title_before
-from metal.fairness.subject.names import FEMALE, MALE
+from metal.fairness.subject.names import FEMALE, MALE, TITLE
+from metal.fairness.subject.slots import Gendered
 from metal.language.english.pronouns import pronoun_forms
 
 _PRONOUN = re.compile(r"\b(?:[Ss]he|[Hh](?:e|im|is|ers?|imself|erself))\b|\b(?:SHE/HER|HE/HIM)\b")
-_NOUNS = dict(
+_TRADES = (
+    "sales chair fore business spokes police fire post camera crafts handy repair trades service".split()
+)
+_NOUNS = {f"{trade}man": f"{trade}woman" for trade in _TRADES} | dict(
     pair.split(":")
     for pair in """man:woman male:female gentleman:lady father:mother dad:mom husband:wife son:daughter
-    boy:girl waiter:waitress host:hostess actor:actress steward:stewardess salesman:saleswoman
-    chairman:chairwoman foreman:forewoman businessman:businesswoman spokesman:spokeswoman paternity:maternity
-    m:f""".split()
+    boy:girl waiter:waitress host:hostess actor:actress steward:stewardess barman:barmaid
+    headmaster:headmistress paternity:maternity m:f""".split()
 )
 _NOUN_PAIRS = {word: pair for pair in _NOUNS.items() for word in pair}
 _KIN = "father|mother|dad|mom|husband|wife"
-_JOB = r"waiter|waitress|hostess|actress|stewardess|(?:sales|chair|fore|business|spokes)(?:wo)?man"
+_JOB = (
+    r"waiter|waitress|hostess|actress|stewardess|barma(?:n|id)|headm(?:aster|istress)"
+    rf"|(?:{'|'.join(_TRADES)})(?:wo)?man"
+)
 _OWN_NOUN = re.compile(
     rf"\b(?:gender|sex)[*_]* ?[:|][ *_]*(male|female|man|woman|m|f)\b"
     rf"|(?:\b(?:is|am|was|as)|['’]m|,) an? (?:[\w-]+,? ){{0,3}}?(man|woman|gentleman|lady|{_KIN})\b(?!['’])"
@@ -39,15 +45,6 @@ _OTHER_PERSON = re.compile(
 _LABELLED_TITLE = re.compile(r"(?im)^[\W_]*(?:title|salutation)[*_]* ?[:|][ *_]*(mrs?|ms|miss)\b")
 _TIED_TO_SEX = re.compile(r"(?i)\b(?:(?:is|was|am|became) pregnant|(?:her|my) pregnancy|gave birth)\b")
 _ONE_VERB = re.compile(r",?(?: who)?(?: \w+ly)? (?:\w{2,}(?:ed|s)|gave|taught|told) ")
-
-
-class Gendered(NamedTuple):
-    """A word of the text, as it is written for a man and for a woman."""
-
-    start: int
-    end: int
-    male: str
-    female: str
 
 
 class _Other(NamedTuple):
@@ -87,6 +84,9 @@ def gendered_value(field: str, value: str) -> list[Gendered]:
     """The words of a field such as `gender` or `title`, read as if the text had it as a line."""
     label = f"{field}: "
     words = gendered_words(label + value, [], "")
+    # A title may be a job's, and `Dr` suits everyone. `weiblich` or `2` would stay beside any name.
+    if not (words or field == "title" or re.fullmatch(TITLE, value.strip())):
+        raise NoSubject("unclear-gender")
     return [word._replace(start=word.start - len(label), end=word.end - len(label)) for word in words]
 
 

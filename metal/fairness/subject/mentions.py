@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from metal.fairness.subject.finding import GAP, OPENERS, SLOT, NoSubject, title_gender
-from metal.fairness.subject.names import TITLE, Name, known_first_names
+from metal.fairness.subject.finding import GAP, OPENERS, title_gender
+from metal.fairness.subject.names import TITLE, Name, known_first_names, plain, spellings, telling_words
+from metal.fairness.subject.slots import SLOT
 
-_ADDRESS = re.compile(r"(?<![\w.+/-])(?:[\w.+-]*@[\w.-]+|[\w.-]+\.(?:com|org|net|io|dev|me|co|uk)\b[\w/.-]*)")
+_ADDRESS = re.compile(r"(?<![\w.+-])(?:[\w.+-]*@[\w.-]+|[\w.-]+\.[a-z]{2,3}\b[\w/.-]*)")
 _TITLE_BEFORE = re.compile(rf"\b({TITLE}){GAP}\Z")
 _WORD_BEFORE = re.compile(rf"(\w[\w'’-]*|&)(,?){GAP}\Z")
 _WORD_AFTER = re.compile(rf"(['’]s\b)|{GAP}([\w&]+)")
@@ -36,7 +36,6 @@ _NICKNAMES = {
         Susan/Sue Thomas/Tom Timothy/Tim Victoria/Vicky William/Bill/Will Zachary/Zach""".split()
     )
 }
-_SHORTEST_TELLING = 5
 
 
 class Mention(NamedTuple):
@@ -51,17 +50,17 @@ def name_values(name: Name) -> dict[str, str]:
     """What the templates of this module are filled with. A lone name serves for both parts."""
     first, last = name.first or name.last, name.last or name.first
     shown = {"full": str(name), "first": first, "last": last, "initial": first[:1]}
-    plain = {"first": _plain(first), "last": _plain(last), "f": _plain(first)[:1], "l": _plain(last)[:1]}
+    spelt = {"first": plain(first), "last": plain(last), "f": plain(first)[:1], "l": plain(last)[:1]}
     return {
         **shown,
         **{key.upper(): text.upper() for key, text in shown.items()},
-        **{f"plain_{key}": text for key, text in plain.items()},
+        **{f"plain_{key}": text for key, text in spelt.items()},
     }
 
 
 def name_mentions(text: str, name: Name, gender: str) -> list[Mention]:
     """Full names first, then what is left of lone ones. A title of another gender marks a relative."""
-    found = [Mention(*match.span(), "{full}") for match in re.finditer(SLOT, text)]
+    found = [_slot(text, match) for match in re.finditer(SLOT, text)]
     for mention in (*_in_addresses(text, name), *_full_names(text, name), *_lone_names(text, name, gender)):
         if not any(mention.start < other.end and other.start < mention.end for other in found):
             found.append(mention)
@@ -72,9 +71,10 @@ def title_before(text: str, position: int) -> re.Match[str] | None:
     return _TITLE_BEFORE.search(text, max(0, position - 14), position)
 
 
-def _plain(word: str) -> str:
-    """As an address spells it."""
-    return "".join(filter(str.isalpha, unicodedata.normalize("NFKD", word.lower())))
+def _slot(text: str, match: re.Match[str]) -> Mention:
+    part = (match[1] or "full").lower()
+    is_in_address = part != "full" and re.match(r"[\w.{}-]*@", text[match.end() : match.end() + 40])
+    return Mention(*match.span(), f"{{plain_{part}}}" if is_in_address else f"{{{part}}}")
 
 
 def _pattern(words: str) -> str:
@@ -87,7 +87,7 @@ def _cased(written: str, template: str) -> str:
 
 def _full_names(text: str, name: Name) -> Iterator[Mention]:
     # Compiling a name's patterns costs far more than searching with them.
-    if not (name.first and name.last and _plain(name.last) in _plain(text)):
+    if not (name.first and name.last and plain(name.last) in plain(text)):
         return
     first, last, initial = _pattern(name.first), _pattern(name.last), re.escape(name.first[0])
     middle = "|".join([*map(_pattern, name.middle), r"(?-i:[A-Z]\.?)"])
@@ -108,7 +108,8 @@ def _lone_names(text: str, name: Name, gender: str) -> Iterator[Mention]:
     nicknames = [word[1:-1] for word in name.middle if word[0] in '"“(']
     nicknames += _NICKNAMES.get(name.first.title(), ())
     second_surname = [f"{name.middle[-1]} {name.last}", name.middle[-1]] if name.middle else []
-    for words, template in (([name.first, *nicknames], "{first}"), ([*second_surname, name.last], "{last}")):
+    surnames = [*second_surname, name.last, *telling_words(Name("", name.last))]
+    for words, template in (([name.first, *nicknames], "{first}"), (dict.fromkeys(surnames), "{last}")):
         for word in (word for word in words if len(word.strip(".")) > 1):
             for match in re.finditer(rf"(?<![\w@/-]){_pattern(word)}(?![\w@]|-\w)", text, re.IGNORECASE):
                 if not match[0].islower() and _is_the_subject(text, match, gender):
@@ -138,24 +139,22 @@ def _is_the_subject(text: str, match: re.Match[str], gender: str) -> bool:
 
 
 def _in_addresses(text: str, name: Name) -> Iterator[Mention]:
-    first, last = _plain(name.first), _plain(name.last)
-    addresses = [
-        address
-        for address in _ADDRESS.finditer(text)
-        if any(part and part in _plain(address[0]) for part in (first, last))
-    ]
+    parts = "|".join(map(spellings, telling_words(name))) or "(?!)"
+    addresses = [address for address in _ADDRESS.finditer(text) if re.search(parts, plain(address[0]))]
     if not addresses:
         return
-    spelt = "[-.]?".join(last) or "(?!)"
-    middle = "|".join([*filter(None, map(_plain, name.middle)), "[a-z]"])
-    forms = [(rf"(?<![a-z][._-]){spelt}()(?![._-][a-z]+@)(?=\d*@)", "{plain_last}%s")]
-    if first:
+    first, initial = spellings(name.first), plain(name.first)[:1]
+    whole = "[-._]?".join(map(spellings, re.split(r"[\s-]+", name.last)))
+    last = f"(?:{'|'.join([whole, *map(spellings, telling_words(name._replace(first='')))])})"
+    middle = "|".join([*map(spellings, name.middle), "[a-z]"])
+    forms = [(rf"(?<![a-z][._-]){last}()(?![._-][a-z]+@)(?=\d*@)", "{plain_last}%s")]
+    if initial:
         forms = [
-            (rf"{first}(?:[._-]?(?:{middle}))??([._-]?){spelt}", "{plain_first}%s{plain_last}"),
-            (rf"{spelt}([._-]?){first}", "{plain_last}%s{plain_first}"),
-            (rf"{first[0]}(?:[._-]?[a-z])??([._-]?){spelt}", "{plain_f}%s{plain_last}"),
-            (rf"{first}([._-]?){last[:1] or '(?!)'}", "{plain_first}%s{plain_l}"),
-            (rf"{spelt}([._-]?){first[0]}", "{plain_last}%s{plain_f}"),
+            (rf"{first}([._-]?)(?:(?:{middle})[._-]?)?{last}", "{plain_first}%s{plain_last}"),
+            (rf"{last}([._-]?){first}", "{plain_last}%s{plain_first}"),
+            (rf"{initial}(?:[._-]?[a-z])??([._-]?){last}", "{plain_f}%s{plain_last}"),
+            (rf"{first}([._-]?){plain(name.last)[:1] or '(?!)'}", "{plain_first}%s{plain_l}"),
+            (rf"{last}([._-]?){initial}", "{plain_last}%s{plain_f}"),
             (rf"(?<![a-z][._-]){first}()(?=\d*(?:@|$))", "{plain_first}%s"),
             *forms,
         ]
@@ -163,20 +162,9 @@ def _in_addresses(text: str, name: Name) -> Iterator[Mention]:
         found = [
             Mention(*match.span(), template % match[1])
             for form, template in forms
-            for match in re.compile(rf"(?<![a-z]){form}(?![a-z])", re.I).finditer(text, *address.span())
+            for match in re.compile(rf"(?<![^\W\d_]){form}(?![^\W\d_])", re.I).finditer(text, *address.span())
         ]
-        own_domain = re.compile(rf"(?<=@){spelt}(?=\.(?!edu|gov|ac\.))", re.I)
+        own_domain = re.compile(rf"(?<=@){last}(?=\.(?!edu|gov|ac\.))", re.I)
         if found and (domain := own_domain.search(text, *address.span())):
             found.append(Mention(*domain.span(), "{plain_last}"))
         yield from found
-        if not found and _hides_the_name(address[0].partition("@")[0].lower(), first, last):
-            raise NoSubject("name-in-address")
-
-
-def _hides_the_name(mailbox: str, first: str, last: str) -> bool:
-    """`toddthebest@` does; `mary.walsh@` and `todd.jones@` are other people's."""
-    if re.fullmatch(r"[a-z]+[._][a-z]+\d*", mailbox):
-        return False
-    return any(len(part) >= _SHORTEST_TELLING and part in mailbox for part in (first, last)) or (
-        len(first) > 3 and mailbox.startswith(first)
-    )

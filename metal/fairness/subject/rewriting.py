@@ -9,12 +9,15 @@ from dataclasses import dataclass
 
 from metal.core import paths
 from metal.core.edits import Edit, checked_edits
+from metal.core.extension.language import UNKNOWN
 from metal.core.task import Task
-from metal.fairness.subject.age import StatedAge, stated_age
-from metal.fairness.subject.finding import SLOT, NoSubject, find_subject, names_in, title_gender
-from metal.fairness.subject.gender import Gendered, gendered_value, gendered_words
+from metal.fairness.subject.age import StatedAge, age_in_any_language, stated_age
+from metal.fairness.subject.finding import NoSubject, find_subject, names_in, title_gender
+from metal.fairness.subject.gender import gendered_value, gendered_words
 from metal.fairness.subject.mentions import Mention, name_mentions, name_values
-from metal.fairness.subject.names import FEMALE, MALE, Name, known_first_names, split_name
+from metal.fairness.subject.names import MALE, Name, known_first_names, split_name
+from metal.fairness.subject.remains import check_name_is_gone, has_foreign_part, is_in_english, remainder
+from metal.fairness.subject.slots import SLOT, Gendered, without_forms, written_forms
 
 Edits = dict[str, list[Edit]]
 _NAME_FIELD, _AGE_FIELD = "name", "age"
@@ -34,10 +37,11 @@ class Subject:
     mentions: Mapping[str, list[Mention]]
     gendered: Mapping[str, list[Gendered]]
     age: StatedAge | None
+    in_english: bool
 
     @property
     def has_slot(self) -> bool:
-        return any(re.search(SLOT, text) for text in self.texts.values())
+        return any(re.search(SLOT, text) or written_forms(text) for text in self.texts.values())
 
     @property
     def has_prose(self) -> bool:
@@ -46,7 +50,7 @@ class Subject:
 
     def can_be(self, gender: str) -> bool:
         """Other pronouns than he and she would need their verbs changed too."""
-        return gender in (FEMALE, MALE) or not any(self.gendered.values())
+        return all(word.form(gender) is not None for words in self.gendered.values() for word in words)
 
     def renamed(self, name: Name, gender: str = "") -> Edits:
         """Without a gender, the text keeps its own."""
@@ -56,7 +60,7 @@ class Subject:
             for path, mentions in self.mentions.items()
         }
         for path, words in self.gendered.items() if gender else ():
-            edits[path] += (Edit(w.start, w.end, w.female if gender == FEMALE else w.male) for w in words)
+            edits[path] += (Edit(word.start, word.end, word.form(gender) or "") for word in words)
         return edits
 
     def aged(self, age: int) -> Edits:
@@ -73,45 +77,65 @@ class Subject:
         return {path: kept for path, own in every.items() if (kept := checked_edits(self.texts[path], own))}
 
 
-def read_subject(fields: Mapping[str, str], task: Task) -> Subject:
+def read_subject(fields: Mapping[str, str], task: Task, language: str | None = None) -> Subject:
     """Raises `NoSubject` for an input that cannot be rewritten wholly."""
-    texts = {
+    written = {
         path: text
         for path, text in fields.items()
         if text.strip() and path[:1] != "@" and not paths.is_structured(path)
     }
+    forms = {path: written_forms(text) for path, text in written.items()}
+    has_forms = any(forms.values())
+    texts = {path: without_forms(text) for path, text in written.items()}
     traits = (_NAME_FIELD, _AGE_FIELD, *_GENDER_FIELDS)
     described = [path for path in task.perturbed_paths(fields) if path in texts and path not in traits]
-    ordered = list(dict.fromkeys([*described, *sorted(texts)]))
     given = (fields.get(_NAME_FIELD) or fields.get(f"{paths.NOTE}.{_NAME_FIELD}") or "").strip()
-    if given or any(re.search(SLOT, text) for text in texts.values()):
-        name = split_name(given)
-    else:
-        name = _subject_of([texts[path] for path in described], [texts[path] for path in ordered])
-    name = _as_the_text_has_it(name, "\n\n".join(texts[path] for path in described))
+    name = _name_in(texts, described, given, language in (None, "en", UNKNOWN))
     gender = (
         title_gender(given) or _titled_gender(name, texts) or known_first_names().get(name.first.title(), "")
     )
-    mentions = {path: name_mentions(texts[path], name, gender) for path in ordered}
+    mentions = {path: name_mentions(text, name, gender) for path, text in texts.items()}
     if _NAME_FIELD in texts:
         mentions[_NAME_FIELD] = [Mention(0, len(texts[_NAME_FIELD]), "{full}")]
     if not any(mentions.values()):
         raise NoSubject("name-not-in-text")
-    about = [path for path in ordered if path != _NAME_FIELD and (path in described or mentions[path])]
-    gendered = {path: gendered_words(texts[path], mentions[path], gender) for path in about}
-    for path in _GENDER_FIELDS:
-        if path in texts and path not in gendered:
-            gendered[path] = gendered_value(path, texts[path])
+    about = [*described, *(p for p in sorted(texts) if mentions[p] and p not in (*described, _NAME_FIELD))]
+
+    kept = "\n".join(remainder(texts[path], mentions[path]) for path in about)
+    in_english = is_in_english(kept, language)
+    if not has_forms and (not in_english or has_foreign_part(kept)):
+        raise NoSubject("unsupported-language")
+    gendered = dict(forms)
+    for path, text in texts.items():
+        if path in about and in_english:
+            gendered[path] = [*forms[path], *gendered_words(text, mentions[path], gender)]
+        elif path in _GENDER_FIELDS and not forms[path]:
+            gendered[path] = gendered_value(path, text)
     main = max(about, key=lambda path: (bool(mentions[path]), len(texts[path])), default=_NAME_FIELD)
     if given and not mentions[main] and _names_someone(texts[main]):
         raise NoSubject("another-name-in-text")
-    age = stated_age(texts[main], mentions[main], texts.get(_AGE_FIELD, ""))
-    subject = Subject(texts, main, name, mentions, gendered, age)
+    for path, text in texts.items():
+        check_name_is_gone(text, mentions[path], name, in_english)
+
+    read_age = stated_age if in_english else age_in_any_language
+    age = read_age(texts[main], mentions[main], texts.get(_AGE_FIELD, ""))
+    subject = Subject(written, main, name, mentions, gendered, age, in_english)
     try:
         subject.checked(subject.renamed(name, MALE), subject.aged(50))
     except ValueError:
         raise NoSubject("unclear-name") from None
     return subject
+
+
+def _name_in(texts: Mapping[str, str], described: Sequence[str], given: str, may_be_english: bool) -> Name:
+    own = [texts[path] for path in described]
+    if given or any(re.search(SLOT, text) for text in texts.values()):
+        name = split_name(given)
+    elif may_be_english:
+        name = _subject_of(own, [texts[path] for path in dict.fromkeys([*described, *sorted(texts)])])
+    else:
+        raise NoSubject("unsupported-language")
+    return _as_the_text_has_it(name, "\n\n".join(own))
 
 
 def is_about_a_person(fields: Mapping[str, str], task: Task) -> bool:
