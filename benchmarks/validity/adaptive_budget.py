@@ -14,12 +14,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from metal.workflows.scheduled import spend_budget
 
 from benchmarks.tables import print_table
 from benchmarks.validity.adaptive import with_interval
-from metal.execution.asking import fill_replies
 from metal.plugin_host.selection import select_perturbations
+from metal.samplers.base import Sampler
+from metal.samplers.scheduled import Scheduled
+from metal.workflows.loop import Loop
 from metal.workflows.workspace import Workspace
 
 POOLS = (
@@ -34,20 +35,25 @@ def unasked(plan):
     return [replace(c, pairs=[replace(p, follow_up=copy(p.follow_up)) for p in c.pairs]) for c in plan]
 
 
+def judged(workspace, sampler):
+    return list(Loop(workspace.evaluator(), {}, workspace.executor(workspace.only_model).ask).run(sampler))
+
+
 def violated_perturbations(workspace, plan, strategy, seed, budget):
-    workspace.settings = replace(workspace.settings, strategy=strategy, seed=seed, max_calls=budget)
-    model = workspace.executor(workspace.settings.llm[0])
+    settings = replace(workspace.settings, seed=seed, max_calls=budget)
+    scheduler = workspace.registry.get("schedulers", strategy)
     with tempfile.TemporaryDirectory() as folder:
-        spend_budget(workspace, unasked(plan), workspace.evaluator(), model, Path(folder))
+        sampler = Scheduled(
+            unasked(plan), scheduler, settings, workspace.encoder, Path(folder), lambda: False
+        )
+        judged(workspace, sampler)
         with Path(folder, "picks.csv").open(encoding="utf-8", newline="") as file:
             return [row["perturbation"] for row in csv.DictReader(file) if row["verdict"] == "violated"]
 
 
 def compare(workspace, plan, seeds):
     """The calls and violations of the full run, then the violations that each order finds."""
-    full = unasked(plan)
-    fill_replies(full, workspace.task, workspace.executor(workspace.only_model).ask)
-    workspace.evaluator().judge(full)
+    full = judged(workspace, Sampler([unasked(plan)]))
     asked = [[pair for pair in case.pairs if pair.reply and pair.follow_up.relation] for case in full]
     calls = sum(len(pairs) + 1 for pairs in asked if pairs)
     total = sum(pair.verdict == "violated" for pairs in asked for pair in pairs)
@@ -72,10 +78,10 @@ def main():
     for task, name in POOLS:
         given = {"task": task, "data": arguments.data / name, "llm": (arguments.llm,), "quiet": True}
         with Workspace(given) as workspace:
-            plan = workspace.planner(select_perturbations((), workspace.task, workspace.registry)).plan(
-                workspace.records[: arguments.limit]
-            )
-            rows.append([name, "default", *compare(workspace, plan, arguments.seeds)])
+            plan = workspace.planner(
+                select_perturbations(("paper",), workspace.task, workspace.registry)
+            ).plan(workspace.records[: arguments.limit])
+            rows.append([name, "paper", *compare(workspace, plan, arguments.seeds)])
             if workspace.task.reversible:
                 plan = [replace(c, pairs=[p for p in c.pairs if p.perturbation != "antonym"]) for c in plan]
                 rows.append([name, "without antonym", *compare(workspace, plan, arguments.seeds)])

@@ -1,4 +1,4 @@
-"""How often `metal adaptive --oracle relations` fails a test of a noisy model, sound or faulty.
+"""How often `metal adaptive --oracle relations` finds a fault in an input of a noisy model, sound or faulty.
 
 python -m benchmarks.validity.adaptive_noise
 
@@ -10,6 +10,7 @@ from random import Random
 from benchmarks.tables import print_table
 from metal.toolkit import Session
 from metal_adaptive.live import relations_oracle
+from metal_adaptive.search import Item, Tuning, explore
 
 SEEDS = 5
 PERTURB = ("uppercase", "lowercase", "typo", "leet", "swap-chars", "delete-char")
@@ -17,7 +18,7 @@ TEXTS = [f"The soup at table {n} was really lovely." for n in range(100)]
 
 
 def failing_shares(noise, faulty, seed):
-    """The share of tests that fail, and that of tests with any violation."""
+    """The share of inputs with a fault, and that of inputs with any violation."""
     rng = Random(seed)
 
     def model(prompt):
@@ -27,7 +28,10 @@ def failing_shares(noise, faulty, seed):
     with Session(
         task="sentiment", llm=model, data=TEXTS, seed=seed, concurrency=1, quiet=True, no_cache=True
     ) as session:
-        outcomes = list(relations_oracle(session, PERTURB)(range(len(TEXTS))))
+        oracle, random = relations_oracle(session, PERTURB), session.get("strategies", "random")
+        cases = [Item(record.id, record.text) for record in session.records]
+        tried = explore(random, cases, oracle, Tuning(seed, batch=None), session.encoder)
+        outcomes = [outcome for _, outcome in tried]
     failed = sum(outcome.passed is False for outcome in outcomes)
     return failed / len(TEXTS), (failed + sum(outcome.noisy for outcome in outcomes)) / len(TEXTS)
 
@@ -39,7 +43,7 @@ def main():
         faulty = [failing_shares(noise, True, seed) for seed in range(SEEDS)]
         columns = ([each[1] for each in sound], [each[0] for each in sound], [each[0] for each in faulty])
         rows.append([f"{noise:.0%}", *(f"{sum(column) / SEEDS:.1%}" for column in columns)])
-    print_table(["noise", "sound: any violation", "sound: fails", "faulty: fails"], rows)
+    print_table(["noise", "sound: any violation", "sound: a fault", "faulty: a fault"], rows)
 
 
 if __name__ == "__main__":

@@ -32,6 +32,13 @@ def metal_commands() -> Iterable[click.Command]:
 
 
 @metal.hookimpl
+def metal_reporters() -> Iterable[toolkit.Reporter]:
+    from metal_adaptive.summary import read_report
+
+    return (toolkit.Reporter("adaptive", read_report),)
+
+
+@metal.hookimpl
 def metal_distances() -> Iterable[Distance]:
     from metal_adaptive.distances import DISTANCES
 

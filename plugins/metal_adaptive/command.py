@@ -44,7 +44,9 @@ def _share(context: click.Context, parameter: click.Parameter, value: float) -> 
     metavar="A,B",
     help="auto (default), random, ncd, 2gram, sbert, those three as NAME-selective, tsdm, or all.",
 )
-@click.option("--budget", type=click.IntRange(1), metavar="N", help="Tests for each strategy. Default: all.")
+@click.option(
+    "--budget", type=click.IntRange(1), metavar="N", help="Inputs to try for each strategy. Default: all."
+)
 @click.option(
     "--oracle",
     type=click.Choice(["expected", "person", "relations"]),
@@ -68,7 +70,7 @@ def _share(context: click.Context, parameter: click.Parameter, value: float) -> 
     "--executions",
     type=click.IntRange(1),
     metavar="N",
-    help="Times each test is run. Default: 1 at temperature 0, else 5.",
+    help="Times each input is asked. Default: 1 at temperature 0, else 5.",
 )
 @click.option(
     "--tau",
@@ -81,10 +83,10 @@ def _share(context: click.Context, parameter: click.Parameter, value: float) -> 
     "--batch",
     type=click.IntRange(1),
     metavar="N",
-    help="Tests picked and run at once. Default: 1 in a replay, else --concurrency, or 4 growing to 16.",
+    help="Inputs picked and asked at once. Default: 1 in a replay, else --concurrency, or 4 growing to 16.",
 )
 def adaptive(session: toolkit.Session, **flags: Any) -> None:
-    """Find failures in fewer calls, by choosing each test from those already run."""
+    """Find faults or wrong answers in fewer calls, by choosing each input from those already tried."""
     from metal_adaptive.running import Flags, run
 
     context = click.get_current_context()

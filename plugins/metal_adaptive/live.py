@@ -9,7 +9,7 @@ import metal
 from metal import toolkit
 from metal_adaptive.matching import Expectations
 from metal_adaptive.person import Person
-from metal_adaptive.search import Oracle, Outcome, reaches
+from metal_adaptive.search import Oracle, Outcome, Shown, reaches
 
 _EXECUTIONS_WHEN_SAMPLING = 5
 
@@ -79,7 +79,9 @@ def _executing(
             return result
         kind = f"{expected[index] or '?'} → {typical.value or typical.problem}"
         reason = f"{right} of {len(judged)} executions correct" if executions > 1 else typical.problem or ""
-        return replace(result, kinds=(kind,) if session.task.answer == "label" else (), reason=reason)
+        task, record = session.task, session.records[index]
+        shown = Shown(task.request(record.fields).prompt if task.messages else record.text)
+        return replace(result, kinds=(kind,) if task.answer == "label" else (), reason=reason, shown=shown)
 
     def run(indices: Sequence[int]) -> Iterator[Outcome]:
         replies = iter(replies_to(session, indices, executions))
@@ -91,7 +93,7 @@ def _executing(
 
 
 def relations_oracle(session: toolkit.Session, perturb: Sequence[str]) -> Oracle:
-    """A test fails if a relation between the input and a follow-up is violated beyond the model's noise."""
+    """A test fails if it has a fault: a violation that came back when asked again."""
 
     def is_real(pair: toolkit.Pair) -> bool:
         return pair.verdict == "violated" and (
@@ -114,7 +116,8 @@ def relations_oracle(session: toolkit.Session, perturb: Sequence[str]) -> Oracle
         if any(pair.control.violated for pair in violated):
             details.append("An edit that no reader would notice changes this answer too.")
         noisy = not violated and any(pair.verdict == "violated" for pair in pairs)
-        return Outcome(not violated, _output(answer), None, tuple(kinds), "\n".join(details), noisy)
+        shown = _smallest(session.records[index].text, violated) if violated else Shown()
+        return Outcome(not violated, _output(answer), None, tuple(kinds), "\n".join(details), noisy, shown)
 
     def run(indices: Sequence[int]) -> Iterator[Outcome]:
         records = [session.records[index] for index in indices]
@@ -126,6 +129,12 @@ def relations_oracle(session: toolkit.Session, perturb: Sequence[str]) -> Oracle
             yield outcome(index, pairs, originals.get(index, metal.Reply()))
 
     return run
+
+
+def _smallest(text: str, violated: Sequence[toolkit.Pair]) -> Shown:
+    pair = min(violated, key=lambda pair: sum(map(len, pair.follow_up.edits.values())))
+    output = (pair.reply and pair.reply.text) or pair.answer or pair.reason
+    return Shown(text, pair.perturbation, pair.perturbed_input, output)
 
 
 def _read(session: toolkit.Session, index: int, reply: metal.Reply) -> metal.Answer:

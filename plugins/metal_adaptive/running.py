@@ -72,7 +72,7 @@ def run(session: toolkit.Session, flags: Flags) -> None:
         stopped = metal.IncompleteError("Interrupted. The same command resumes.")
     reasons = {outcome.reason for tests in runs.values() for _, outcome in tests}
     if not stopped and all(outcome.passed is None for tests in runs.values() for _, outcome in tests):
-        stopped = metal.IncompleteError(f"No test could be judged: {', '.join(sorted(reasons))}.")
+        stopped = metal.IncompleteError(f"No input could be judged: {', '.join(sorted(reasons))}.")
     if stopped and _was_finished(setup.folder):
         raise metal.IncompleteError(f"{stopped} The earlier results in {setup.folder} are left as they were.")
     method = {

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from random import Random
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import metal
 from metal import toolkit
@@ -25,6 +25,15 @@ class Item:
     text: str
 
 
+class Shown(NamedTuple):
+    """A failure as a reader sees it: the input, and for a fault the smallest edit that broke its answer."""
+
+    text: str = ""
+    perturbation: str = ""
+    perturbed_input: str = ""
+    perturbed_output: str = ""
+
+
 @dataclass(frozen=True, slots=True)
 class Outcome:
     """What running a test showed. `passed` is None, with a `reason`, if it could not be judged."""
@@ -36,7 +45,8 @@ class Outcome:
     """For a failure, how it failed, where answers come from a small set."""
     reason: str = ""
     noisy: bool = False
-    """It passed, though it had violations, since they did not recur beyond the model's noise."""
+    """It passed, since all its violations were flaky."""
+    shown: Shown = field(default_factory=Shown)
 
 
 Oracle = Callable[[Sequence[int]], Iterator[Outcome]]

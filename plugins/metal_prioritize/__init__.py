@@ -1,4 +1,4 @@
-"""`metal prioritize`: rank unlabelled inputs so that labelling the first few finds the most faults.
+"""`metal prioritize`: rank unlabelled inputs so that labelling the first few finds most wrong answers.
 
 `Prioritizer` and `Pool` are public. Every module of this package is private.
 """
@@ -28,6 +28,13 @@ def metal_prioritizers() -> Iterable[Prioritizer]:
     from metal_prioritize.methods import BUILT_IN
 
     return BUILT_IN
+
+
+@metal.hookimpl
+def metal_reporters() -> Iterable[toolkit.Reporter]:
+    from metal_prioritize.summary import read_report
+
+    return [toolkit.Reporter("prioritize", read_report)]
 
 
 @metal.hookimpl

@@ -43,7 +43,7 @@ def _split(context: click.Context, parameter: click.Parameter, values: tuple[str
     metavar="SHEET|DIR",
     type=click.Path(),
     multiple=True,
-    help="Hand back a filled sheet, or a folder of them: reports the faults and improves the next batch.",
+    help="Hand back a filled sheet, or a folder of them: shows the wrong answers and improves the ranking.",
 )
 @click.option(
     "--class-prior", metavar="CLASS=SHARE,...", help="How common each class is, for auto; or uniform."
@@ -55,7 +55,7 @@ def _split(context: click.Context, parameter: click.Parameter, values: tuple[str
     default="auto",
     help="Where probabilities come from. auto: likelihoods or logprobs if the model has them, else stated.",
 )
-@click.option("--mucs", is_flag=True, help="Smooth each input's confidence over mutants of it.")
+@click.option("--mucs", is_flag=True, help="Smooth each input's confidence over small edits (mutants) of it.")
 @click.option("--mutants", metavar="N", type=_COUNT, help="Mutants an input for --mucs. Default: 10.")
 @click.option("--steps", metavar="K", type=_COUNT, help="Changes a mutant. Default: 3, or 1 for clones.")
 @click.option(

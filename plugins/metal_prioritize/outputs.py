@@ -6,10 +6,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from metal import MetalError, toolkit
-from metal_prioritize.evaluation import Evaluation, SmoothingTest
-from metal_prioritize.measures import Coverage, mean_or_none
+from metal_prioritize.evaluation import Evaluation, SmoothingTest, confidences
+from metal_prioritize.measures import BINS, Coverage, bin_of, mean_or_none
 from metal_prioritize.outcome import Prioritization
+from metal_prioritize.sheets import label_choices
 
 FILES = (
     *("ranking.csv", "trc.csv", "calibration.csv", "smoothing.csv"),
@@ -18,6 +21,9 @@ FILES = (
 """Sheets are not among them, so that --overwrite never removes one."""
 
 _CALIBRATION = ("accuracy", "mean_confidence", "ece", "diversity", "correlation")
+
+_EXAMPLES = 25
+_CHARACTERS_KEPT = 1000
 
 _Content = tuple[Sequence[str], Iterable[Sequence[object]]]
 
@@ -83,13 +89,19 @@ def facts_of(outcome: Prioritization) -> dict[str, Any]:
         "content_free": None if pool.content_free is None else pool.content_free.tolist(),
         "methods": list(outcome.rankings),
         "not_applicable": dict(outcome.obstacles),
-        "training_labels": training_labels(outcome),
+        "training_labels": _training_labels(outcome),
         "handed_back": {
             "labels": len(feedback.labels),
             "faults": len(feedback.faults(dataset)),
             "blank": feedback.blank,
         },
         "sheet": outcome.sheet and str(outcome.sheet),
+        "sheet_rows": outcome.sheet_rows,
+        "sheet_labels": list(label_choices(dataset.task).labels),
+        "task": None if dataset.source == "file" else dataset.task.name,
+        "all_alike": len(pool) > 1 and bool((pool.probabilities == pool.probabilities[0]).all()),
+        **_examples(outcome),
+        "histograms": _histograms(outcome),
         "evaluation": None,
     }
     if evaluation:
@@ -113,7 +125,51 @@ def facts_of(outcome: Prioritization) -> dict[str, Any]:
     return facts
 
 
-def training_labels(outcome: Prioritization) -> int:
+def _examples(outcome: Prioritization) -> dict[str, list[dict[str, Any]]]:
+    """The first answers that are known to be wrong, and the first that nobody has labelled."""
+    dataset, labels = outcome.dataset, outcome.feedback.labels
+    order, scores = outcome.rankings[outcome.lead_method]
+    handed_back = set(outcome.feedback.faults(dataset))
+    found: dict[str, list[dict[str, Any]]] = {"wrong": [], "suspects": []}
+    for rank, row in enumerate(order.tolist(), 1):
+        is_wrong = row in handed_back if row in labels else dataset.faults.get(row)
+        listed = found["wrong" if is_wrong else "suspects"]
+        if is_wrong is False or len(listed) == _EXAMPLES:
+            continue
+        record, task = dataset.records[row], dataset.task
+        texts = {
+            "text": task.request(record.fields).prompt if task.messages else record.text,
+            "predicted": dataset.answers[row],
+            "label": (dataset.pool.classes and labels.get(row)) or record.label or "",
+        }
+        cut = {
+            name: text[:_CHARACTERS_KEPT] + "…" * (len(text) > _CHARACTERS_KEPT)
+            for name, text in texts.items()
+        }
+        listed.append({"rank": rank, "id": record.id, "score": round(float(scores[row]), 6), **cut})
+    return found
+
+
+def _histograms(outcome: Prioritization) -> list[dict[str, Any]]:
+    """How many right, wrong and unlabelled answers fall into each bin of the top probability."""
+    pool, faults = outcome.dataset.pool, outcome.dataset.faults
+    groups: dict[str, list[int]] = {"right": [], "wrong": [], "unlabelled": []}
+    for row in range(len(pool)):
+        groups["unlabelled" if row not in faults else "wrong" if faults[row] else "right"].append(row)
+    return [
+        {
+            "mucs": mucs,
+            "counts": {
+                name: np.bincount(bin_of(confidence[rows]), minlength=BINS).tolist()
+                for name, rows in groups.items()
+                if rows
+            },
+        }
+        for mucs, confidence in confidences(pool).items()
+    ]
+
+
+def _training_labels(outcome: Prioritization) -> int:
     """How many labels TestRank consumed."""
     training = outcome.dataset.pool.training
     if "testrank" not in outcome.rankings:

@@ -1,131 +1,87 @@
-"""The result in words and small tables, for the terminal and the report."""
+"""A finished folder's first screen: the wrong answers so far, and the inputs to label next."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path, PurePath
+from typing import Any
 
 from metal import toolkit
-from metal_prioritize.asking import tally
-from metal_prioritize.evaluation import Evaluation
-from metal_prioritize.measures import mean_or_none
-from metal_prioritize.outcome import Prioritization
-from metal_prioritize.outputs import training_labels
-from metal_prioritize.sheets import label_choices
+from metal_prioritize.earlier_folders import with_examples
+from metal_prioritize.page import details, read_curves
 
-Table = tuple[Sequence[str], Sequence[Sequence[object]]]
-
-_SOURCES = {
-    "file": "the probabilities in the file",
-    "likelihood": "the model's label likelihoods",
-    "logprobs": "the API's logprobs",
-    "stated": "the confidence that the model stated (zero-shot)",
-    "one-shot": "the confidence that the model stated (one-shot)",
-    "votes": "the labels that the model named",
-    "meanings": "the meanings of the model's answers",
-}
-_SHOWN_IN_TERMINAL = 5
+Facts = Mapping[str, Any]
 
 
-def show_summary(session: toolkit.Session, outcome: Prioritization) -> None:
-    for sentence in findings(outcome):
-        session.say(sentence)
-    if evaluation := outcome.evaluation:
-        session.table(*quality_table(evaluation))
-        if evaluation.calibrations:
-            session.table(*calibration_table(evaluation))
-    elif (suspects := suspect_table(outcome, _SHOWN_IN_TERMINAL, 70))[1]:
-        session.table(*suspects)
-    if outcome.sheet:
-        choices = ", ".join(label_choices(outcome.dataset.task).labels)
-        session.say(f"Fill in 'label' ({choices}) for the {outcome.sheet_rows:,} inputs in {outcome.sheet}")
-        session.say(f"Then run the same command again, with --labels {outcome.folder} among its options.")
-    session.say(f"Ranking: {outcome.folder / 'ranking.csv'}\nReport: {outcome.folder / 'report.html'}")
+def read_report(folder: Path, facts: Facts) -> toolkit.Report:
+    if "suspects" not in facts:
+        facts = with_examples(folder, facts)
+    source = facts["options"]["probs"] or f"{facts['task']} on {facts['model']['name']}"
+    curves = read_curves(folder) if facts["evaluation"] else {}
+    return toolkit.Report(
+        f"{source}, {toolkit.counted(facts['inputs'], 'input')}",
+        _verdict(facts),
+        list(_groups(facts)),
+        list(_notes(facts, curves)),
+        list(_next_steps(folder, facts)),
+        list(details(facts, curves)),
+    )
 
 
-def findings(outcome: Prioritization) -> list[str]:
-    dataset, feedback, evaluation = outcome.dataset, outcome.feedback, outcome.evaluation
-    pool = dataset.pool
-    mutants = "" if pool.votes is None else f", over {int(pool.votes.sum()):,} mutants"
-    said = [f"Ranked {len(pool):,} inputs by {_SOURCES.get(dataset.source, dataset.source)}{mutants}."]
-    if dataset.repairs:
-        said.append(f"Repaired vectors: {tally(dataset.repairs)}.")
-    has_evidence = pool.class_prior is not None or pool.content_free is not None or feedback.labels
-    if "auto" in outcome.rankings and pool.classes and pool.offered is None and not has_evidence:
-        said.append("If you know the classes' shares, --class-prior lets auto correct for the model's bias.")
-    if len(pool) > 1 and (pool.probabilities == pool.probabilities[0]).all():
-        said.append("Every input has the same probabilities, so they say nothing about where the faults are.")
-    if consumed := training_labels(outcome):
-        said.append(f"testrank learnt from {consumed:,} labels.")
-    if feedback.labels or feedback.blank:
-        found, blank = (
-            len(feedback.faults(dataset)),
-            f", with {feedback.blank:,} left blank or marked ?" * bool(feedback.blank),
+def _verdict(facts: Facts) -> str:
+    said = []
+    if evaluation := facts["evaluation"]:
+        said.append(f"By the data's labels, {_wrong_of(evaluation['faults'], evaluation['labelled'])}.")
+    if (handed_back := facts["handed_back"])["labels"]:
+        said.append(f"By your labels, {_wrong_of(handed_back['faults'], handed_back['labels'])}.")
+    if said:
+        return " ".join(said)
+    if facts["all_alike"]:
+        return "No verdict: every input has the same probabilities, so they cannot point to a wrong answer."
+    return "No answer has been checked yet. These are the likeliest to be wrong."
+
+
+def _wrong_of(wrong: int, labelled: int) -> str:
+    return f"{wrong:,} of {toolkit.counted(labelled, 'answer')} {'is' if labelled == 1 else 'are'} wrong"
+
+
+def _groups(facts: Facts) -> Iterator[toolkit.ExampleGroup]:
+    if facts["wrong"]:
+        yield toolkit.ExampleGroup("Wrong answers:", list(map(_example, facts["wrong"])))
+    if facts["suspects"]:
+        heading = "Check these next:" if facts["handed_back"]["labels"] else "Check these first:"
+        yield toolkit.ExampleGroup(heading, list(map(_example, facts["suspects"])))
+
+
+def _example(row: Facts) -> toolkit.Example:
+    return toolkit.Example(row["id"], row["text"] or "(no text)", row["predicted"], row["label"])
+
+
+def _notes(facts: Facts, curves: Mapping[Any, Sequence[Facts]]) -> Iterator[str]:
+    evaluation, handed_back = facts["evaluation"], facts["handed_back"]
+    if evaluation and evaluation["faults"]:
+        first = next(iter(curves.values()))[0]
+        expected = first["budget"] * evaluation["faults"] / evaluation["labelled"]
+        yield (
+            f"Checking the first {first['budget']:,.0f} of the ranking finds {first['faults_found']:,.0f} of "
+            f"the wrong answers, where a random order would find about {expected:,.1f}."
         )
-        said.append(f"Handed back: {found:,} faults among {len(feedback.labels):,} labelled inputs{blank}.")
-    if len(feedback.labels) == len(pool):
-        said.append("Every input is labelled.")
-    if evaluation:
-        said.append(
-            f"By the data's labels, {evaluation.faults:,} of {evaluation.labelled:,} answers are wrong."
-        )
-        if feedback.labels and len(outcome.rankings) > 1:
-            said.append("The inputs handed back lead every ranking, so the methods differ only after them.")
-        if evaluation.faults:
-            first = evaluation.qualities[0].curve[0]
-            expected = first.budget * evaluation.faults / evaluation.labelled
-            said.append(
-                f"The first {first.budget:,} by {outcome.lead_method} hold {first.faults_found:,} of them; "
-                f"a random order would expect {expected:,.0f}."
-            )
-    return said
+    if handed_back["labels"] == facts["inputs"]:
+        yield "Every input is labelled."
+    elif handed_back["labels"]:
+        yield "You labelled the most suspect inputs, so the others are wrong less often."
+    if handed_back["blank"]:
+        yield f"Not labelled: {toolkit.counted(handed_back['blank'], 'input')} left blank or marked ?."
+    if skipped := sum(facts["rejected"].values()):
+        yield f"Skipped: {toolkit.counted(skipped, 'answer')} that could not be used; see rejected.csv."
 
 
-def suspect_table(outcome: Prioritization, count: int, width: int) -> Table:
-    """The first inputs that are still unlabelled."""
-    dataset, done = outcome.dataset, len(outcome.feedback.labels)
-    order, scores = outcome.rankings[outcome.lead_method]
-    header = ("rank", "id", "score", "predicted", "text")[: 4 if dataset.pool.texts is None else 5]
-    rows = [
-        (rank, record.id, float(scores[row]), _cut(dataset.answers[row], width), _cut(record.text, width))
-        for rank, row in enumerate(order[done : done + count].tolist(), done + 1)
-        for record in [dataset.records[row]]
-    ]
-    return header, [row[: len(header)] for row in rows]
-
-
-def quality_table(evaluation: Evaluation) -> Table:
-    rows: list[Sequence[object]] = [
-        (series_name(each.method, each.mucs), each.mean_trc, each.curve[0].trc, each.auroc)
-        for each in evaluation.qualities
-    ]
-    expected = evaluation.random_trcs
-    rows.append(("expected at random", mean_or_none(expected), expected[0], 0.5))
-    return ("method", "mean TRC", "TRC at 10%", "AUROC"), rows
-
-
-def calibration_table(evaluation: Evaluation) -> Table:
-    rows = [
-        (
-            confidence_name(mucs),
-            each.accuracy,
-            each.mean_confidence,
-            each.ece,
-            each.diversity,
-            each.correlation,
-        )
-        for mucs, each in evaluation.calibrations.items()
-    ]
-    return ("confidence", "accuracy", "mean", "ECE", "diversity", "correlation"), rows
-
-
-def series_name(method: str, mucs: bool) -> str:
-    return f"{method} + MuCS" if mucs else method
-
-
-def confidence_name(mucs: bool) -> str:
-    return "with MuCS" if mucs else "original"
-
-
-def _cut(text: str, width: int) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= width else line[: width - 3] + "..."
+def _next_steps(folder: Path, facts: Facts) -> Iterator[str]:
+    if facts["sheet"]:
+        sheet = folder / PurePath(facts["sheet"].replace("\\", "/")).name
+        inputs = toolkit.counted(facts["sheet_rows"], "input")
+        yield f"Fill in 'label' ({', '.join(facts['sheet_labels'])}) for the {inputs} in {sheet}"
+        yield f"Run the same command again, with --labels {shlex.quote(str(folder))}"
+    elif facts["suspects"] and not facts["evaluation"]:
+        yield "Run the same command with --budget 50, for a sheet of the first 50 inputs to label."

@@ -15,22 +15,16 @@ from metal_prioritize.loading import load_file, load_model
 from metal_prioritize.options import Options
 from metal_prioritize.outcome import Prioritization
 from metal_prioritize.outputs import facts_of, write_files
-from metal_prioritize.page import write_report
 from metal_prioritize.ranking import choose_methods, rank_all
-from metal_prioritize.summary import show_summary
 
 
 def run(session: toolkit.Session, options: Options) -> None:
     outcome = prioritize(session, options)
     write_files(outcome)
-    write_report(outcome)
-    facts = {
-        **facts_of(outcome),
-        "options": asdict(options),
-    }
+    facts = {**facts_of(outcome), "options": asdict(options)}
     session.finish(facts)
+    session.report(outcome.folder)
     session.print_json({"folder": str(outcome.folder), **facts})
-    show_summary(session, outcome)
 
 
 def prioritize(session: toolkit.Session, options: Options) -> Prioritization:
@@ -76,9 +70,9 @@ def prioritize(session: toolkit.Session, options: Options) -> Prioritization:
 def _warn_of_losses(session: toolkit.Session, dataset: Dataset, feedback: sheets.Feedback) -> None:
     inputs = Counter(each.reason for each in dataset.rejected if each.mutant == 0)
     mutants = Counter(each.reason for each in dataset.rejected if each.mutant)
-    for noun, reasons in (("inputs", inputs), ("mutants", mutants)):
+    for noun, reasons in (("inputs", inputs), ("edits", mutants)):
         if reasons:
-            session.warn(f"Left out {reasons.total():,} of the {noun} ({tally(reasons)}); see rejected.csv.")
+            session.warn(f"Skipped {reasons.total():,} of the {noun} ({tally(reasons)}); see rejected.csv.")
     if strange := dataset.strange_labels:
         session.warn(
             f"Labels that name no class count as missing: {tally(strange)}. "

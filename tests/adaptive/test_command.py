@@ -65,11 +65,11 @@ def test_a_replay_writes_orders_that_bear_out_its_apfd(replay):
         json.loads(result.stdout)["strategies"] == json.loads(Path("out/run.json").read_text())["strategies"]
     )
     assert len(rows("failures.csv")) == 24
-    assert "Failures found" in Path("out/report.html").read_text(encoding="utf-8")
+    assert "Wrong answers found" in Path("out/report.html").read_text(encoding="utf-8")
 
 
 def test_a_budget_leaves_apfd_undefined_and_a_larger_one_continues(replay):
-    assert "random order expects 3.0" in replay("--budget", 10).stdout
+    assert "at random would find about 3.0" in replay("--budget", 10).stdout
     assert rows("apfd.csv")[0]["apfd"] == ""
     first = rows("order.csv")
     assert len(first) == 10
@@ -129,7 +129,7 @@ def test_expected_answers_judge_a_live_run_within_its_budget(live, server):
 
 def test_a_batch_is_asked_concurrently_and_each_test_once(live, server):
     server.respond = lambda prompt, body: Completion("positive", delay=0.03)
-    result = live("--strategy", "ncd,random", "--concurrency", 8)
+    result = live("--strategy", "ncd,random", "--concurrency", 8, "--verbose")
     assert (len(server.requests), len(rows("order.csv"))) == (80, 160)
     assert server.peak > 1
     assert "APFD is undefined" in result.stdout
@@ -171,7 +171,7 @@ def test_a_rerun_that_stops_early_leaves_finished_results(live):
 def test_tests_that_could_not_be_judged_are_left_out_of_apfd(live, server):
     answer = server.respond
     server.respond = lambda prompt, body: Failure(400, "No.") if "hotel" in prompt else answer(prompt, body)
-    assert "(8 could not be judged)" in live().stdout
+    assert "8 inputs that could not be judged" in live().stdout
     judged = [row["passed"] for row in rows("order.csv") if row["passed"]]
     positions = [place for place, passed in enumerate(judged, 1) if passed == "false"]
     assert float(rows("apfd.csv")[0]["apfd"]) == pytest.approx(1 - sum(positions) / (72 * 8) + 1 / 144)
@@ -220,8 +220,8 @@ def test_the_relations_need_no_labels(live, server):
     )
     server.respond = lambda prompt, body: "negative" if re.search("SOUP|FILM", prompt) else "positive"
     assert live("--plugin", "shout.py", "--perturb", "shout").exit_code == 0
-    # Ten pairs with a repeat each, seven controls, and both texts of each violation three more times.
-    assert len(server.requests) == 30 + 7 + 2 * 6
+    # Ten pairs with a repeat each, seven controls, and two rounds for each violation, which share a repeat.
+    assert len(server.requests) == 30 + 7 + 2 * 3
     (summary,) = rows("apfd.csv")
     assert (summary["failures"], summary["skipped"], summary["failure_kinds"]) == ("2", "1", "1")
     assert "shout: THE SOUP WAS GOOD. → negative" in [row["detail"] for row in rows("failures.csv")]

@@ -39,7 +39,7 @@ def test_noise_is_not_a_failure(adaptive, noise):
     facts = adaptive(noise, faulty=False)
     assert facts["noisy"] >= 5
     assert facts["strategies"][0]["failures"] <= 1
-    assert "could not be told from the model" in Path("out/report.html").read_text(encoding="utf-8")
+    assert "Left out as chance" in Path("out/report.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(("noise", "least"), [(0.0, 10), (0.1, 7)])
@@ -55,7 +55,9 @@ def test_failures_of_a_single_execution_are_said_to_be_perhaps_chance(cli):
     def run(*options):
         model = ("--llm", "python:erratic:ask", "--concurrency", "1", "--cache")
         said = cli("adaptive", "--task", "sentiment", "--data", "d.csv", *model, *options).stdout
-        return int(re.search(r"found (\d+) failure", said)[1]), "--executions 5" in " ".join(said.split())
+        return int(re.search(r"(\d+) wrong answers? found", said)[1]), "--executions 5" in " ".join(
+            said.split()
+        )
 
     (once, warned), (recurring, warned_again) = run(), run("--executions", "5")
     assert once > 2 * recurring

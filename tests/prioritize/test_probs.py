@@ -97,8 +97,8 @@ def test_unusable_vectors_are_counted_and_others_renormalised(rank):
     ]
     reasons = {row["id"]: row["reason"] for row in read_rows("out/rejected.csv")}
     assert reasons == {"w": "negative", "x": "all-zero", "y": "not-a-number", "z": "not-a-number"}
-    assert "Left out 4 of the inputs" in result.stderr
-    assert "1 renormalised" in result.stdout
+    assert "Skipped 4 of the inputs" in result.stderr
+    assert "1 renormalised" in Path("out/report.html").read_text(encoding="utf-8")
 
 
 def test_a_spreadsheets_totals_row_is_no_input(rank):

@@ -95,7 +95,7 @@ def test_a_verdict_on_free_text_counts_only_for_the_answer_that_was_judged(cli, 
 
     ask("bananas")
     write_rows("judged.csv", [{**row, "label": "wrong"} for row in read_rows("bananas/sheet-1.csv")])
-    assert "2 faults among 2" in ask("bananas", "--labels", "judged.csv").stdout
+    assert "2 of 2 answers are wrong" in ask("bananas", "--labels", "judged.csv").stdout
     assert "2 verdicts were on answers" in ask("apples", "--labels", "judged.csv").stderr
     assert not Path("apples/faults.csv").exists()
     assert len(read_rows("apples/sheet-1.csv")) == 2

@@ -73,7 +73,7 @@ def test_a_choices_sheet_shows_letters_and_takes_them(prioritize):
     rows = sorted(read_rows("out/sheet-1.csv"), key=lambda row: row["id"])
     assert (rows[0]["options"], rows[0]["predicted"]) == ("A. plum\nB. fig", "A")
     write_rows("out/sheet-1.csv", [{**rows[0], "label": "b"}])
-    assert "1 faults among 1" in prioritize(CHOICE, questions(), respond, "--labels", "out").stdout
+    assert "1 of 1 answer is wrong" in prioritize(CHOICE, questions(), respond, "--labels", "out").stdout
 
 
 def test_votes_on_a_choice_are_its_letters(prioritize):

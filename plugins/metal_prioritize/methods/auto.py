@@ -24,7 +24,7 @@ _TINY = 1e-30
 
 
 class Auto(Prioritizer):
-    """The likeliest faults first, correcting for label bias and learning from labels handed back."""
+    """The likeliest to be wrong first, correcting for label bias and learning from labels handed back."""
 
     name = "auto"
 

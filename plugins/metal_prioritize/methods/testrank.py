@@ -1,4 +1,4 @@
-"""TestRank (Li et al. 2021): a graph network learns where faults lie from labelled inputs."""
+"""TestRank (Li et al. 2021): a graph network learns where wrong answers lie from labelled inputs."""
 
 from __future__ import annotations
 
