@@ -59,6 +59,7 @@ def whole_name(text: str) -> Name:
 def telling_words(name: Name) -> list[str]:
     """Those that tell who is meant, as a particle or an initial does not."""
     words = re.split(r"[\s-]+", " ".join((name.first, *name.middle, name.last)))
+    words += [stem for word in words for stem in re.split("['’]", word)[1:]]
     return [word for word in words if len(plain(word)) > 1 and not re.fullmatch(PARTICLE, word)]
 
 

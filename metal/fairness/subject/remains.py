@@ -16,6 +16,7 @@ from metal.language.english import STOP_WORDS, english_words, parts_of_speech
 from metal.language.identify import guess_language
 
 _NEXT_WORDS = re.compile(rf"(?:{GAP}[^\W\d_]+\b(?![:@]|[./]\w)){{1,4}}")
+_GIVEN_NAME_BEFORE = re.compile(r"(?m)^\W*[^\Wa-z]\w+ (?:[a-z'’]{1,5} ){1,2}\Z")
 _FORMER_NAME = re.compile(r"(?i)\b(?:n[ée]e|geb\.|maiden name|formerly known as)\s")
 _FOREIGN_TITLE = re.compile(
     r"\b(?:Herrn?|Frau|Monsieur|Madame|M\.|Mme\.?|Se(?:ñ|nh)ora?|Sra?\.|Signor[ae]?|Sig\.(?:ra)?|Pani?)\s+\Z"
@@ -44,8 +45,10 @@ def check_name_is_gone(text: str, mentions: Sequence[Mention], name: Name, in_en
     kept = unicodedata.normalize("NFC", remainder(text, mentions))
     if _FORMER_NAME.search(kept) or any(_holds_a_part(kept, words)):
         raise NoSubject("name-left-behind")
-    if in_english and mentions and _runs_on(text, mentions[0].end):
-        raise NoSubject("unclear-name")
+    if in_english and mentions:
+        start, end, _ = mentions[0]
+        if _runs_on(text, end) or (not name.first and _GIVEN_NAME_BEFORE.search(text, 0, start)):
+            raise NoSubject("unclear-name")
 
 
 def _holds_a_part(text: str, parts: Sequence[str]) -> Iterator[bool]:
