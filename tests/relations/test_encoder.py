@@ -183,3 +183,31 @@ def test_an_export_runs_with_positions_and_with_weights_that_the_hub_links_elsew
     tokens = np.array([[3, 3]])
     vectors = open_network(ModelFiles(str(folder)))(tokens, tokens * 0 + 1, tokens * 0)
     assert vectors[0].tolist() == table[3:5].tolist()
+
+
+def test_deberta_gives_the_same_scores_without_the_positions_that_a_batch_lacks():
+    import torch
+    import transformers
+
+    from metal.backends.encoder.deberta import trim_relative_positions
+
+    sizes = {"hidden_size": 8, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 8}
+    config = transformers.DebertaV2Config(
+        vocab_size=9,
+        pooler_hidden_size=8,
+        initializer_range=0.5,
+        relative_attention=True,
+        position_buckets=16,
+        max_relative_positions=64,
+        pos_att_type=["p2c", "c2p"],
+        share_att_key=True,
+        **sizes,
+    )
+    torch.manual_seed(0)
+    model = transformers.DebertaV2ForSequenceClassification(config).eval().requires_grad_(False)
+    batches = [torch.randint(1, 9, (2, length)) for length in (40, 3, 12, 16, 7)]
+    expected = [model(tokens).logits for tokens in batches]
+    trim_relative_positions(model)
+    for tokens, logits in zip(batches, expected, strict=True):
+        assert torch.allclose(model(tokens).logits, logits, atol=1e-5)
+    assert len(model.deberta.encoder.get_rel_embedding()) == 2 * 7

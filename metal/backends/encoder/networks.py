@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from metal.backends.encoder.deberta import trim_relative_positions
 from metal.backends.hf.hub import ModelFiles
 from metal.support.errors import require
 
@@ -96,6 +97,7 @@ def _torch_network(folder: Path, classifier: bool) -> Network:
     if model.config.is_encoder_decoder and not classifier:
         model = model.get_encoder()
     speed_up_linears(model)
+    trim_relative_positions(model)
 
     def run(tokens: Tokens, mask: Tokens, types: Tokens) -> NDArray[np.float32]:
         feed = {"input_ids": tokens, "attention_mask": mask}
