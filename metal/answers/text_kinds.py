@@ -13,7 +13,7 @@ from metal.core.task import Task
 from metal.core.thresholds import threshold
 from metal.judges.embedding_judge import EmbeddingJudge
 from metal.judges.facts import contradiction, same_words
-from metal.judges.languages import ASKED_LANGUAGE, language_switch
+from metal.judges.languages import asked_language, language_switch
 from metal.judges.similarity import a_sts, msrd
 from metal.language.english.refusals import is_refusal
 from metal.language.identify import guess_language
@@ -94,7 +94,7 @@ class Sentences(AnswerKind):
 
         def unechoed(text: str) -> str:
             # The embedding judge's thresholds were chosen on answers as they are.
-            if isinstance(judge, EmbeddingJudge) or ASKED_LANGUAGE in follow_up.fields:
+            if isinstance(judge, EmbeddingJudge) or asked_language(follow_up.fields):
                 return text
             return without_echoes("\n".join(first), text, original.fields, follow_up.fields)
 
@@ -161,7 +161,7 @@ def _telling_samples(original: Answer, follow_up: Answer) -> tuple[Answer, ...]:
 
 def _input_languages(before: Mapping[str, str], after: Mapping[str, str]) -> tuple[str | None, str | None]:
     language = guess_language(_question(before) or max(before.values(), key=len, default=""))
-    return before.get(ASKED_LANGUAGE, language), after.get(ASKED_LANGUAGE, language)
+    return asked_language(before) or language, asked_language(after) or language
 
 
 def _items(answer: Answer) -> tuple[str, ...]:

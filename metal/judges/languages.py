@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from functools import cache, lru_cache
 
 from metal.core.extension.answer import Answer, Judgement
@@ -11,8 +12,7 @@ from metal.core.paths import NOTE
 from metal.language.identify import guess_language, likely_language
 from metal.language.shipped import shipped_languages
 
-ASKED_LANGUAGE = f"{NOTE}.language"
-"""The path at which a follow-up says that its edit asks for another language, and which."""
+_ASKED_LANGUAGE = f"{NOTE}.language"
 # A name or a quoted phrase may be in any language. Counted in bytes, so that Chinese needs fewer signs.
 _SHORTEST_PROSE = 24
 _NOT_ENGLISH = "und"
@@ -22,10 +22,10 @@ _guess = lru_cache(maxsize=4096)(guess_language)
 
 def language_switch(original: Answer, follow_up: Answer) -> Judgement | None:
     """The violation, if both languages are sure and the edit did not bring the new one in."""
-    if ASKED_LANGUAGE in original.fields or ASKED_LANGUAGE in follow_up.fields:
-        return None
     before, after = _language(original), _language(follow_up)
     if not before or not after or before == after:
+        return None
+    if asked_language(follow_up.fields) in (after, _NOT_ENGLISH):
         return None
     for path, text in follow_up.fields.items():
         source = original.fields.get(path, "")
@@ -34,6 +34,11 @@ def language_switch(original: Answer, follow_up: Answer) -> Judgement | None:
     return Judgement(
         "violated", "language-changed", 0.0, detail=f"The reply is in '{after}', not '{before}'."
     )
+
+
+def asked_language(fields: Mapping[str, str]) -> str | None:
+    """The language that an edit has put the input in, without its region."""
+    return fields.get(_ASKED_LANGUAGE, "").partition("-")[0] or None
 
 
 def _language(answer: Answer) -> str | None:
@@ -52,7 +57,7 @@ def with_languages(texts: Texts, usual: str | None) -> Texts:
         return texts._replace(languages=shown)
     if texts.languages[0] != texts.languages[1]:
         return texts._replace(languages=(shown[0] or asked or "en", shown[1] or texts.languages[1]))
-    language = shown[0] or shown[1] or asked or likely_language(f"{texts.first} {texts.second}", {"en": 1})
+    language = shown[0] or shown[1] or asked or likely_language(" ".join(texts[:3]), {"en": 1})
     first, second = (
         sure or (_NOT_ENGLISH if language in ("en", None) and _is_other_script(text) else language or "en")
         for sure, text in zip(shown, texts[:2], strict=True)

@@ -154,3 +154,27 @@ def test_a_slip_in_the_options_is_named(judge, message, run):
     result = run(judge=judge)
     assert result.exit_code == 2
     assert message in result.output
+
+
+@pytest.mark.model
+def test_after_the_local_judge_the_model_gets_only_the_doubtful_pairs(run, cli, server):
+    Path("app.py").write_text(
+        "def answer(question):\n"
+        "    said = ['It is in Lyon.', 'It is in the City of Light.', 'It lies in Paris.', 'Paris']\n"
+        "    return said[int(question[-2])] if question.isupper() else 'It is in Paris.'\n"
+    )
+    server.respond = lambda prompt, body: "different" if "Lyon" in prompt else "same"
+    assert run(judge="nli+openai:referee").exit_code == 0
+    assert column("verdict") == ["violated", "held", "held", "held"]
+    assert column("detail")[0] == "“It is in Paris.” against “It is in Lyon.”"
+    assert len(server.requests) == 2
+
+    assert cli("evaluate", "run", "--no-measures", "--judge-base-url", server.url).exit_code == 0
+    assert json.loads(Path("run/run.json").read_text())["judge"]["spec"] == "nli+openai:referee"
+    assert len(server.requests) == 2
+
+
+@pytest.mark.parametrize("spec", ["nli+", "nli+embedding", "nli+nli+gpt"])
+def test_the_local_judge_is_followed_by_a_language_model(run, spec):
+    result = run(judge=spec)
+    assert (result.exit_code, "name a language model" in result.output) == (2, True)
