@@ -52,6 +52,8 @@ _FOREIGN_DENIAL = (
 )
 _ADDS = r"(?i)\b(?:also|and|or|maybe|perhaps|possibly),? (?:option )?[(\[]?\Z"
 _SHORT_REPLY = 60
+# Only a reply that is caught in a loop has more.
+_MOST_MENTIONS = 1000
 
 
 class Force(IntEnum):
@@ -86,6 +88,8 @@ def read_choice(text: str, options: Sequence[str], labels: Mapping[str, str], cu
     if "tie" in labels:
         text = re.sub(r"\[\[[A-Z] ?= ?[A-Z]\]\]", "[[tie]]", text)
     mentions = find_mentions(text, options, labels)
+    if len(mentions) > _MOST_MENTIONS:
+        return Reading()
     standing = [mention for mention in mentions if not mention.is_rejected]
     if verdicts := list(_verdicts(text, standing)):
         return _settled(text, verdicts, standing)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 
 from metal.answers.judged import entailed, foreign_language, said, settle, unparsed
@@ -13,6 +14,8 @@ from metal.core.thresholds import threshold
 
 # Keeps 0.4 - 0.3 within a tolerance of 0.1.
 _ROUNDING = 1e-9
+# Such as 70.000, 1 500 and 3万. JSON has one notation everywhere.
+_BY_LOCALE = r"\A[^{]*?\d(?:[.,\s'’٫٬]\d{3}(?!\d)|\s?[^\W\d])"
 
 
 class Score(AnswerKind):
@@ -31,11 +34,13 @@ class Score(AnswerKind):
         return Answer(reply, score, (score,)) if score else None
 
     def prepare(self, compared: Sequence[tuple[Answer, Answer]], judging: Judging) -> None:
-        questions = [
-            (answer, {number: f"The answer is {number}." for number in _candidates(answer)})
-            for answer in unparsed(compared)
-            if foreign_language(answer, judging.task)
-        ]
+        questions = []
+        for answer in {id(answer): answer for pair in compared for answer in pair}.values():
+            is_open = answer.problem == "unparsed" or (answer.value and re.search(_BY_LOCALE, said(answer)))
+            if is_open and (language := foreign_language(answer, judging.task)):
+                numbers = _numbers_in_language(answer, language, judging)
+                if answer.problem:
+                    questions.append((answer, {number: f"The answer is {number}." for number in numbers}))
         for (answer, _), numbers in zip(questions, entailed(questions, judging.judge), strict=True):
             settle(answer, numbers)
             answer.items = (answer.value,) if answer.value else ()
@@ -45,10 +50,18 @@ class Score(AnswerKind):
         return verdict("score-changed" if change else "", change)
 
 
-def _candidates(answer: Answer) -> list[str]:
-    from metal.answers.scores import closing_numbers
+def _numbers_in_language(answer: Answer, language: str, judging: Judging) -> list[str]:
+    """Reads the answer again as its language writes numbers, and gives those that a judge may choose from."""
+    from metal.answers.scores import closing_numbers, stated_score
+    from metal.language.numbers import with_english_numbers
 
-    return closing_numbers(said(answer))
+    text = with_english_numbers(said(answer), language)
+    for known in judging.languages:
+        if known.name == language and "answer" in known.remarks:
+            text = re.sub(known.remarks["answer"], " answer is ", text, flags=re.IGNORECASE)
+    score = stated_score(text, answer.reply.finish == "length")
+    answer.value, answer.items, answer.problem = (score, (score,), None) if score else (None, (), "unparsed")
+    return closing_numbers(text)
 
 
 def score_change(original: Answer, follow_up: Answer, judging: Judging) -> float:

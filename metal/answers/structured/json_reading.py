@@ -10,7 +10,8 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 _DEEPEST = 100
-_LONGEST_REPAIRED = 50_000
+# The library takes quadratic time where quotation marks are out of step.
+_LONGEST_REPAIRED = 12_000
 _OPENING = r"""\{\s*+(?:["'“}]|/[/*]|[\w-]++\s*+[:：])|\[\s*+(?:["'{\[\]\d-]|true|false|null)"""
 _TOKEN = r"""(?s)"(?:[^"\\]|\\.)*+"|```|[{}\[\]"]"""
 STRING = r""""(?:[^"\\]|\\.)*+"|(?<!\w)'(?:[^'\\]|\\.)*+'"""
@@ -149,7 +150,7 @@ def _repair(broken: str, closed: bool) -> Found | None:
 
 
 def _with_plain_syntax(broken: str) -> str:
-    """Without comments, Chinese punctuation between the values, and Markdown's escapes within them."""
+    """Without comments, Chinese punctuation, trailing commas and Markdown's escapes."""
 
     def narrowed(match: re.Match[str]) -> str:
         if match[1] is not None:
@@ -158,6 +159,7 @@ def _with_plain_syntax(broken: str) -> str:
 
     broken = re.sub(_COMMENT, lambda match: " " if match[1] else match[0], broken)
     broken = re.sub(_WIDE_PUNCTUATION, narrowed, broken)
+    broken = re.sub(rf"({STRING})|,(?=\s*+[}}\]])", lambda match: match[1] or "", broken)
     return re.sub(r"(\\\\)|\\(?=[-_*#$%&~.!+()\[\]<>`|])", lambda match: match[1] or "", broken)
 
 

@@ -12,12 +12,15 @@ from metal import Edit
 from metal_perturbations.text.tokens import Span, words
 
 _STRING = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
-_OPENING = re.compile(rf"(?:\[\s*+){{0,3}}\{{\s*+(?:{_STRING})\s*+:|(?m:^)\[\s*+(?:{_STRING})\s*+[,\]]")
-_TOKEN = re.compile(rf"({_STRING})(\s*+:)?|([\[{{])|[\]}}]")
+_OPENING = re.compile(
+    rf"(?:\[\s*+){{0,3}}(?:\{{\s*+(?:{_STRING})\s*+:|\b[A-Z]\w*+\(\w++=)|(?m:^)\[\s*+(?:{_STRING})\s*+[,\]]"
+)
+_TOKEN = re.compile(rf"({_STRING})(\s*+:)?|([\[{{(])|[\]}})]")
+_TABLE = re.compile(r"(?m)^\|.*\n\|[ :|-]++\r?$((?:\n\|.*)++)")
 _ESCAPE = r"\\(?:u[dD][89abAB]\w\w\\u\w{4}|u[\da-fA-F]{4}|.)"
 _XML = r"(?s)\s*+(?:<\?xml[^>]*+>\s*+)?<(?!html|body|div|p\b)([\w:-]++)[^<>]*+>\s*+<.*</\1>\s*"
 _YAML_LINE = r"""[ \t]*+(?:- )?(?:[a-z_][\w.-]*+(?::(?: ++|$)|=)|(?<=- ))["']?(.*?)["']?"""
-_SPEAKERS = r"(?m)^(?:user|assistant|customer|agent|me|you|q|a|pros|cons):"
+_SPEAKERS = frozenset("user assistant system customer agent bot me you q a pros cons".split())
 _FEWEST_WORDS = 4
 _FEWEST_LINES = 2
 
@@ -33,7 +36,7 @@ class Region(NamedTuple):
 
 
 def is_data(text: str) -> bool:
-    """Whether the text is wholly JSON, JSON Lines, a Python literal, XML, YAML or CSV."""
+    """Whether the text is wholly JSON, JSON Lines, a printed Python value, XML, YAML or a table."""
     found = regions(text)
     ends = [0, *(place for region in found for place in region[:2]), len(text)]
     gaps = (text[start:end] for start, end in zip(ends[::2], ends[1::2], strict=True))
@@ -68,11 +71,13 @@ def sparing_data(text: str, edits: list[Edit]) -> list[Edit]:
 
 @lru_cache(maxsize=32)
 def regions(text: str) -> list[Region]:
-    found = list(_json_regions(text)) if "{" in text or "[" in text else []
+    found = list(_json_regions(text)) if re.search("[{[=]", text) else []
     if re.fullmatch(_XML, text):
         found = [Region(0, len(text), [m.span() for m in re.finditer(r"(?<=>)[^<>&]++", text)], "[<>&]")]
     elif "\n" in text.strip() and (whole := _yaml(text) or (not found and _csv(text))):
         found = [whole]
+    elif not found and "|" in text:
+        found = list(_tables(text))
     return [each._replace(values=[v for v in each.values if _is_prose(text[v[0] : v[1]])]) for each in found]
 
 
@@ -98,8 +103,8 @@ def _yaml(text: str) -> Region | None:
         if not (entry := re.compile(_YAML_LINE).fullmatch(text, *line.span())):
             return None
         values.append(entry.span(1))
-    keys = len(re.findall(r"(?m)^[ \t-]*+[\w.-]++[:=]", text))
-    is_yaml = keys >= _FEWEST_LINES and not re.search(_SPEAKERS, text)
+    keys = re.findall(r"(?m)^[ \t-]*+([\w.-]++)[:=]", text)
+    is_yaml = len(keys) >= _FEWEST_LINES and not _SPEAKERS.issuperset(keys)
     return Region(0, len(text), values, r"""[:#"'\n]""") if is_yaml else None
 
 
@@ -110,6 +115,12 @@ def _csv(text: str) -> Region | None:
     cell = re.compile(rf'"([^"]*+)"|([^"\r\n{header[1]}]++)')
     values = [match.span(match.lastindex or 0) for match in cell.finditer(text, header.end())]
     return Region(0, len(text), values, rf'["\n{header[1]}]')
+
+
+def _tables(text: str) -> Iterator[Region]:
+    for table in _TABLE.finditer(text):
+        cells = re.compile(r"[^|\r\n]++").finditer(text, *table.span(1))
+        yield Region(*table.span(), [cell.span() for cell in cells], r"[|\n]")
 
 
 def _is_prose(value: str) -> bool:
