@@ -55,7 +55,9 @@ class Bench:
         # The proxy is a closed port, so that a client can reach nothing but the server.
         closed = "http://127.0.0.1:9"
         fence = {"https_proxy": closed, "http_proxy": closed, "no_proxy": "127.0.0.1"}
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("OPENAI_")}
+        # An installed package has its bytecode. In a checkout, the first run, which is not counted, writes it.
+        unwanted = ("OPENAI_", "PYTHONDONTWRITEBYTECODE")
+        environment = {name: value for name, value in os.environ.items() if not name.startswith(unwanted)}
         environment |= fence | {name.upper(): value for name, value in fence.items()} | variables
         started = time.perf_counter()
         done = subprocess.run(list(map(str, command)), cwd=self.folder, env=environment, capture_output=True)
@@ -138,7 +140,7 @@ def main():
         tempfile.TemporaryDirectory() as folder,
     ):
         bench = Bench(int(server.stdout.readline()), Path(folder), options.rounds)
-        rows = [*throughput_rows(bench, SMALL, {"metal run": 2.5, "metal run, fully cached": 0.7}, inspect)]
+        rows = [*throughput_rows(bench, SMALL, {"metal run": 2.3, "metal run, fully cached": 0.6}, inspect)]
         if "large" not in options.skip:
             rows += throughput_rows(bench, LARGE, {"metal run": 2, "metal run, fully cached": 1})
         print_table(["Requests", "Client", "Seconds", "Range", "Times the bare client", "Target"], rows)

@@ -56,6 +56,12 @@ def test_claude_is_left_to_think_where_it_has_tools_or_an_effort(connect, server
     assert ["thinking" in body for body in server.requests] == [False, False, True]
 
 
+def test_an_effort_leaves_claudes_cached_replies_valid():
+    options = ModelOptions("http://127.0.0.1:9", {"output_config": {"effort": "low"}})
+    identity = AnthropicBackend("claude-opus-5", options).identity()
+    assert (identity["params"]["thinking"], identity["reasoning_headroom"]) == ({"type": "disabled"}, 0)
+
+
 def test_only_the_default_at_fault_is_given_up(connect, server):
     vague = Failure(400, "Request contains an invalid argument.")
     server.respond = lambda prompt, body: vague if "safetySettings" in body else "fine"

@@ -5,6 +5,7 @@ import math
 from pathlib import Path
 
 import pytest
+from openai import OpenAI
 from openai.types.responses.response_create_params import ResponseCreateParamsNonStreaming
 from pydantic import TypeAdapter
 
@@ -101,6 +102,19 @@ def test_the_request_is_one_that_the_sdk_describes(ask, server):
     assert (body["store"], body["max_output_tokens"], body["reasoning"]) == (False, 16, {"effort": "none"})
     assert (body["tools"][0]["strict"], body["text"]["format"]["schema"]) == (False, CITY)
     assert TypeAdapter(ResponseCreateParamsNonStreaming).validate_python(body).keys() == body.keys()
+
+
+def test_the_sdk_sends_the_same_request_and_reads_the_same_reply(ask, server):
+    server.respond = lambda prompt, body: (
+        calls(("weather", {"city": "Oslo"})) if body.get("tools") else "Sun."
+    )
+    with OpenAI(base_url=server.url, api_key="key-for-loopback") as sdk:
+        for fields in ({"tools": TOOLS}, {"schema": json.dumps(CITY)}):
+            reply = ask(**fields)
+            theirs = sdk.responses.create(**server.requests[-1])
+            made = [(item.name, item.arguments) for item in theirs.output if item.type == "function_call"]
+            assert (reply.text, [call[:2] for call in reply.tool_calls]) == (theirs.output_text, made)
+            assert (server.paths[-1], server.requests[-1]) == (server.paths[-2], server.requests[-2])
 
 
 def test_logprobs_tokens_and_cost(ask, server):

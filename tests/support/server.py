@@ -195,8 +195,9 @@ QUOTA = Failure(
 class Server:
     """`url` serves all protocols. `requests`, `paths` and `headers` list what arrived, in order."""
 
-    def __init__(self, respond=lambda prompt, body: "positive"):
+    def __init__(self, respond=lambda prompt, body: "positive", tls=None):
         self.respond = respond
+        self._tls = tls
         self.requests = []
         self.paths = []
         self.headers = []
@@ -208,7 +209,9 @@ class Server:
     def __enter__(self):
         self._http = _HttpServer(("127.0.0.1", 0), _Handler)
         self._http.owner = self
-        self.root = f"http://127.0.0.1:{self._http.server_port}"
+        if self._tls:
+            self._http.socket = self._tls.wrap_socket(self._http.socket, server_side=True)
+        self.root = f"{'https' if self._tls else 'http'}://127.0.0.1:{self._http.server_port}"
         self.url = f"{self.root}/v1"
         threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
         return self
