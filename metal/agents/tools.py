@@ -158,7 +158,8 @@ def tools_behind(module: str) -> list[DeclaredTool]:
         return home in imported or (is_installed and home.partition(".")[0] in imported)
 
     # A tool that was made inside a function may be long out of use.
-    gc.collect()
+    if any("<locals>" in name for _, name in list(_declared)):
+        gc.collect()
     return [each for each in list(_declared.values()) if is_reached(each.body.__module__)]
 
 

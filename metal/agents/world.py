@@ -16,9 +16,8 @@ from typing import Any
 
 from metal.agents.values import parsed
 from metal.core.messages import Step
-from metal.core.paths import root
+from metal.core.paths import WORLD, root
 
-WORLD = "@world"
 _FAILING_READS = 4
 _EXTRA_FIELD = {"api_version": "v2"}
 

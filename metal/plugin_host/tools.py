@@ -57,7 +57,7 @@ def announce_tools(backend: Backend, task: Task, dry_run: bool) -> str:
             own = backend.tools
     if task.answer != "agent":
         return _listed(own) if own else ""
-    if not isinstance(backend, Application) or "tools" in backend.names_taken(task):
+    if _takes_tools(backend, task):
         return _driven(backend, task, own, dry_run)
     if not isinstance(backend, FunctionBackend):
         raise MetalError(
@@ -72,6 +72,13 @@ def announce_tools(backend: Backend, task: Task, dry_run: bool) -> str:
         )
     listed = _listed(own) if own else "No tool with @metal.tool is known yet."
     return f"{listed} Whatever lacks @metal.tool runs unseen."
+
+
+def _takes_tools(backend: Backend, task: Task) -> bool:
+    """A bare URL may be a live agent, which would act on every edited request."""
+    if isinstance(backend, FunctionBackend):
+        return "tools" in backend.names_taken(task)
+    return not isinstance(backend, Application) or "{tools}" in str(backend.options.params.get("body"))
 
 
 def _driven(backend: Backend, task: Task, own: list[DeclaredTool], dry_run: bool) -> str:

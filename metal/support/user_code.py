@@ -7,8 +7,8 @@ import hashlib
 import importlib
 import sys
 import sysconfig
-from collections.abc import Callable, Iterator
-from functools import reduce
+from collections.abc import Callable
+from functools import lru_cache, reduce
 from importlib.machinery import PathFinder
 from pathlib import Path
 from types import CodeType
@@ -101,16 +101,18 @@ def source_file(name: str) -> Path | None:
     return Path(spec.origin) if spec and spec.origin and spec.origin.endswith(".py") else None
 
 
-def _imported_names(source: bytes, package: str) -> Iterator[str]:
+@lru_cache(maxsize=256)
+def _imported_names(source: bytes, package: str) -> frozenset[str]:
     try:
         tree = ast.parse(source)
     except (SyntaxError, ValueError):
-        return
+        return frozenset()
+    names: set[str] = set()
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
+            names.update(alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             parent = package.rsplit(".", node.level - 1)[0] if node.level else ""
             base = ".".join(filter(None, (parent, node.module)))
-            yield base
-            yield from (f"{base}.{alias.name}" for alias in node.names)
+            names.update([base], (f"{base}.{alias.name}" for alias in node.names))
+    return frozenset(names)

@@ -13,7 +13,7 @@ TASKS = {task.name: task for task in metal_tasks.metal_tasks()}
 SIZES = {
     **dict.fromkeys(["sentiment", "toxicity", "news", "news7", "qa"], 100),
     **dict.fromkeys(["summarization", "retrieval", "clone", "problem"], 20),
-    **dict.fromkeys(["extraction", "tools", "rag", "choice", "judge"], 20),
+    **dict.fromkeys(["extraction", "tools", "rag", "choice", "judge", "agent"], 20),
 }
 CLASSIFIERS = [name for name, task in TASKS.items() if task.answer == "label"]
 
@@ -27,7 +27,7 @@ def test_each_sample_has_enough_distinct_inputs_that_reach_the_prompt(name, size
     records = sample(name)
     assert len({record.text for record in records}) == len(records) >= size
     for record in records:
-        assert all(value in TASKS[name].render(record.fields) for value in record.fields.values())
+        assert all(value in TASKS[name].request(record.fields).prompt for value in record.fields.values())
 
 
 @pytest.mark.parametrize(
