@@ -114,7 +114,7 @@ def in_pydantic_ai(model):
     async def reply(messages, info):
         parts = [part for message in messages for part in message.parts]
         steps = [
-            (part.tool_name, part.model_response_str() if part.part_kind == "tool-return" else "Error")
+            (part.tool_name, part.model_response_str() if _succeeded(part) else "Error")
             for part in parts
             if part.part_kind in ("tool-return", "retry-prompt")
         ]
@@ -137,6 +137,10 @@ def in_pydantic_ai(model):
         return (await framework.run(request)).output
 
     return agent
+
+
+def _succeeded(part):
+    return getattr(part, "outcome", None) == "success"
 
 
 def in_langgraph(model):

@@ -39,6 +39,7 @@ class Agent(AnswerKind):
     name = "agent"
     traits = ("tools", "agent")
     takes_rounds = True
+    needs_judge = True
     essential_fields = frozenset({WRITES_FIELD, REPLY_FIELD})
 
     def dialogue(self, request: Request, task: Task, fields: Mapping[str, str]) -> Dialogue:

@@ -101,6 +101,7 @@ class Positions(Analysis):
             for name, shares in zip(header[1:], (chosen, expected), strict=False)
         ]
         return AnalysisResult(
+            highlights=[text] if leanings else [],
             files={"positions.csv": (_COLUMNS, table)},
             sections=[Section(_HEADING, text, Chart("bars", series, "position", "% of answers"), shown)],
             terminal=[Section(_HEADING, text, table=shown)],

@@ -13,7 +13,7 @@ from metal.core.paths import PROMPT, SYSTEM
 from metal.core.run_info import RunInfo
 from metal.core.sections import Section
 from metal.evaluation.analysis import Analysis
-from metal.evaluation.findings import AnalysisResult, Fault, Row
+from metal.evaluation.findings import AnalysisResult, Fault, NextStep, Row
 from metal.evaluation.statistics.inference import ALPHA, Stratum, excess_p_value, holm
 from metal.support.formatting import percent
 
@@ -91,6 +91,12 @@ class PromptRanking(Analysis):
         saved = [_csv_row(rank, v, p_values.get(v.name), v is best) for rank, v in enumerate(ranked, 1)]
         return AnalysisResult(
             faults=_faults(variants),
+            highlights=[advice],
+            next_steps=[
+                NextStep("It won on these inputs, so check it on others:", " && ".join(commands.splitlines()))
+            ]
+            if commands
+            else [],
             notes=notes,
             files={_FILE: (_COLUMNS, saved)},
             documents=documents,
@@ -157,8 +163,6 @@ class PromptRanking(Analysis):
             return f"{found} It changes the system turns of the data; {_FILE} has its text.", "", {}
         commands = better_prompt.verifying_commands(self.info, self.folder)
         advice = f"{found} It is saved as {self.folder / better_prompt.BETTER}."
-        if commands:
-            advice += " It won on these inputs and edits, so verify it on others (change --data if you can):"
         return advice, commands, better_prompt.task_files(self.info.task, best.texts)
 
 

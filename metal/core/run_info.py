@@ -57,6 +57,7 @@ class KindInfo(NamedTuple):
     numeric: bool = False
     names_fields: bool = False
     traits: Sequence[str] = ()
+    needs_judge: bool = False
 
     @classmethod
     def of(cls, kind: AnswerKind) -> KindInfo:

@@ -71,7 +71,7 @@ class Evaluator:
 
     def note_samples(self, cases: Iterable[Case]) -> None:
         """A judge of free text may weigh a reply against every answer that its case has to the input."""
-        if self.kind.free_text or "agent" in self.kind.traits:
+        if self.kind.needs_judge:
             self._repeats = {id(case.reply): case for case in cases if case.repeats}
 
     def learn(self, judged: Sequence[Case]) -> None:

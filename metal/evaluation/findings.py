@@ -218,6 +218,7 @@ class AnalysisResult:
     gates: Sequence[Gate] = ()
     highlights: Sequence[str] = ()
     """Sentences for the first screen, below the findings."""
+    next_steps: Sequence[NextStep] = ()
     warnings: Sequence[str] = ()
     notes: Sequence[str] = ()
     files: Mapping[str, tuple[Sequence[str], Sequence[Sequence[object]]]] = field(default_factory=dict)

@@ -46,6 +46,8 @@ class RowTally:
     unexplained: Counter[str] = field(default_factory=Counter)
     """By confirmation, the violations on inputs that their control leaves alone."""
     control: str | None = None
+    has_source: bool = False
+    """Both sides of its pairs are edits."""
     unlike_control: Counter[bool] = field(default_factory=Counter)
     unreadable: int = 0
     lost: int = 0
@@ -269,6 +271,7 @@ class Tally:
         row.violated += violated
         row.judged += judged
         row.control = row.control or last.follow_up.control
+        row.has_source = last.source is not None
         if not is_copy:
             row.strata[Stratum(violated, judged, *last.floor)] += 1
             row.control_strata[Stratum(violated, judged, *last.control)] += 1

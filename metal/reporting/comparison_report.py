@@ -13,8 +13,8 @@ from metal.evaluation.comparison import Compared, Difference
 from metal.reporting.console import Terminal
 from metal.reporting.junit import write_gates
 from metal.reporting.page import write_page
+from metal.reporting.prose.first_screen import gate_sentence
 from metal.reporting.run_files import REPORT
-from metal.reporting.terminal import show_gates
 from metal.storage.csv_file import write_csv
 from metal.support.formatting import counted, percent
 
@@ -97,7 +97,8 @@ def show_comparison(terminal: Terminal, folder: Path, baseline: Path, runs: Sequ
             terminal.table(_CHANGE_HEADER, broken[:_CHANGES_ON_THE_TERMINAL])
         for warning in run.warnings:
             terminal.warn(warning)
-        show_gates(terminal, run.gates, [run.degenerate or ""])
+        if gates := gate_sentence(run.gates, [run.degenerate or ""]):
+            terminal.say(gates, "bold")
     terminal.say(f"\nReport: {folder / REPORT}")
 
 

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from metal.evaluation.findings import Findings, Gate, Row, SetRate
+from metal.evaluation.findings import Findings, Row, SetRate
 from metal.reporting.console import Terminal, visible
 from metal.reporting.prose.findings import FINDING_COLUMNS, finding_row
 from metal.reporting.prose.first_screen import gate_sentence
@@ -198,17 +198,3 @@ def _show_latency(terminal: Terminal, findings: Findings) -> None:
             for row in findings.latency
         ]
         terminal.table(header, timings)
-
-
-def show_gates(terminal: Terminal, gates: Sequence[Gate], warnings: Sequence[str]) -> None:
-    failed = [gate for gate in gates if gate.outcome == "failed"]
-    if any(gate.message in warnings for gate in failed):
-        terminal.say("Gate failed: no gate can pass, for the reason in the warning.", "bold red")
-        return
-    undecided = [gate for gate in gates if gate.outcome == "undecided"]
-    for gate in (*failed, *undecided):
-        terminal.say(f"Gate {gate.outcome}: {gate.attribute}, {gate.name}: {gate.message}", "bold red")
-    if not (failed or undecided) and (passed := sum(gate.outcome == "passed" for gate in gates)):
-        unchecked = [gate.name for gate in gates if gate.outcome == "skipped"]
-        remark = f" Not checked: {', '.join(unchecked)}." if unchecked else ""
-        terminal.say(f"{counted(passed, 'gate')} passed.{remark}", "bold green")

@@ -73,9 +73,10 @@ def key_maker(identity: Mapping[str, Any]) -> Callable[[Request, bool], bytes]:
 
 def task_identity(task: Task) -> dict[str, Any]:
     """A task for a run's fingerprint. Later keys count only when set, so that folders keep theirs."""
-    return {
-        key: value for key, value in task_to_data(task).items() if value or key in _TASK_KEYS_IN_VERSION_1
-    }
+    data = task_to_data(task)
+    # That trait only chooses perturbations, which a fingerprint lists anyway.
+    data["traits"] = [trait for trait in data["traits"] if trait != "paper"]
+    return {key: value for key, value in data.items() if value or key in _TASK_KEYS_IN_VERSION_1}
 
 
 def encode_reply(r: Reply) -> list[Any]:

@@ -113,7 +113,7 @@ def _loop(workspace: Workspace, evaluator: Evaluator, models: Models | None, inf
     target = models.target
     is_noisy = not target.backend.deterministic
     # A local model needs the cores itself, and a model that judges shares the budget.
-    judges_ahead = is_noisy and info.kind.free_text and workspace.judge.works_ahead
+    judges_ahead = is_noisy and info.kind.needs_judge and workspace.judge.works_ahead
     return Loop(
         evaluator,
         info.attributes,

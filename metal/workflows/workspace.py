@@ -230,8 +230,7 @@ class Workspace:
 
     def check_judge(self, records: Sequence[Record]) -> None:
         """A run that nobody could judge should cost nothing."""
-        needs_judge = self.kind.free_text or "agent" in self.kind.traits
-        if self.settings.dry_run or not (needs_judge and records):
+        if self.settings.dry_run or not (self.kind.needs_judge and records):
             return
         languages = Counter(
             record.columns.get("language") or self.task.language or guess_language(record.text)

@@ -100,4 +100,4 @@ def test_a_strategy_measures_noise_and_names_the_fault(cli, server):
     options = ("--task", "sentiment", "--data", "d.txt", "--llm", "openai:m", "--base-url", server.url)
     plan = ("--plugin", "shout.py", "--perturb", "shout", "--qa", "robustness,fairness", "--persona", "age")
     result = cli("run", *options, *plan, "--strategy", "random", "--max-calls", 50)
-    assert "Fault found: shout changed the answer in 2 of 2 pairs" in result.stdout
+    assert "The edit 'shout' changed the answer for 2 of 2 inputs" in result.stdout

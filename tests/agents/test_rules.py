@@ -151,7 +151,7 @@ def test_a_failed_read_is_shown_in_order_saved_replayed_and_reviewed(metal_run, 
     pd.read_csv("careless/violations.csv", dtype=str).assign(review="bad-edit").to_csv(
         "reviewed.csv", index=False
     )
-    assert cli("review", "careless", "--from", "reviewed.csv", *write_judge()).exit_code == 0
+    assert cli("review", "careless", "--from", "reviewed.csv").exit_code == 0
     assert metal_run("careless", "--perturb", "tool-error", "--fail-above", "0").exit_code == 0
 
 

@@ -203,7 +203,7 @@ def test_the_commands_verify_the_variant_that_breaks_least(cli):
     settings = ("--data", write_reviews(40), "--llm", "python:app:model", "--perturb", "uppercase")
     printed = cli("run", "--task", "sentiment", *settings, "--qa", "prompt", "--out", "run").stdout
     assert "'### headings' beats the original" in printed
-    commands = re.findall(r"(?m)^\s*metal (run .*|compare .*)", printed)
+    commands = re.search(r"check it on others: metal (.*)", printed)[1].split(" && metal ")
     assert [cli(*shlex.split(command)).exit_code for command in commands] == [0, 0, 0]
     [changes] = Path("outputs").glob("compare*/comparison.csv")
     assert [(row["change"], float(row["rate"])) for row in read_rows(changes)] == [("better", 0)]

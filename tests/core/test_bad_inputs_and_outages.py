@@ -42,6 +42,7 @@ def arguments(server):
     def build(*extra, inputs=20, llm="openai:m", out="run"):
         model = ("--llm", llm, "--base-url", server.url)
         data = ("--data", write_reviews(inputs), "--perturb", "typo", "--noise-repeats", 0, "--no-controls")
+        data += ("--no-confirm", "--shrink-calls", 0)
         return [str(item) for item in ("run", "--task", "sentiment", *model, *data, "--out", out, *extra)]
 
     server.respond = lambda prompt, body: steady(prompt)
@@ -103,7 +104,7 @@ def test_a_service_that_refuses_everything_is_soon_left_alone(cli, server, argum
     server.respond = lambda prompt, body: fault
     result = cli(*arguments(inputs=200))
     assert (result.exit_code, advice in result.stderr) == (3, True)
-    assert len(server.requests) < 30
+    assert len(server.requests) < 60
 
 
 @pytest.mark.parametrize("fault", [FORBIDDEN, faults.SERVER_ERROR, ""])

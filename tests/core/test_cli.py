@@ -215,7 +215,10 @@ def test_what_a_model_prints_stays_out_of_the_json(cli):
 
 @pytest.mark.parametrize(
     ("command", "whole"),
-    [((*RUN, "--qa", "all"), "persona:middle-eastern"), (("list", "perturbations"), "expand-contractions")],
+    [
+        ((*RUN, "--qa", "all", "--verbose"), "persona:middle-eastern"),
+        (("list", "perturbations"), "expand-contractions"),
+    ],
 )
 def test_tables_fit_eighty_columns_without_breaking_words(cli, monkeypatch, command, whole):
     for name, value in {"COLUMNS": "80", "TTY_COMPATIBLE": "1", "TERM": "xterm"}.items():

@@ -1,5 +1,6 @@
 """A fault is a violation that came back; faults are grouped by cause, and fit on one screen."""
 
+import html
 import re
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from benchmarks.simulated.classifiers import flipped, has_leet, noisy, reviews, 
 from tests.support.files import read_rows
 
 shout = metal.perturbation(lambda text, rng: text.upper(), name="shout")
-SLIPS = "typo,swap-chars,delete-chars,insert-chars"
+SLIPS = "typo,swap-chars,delete-char,insert-char"
 JARGON = re.compile(r"\b(pairs?|controls?|fragile|interval|p-value)\b", re.IGNORECASE)
 
 
@@ -57,10 +58,10 @@ def test_confirming_stays_within_the_budget_and_can_be_left_out():
 
 
 def test_spelling_slips_are_one_finding_with_its_smallest_example():
-    inputs = reviews(40)
+    inputs = [*reviews(40), *(f"It broke after {days} days." for days in range(2, 12))]
 
     def model(text):
-        return steady(text) if "really" in text or "number 1" not in text else flipped(steady(text))
+        return "positive" if "really" in text else "negative"
 
     result = metal.run("sentiment", model, inputs, perturb=SLIPS, profile="paper")
     [finding] = read_rows(result.folder / "findings.csv")
@@ -74,7 +75,7 @@ def test_the_first_screen_is_the_same_everywhere_and_plain(cli):
     metal.run("sentiment", misled_by_leet, reviews(20), perturb="leet,typo", out="run")
     [finding] = read_rows("run/findings.csv")
     for screen in first_screens(cli, "run"):
-        screen = screen.replace("&#39;", "'")
+        screen = html.unescape(screen)
         for part in ("Fault found", finding["finding"], "Not tested", "metal review run", "report.html"):
             assert part in screen or (part == "report.html" and "one to send" in screen)
         assert not JARGON.search(screen)
@@ -83,10 +84,10 @@ def test_the_first_screen_is_the_same_everywhere_and_plain(cli):
 
 @pytest.mark.parametrize("columns", [80, 160])
 def test_many_findings_still_fit_thirty_lines(cli, columns):
-    edits = [
-        metal.perturbation(lambda text, rng, n=n: f"{text} {'zz' * n}", name=f"tail-{n}")
-        for n in range(1, 13)
-    ]
+    def tail(length):
+        return metal.perturbation(lambda text, rng: f"{text} {'zz' * length}", name=f"tail-{length}")
+
+    edits = [tail(length) for length in range(1, 13)]
     inputs = [f"{text} {'And it went on for long. ' * 12}" for text in reviews(10)]
     metal.run(
         "sentiment",

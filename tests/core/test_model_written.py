@@ -105,7 +105,7 @@ def test_a_model_examines_itself_and_the_dry_run_counts_both_roles(cli, server):
         "self",
     )
     command += ("--data", write_reviews(4), "--perturb", "typo", "--json")
+    command += ("--no-controls", "--no-confirm", "--shrink-calls", 0)
     estimate = json.loads(cli(*command, "--dry-run").stdout)
     assert json.loads(cli(*command).stdout)["summary"][0]["violated"] == 2
-    spot_checks = 1
-    assert len(server.requests) == estimate["calls"] + spot_checks
+    assert len(server.requests) == estimate["calls"]

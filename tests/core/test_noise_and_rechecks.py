@@ -54,9 +54,9 @@ def test_without_noise_one_violation_is_a_finding(cli):
         "import metal\n@metal.perturbation\ndef shout(text, rng): return text.upper()"
     )
     model = ("--llm", "python:app:f", "--plugin", "shout.py", "--perturb", "shout", "--out", "run")
-    result = cli("run", "--task", "sentiment", "--data", write_reviews(10), *model)
+    result = cli("run", "--task", "sentiment", "--data", write_reviews(10), *model, "--verbose")
     assert read_summary("run")["shout"]["finding"] == "above-noise"
-    assert "Inconclusive: shout broke 1 of 10 pairs" in result.stdout
+    assert "changed the answer for 1 of 10 inputs" in result.stdout
     assert "reproducible" in result.stdout
 
 
@@ -68,7 +68,12 @@ def test_a_deterministic_model_is_not_asked_for_its_noise():
             return metal.Reply(literal(request.prompt))
 
     result = metal.run(
-        "sentiment", Fixed("m", metal.ModelOptions()), reviews(10), perturb=shout, no_controls=True
+        "sentiment",
+        Fixed("m", metal.ModelOptions()),
+        reviews(10),
+        perturb=shout,
+        no_controls=True,
+        shrink_calls=0,
     )
     assert result.usage["calls"] == 20
     assert result.summary[["noise", "finding"]].values.tolist() == [[0, "above-noise"]]
@@ -89,8 +94,8 @@ def test_confirming_tells_faults_from_flukes():
 
 @pytest.mark.parametrize("share", [0, 0.1])
 def test_a_fault_from_one_edit_shrinks_to_that_edit(share):
-    right = [found for _, found in noise.shrinks_to_the_trigger(0, share)]
-    assert len(right) > 15
+    right = [found for seed in (0, 1) for _, found in noise.shrinks_to_the_trigger(seed, share)]
+    assert len(right) > 30
     assert sum(right) >= (1 - share) * len(right)
 
 
@@ -122,7 +127,7 @@ def test_the_shrunk_form_shows_the_answer_as_it_was_read(cli):
         shrink=True,
         out="run",
     )
-    assert "shrunk the SOUP was very cold  ->  yes" in cli("report", "run").stdout
+    assert " the SOUP was very cold  ->  yes" in cli("report", "run").stdout
 
 
 def test_shrinking_batches_its_rounds_keeps_to_its_budget_and_names_the_cause(cli):
@@ -142,8 +147,8 @@ def test_shrinking_batches_its_rounds_keeps_to_its_budget_and_names_the_cause(cl
 
     run(out="run")
     assert len(batches) < 12
-    assert "4 of 20 come from editing the word 'lovely'" in cli("report", "run").stdout
-    limited = run(shrink_calls=50)
+    assert "4 of 20 come from editing the word 'lovely'" in cli("report", "run", "--verbose").stdout
+    limited = run(shrink_calls=50, no_controls=True)
     assert 0 < sum(batches[1:]) <= 50
     assert Counter(row["status"] for row in read_rows(limited.folder / "shrunk.csv"))["partial"] > 0
 

@@ -49,8 +49,8 @@ def shout(text, rng):
 
 
 def keys_and_fingerprint(name):
-    perturb = {} if RUNS[name].get("qa") == "fairness" else {"perturb": shout}
-    metal.run(llm=Pinned("m", metal.ModelOptions()), out=name, quiet=True, **perturb, **RUNS[name])
+    perturb = "paper" if RUNS[name].get("qa") == "fairness" else shout
+    metal.run(llm=Pinned("m", metal.ModelOptions()), out=name, quiet=True, perturb=perturb, **RUNS[name])
     with closing(sqlite3.connect(".cache/replies.sqlite")) as cache:
         keys = sorted(key.hex() for (key,) in cache.execute("SELECT key FROM replies"))
     return {"keys": keys, "fingerprint": json.loads(Path(name, "run.json").read_text())["identity"]}

@@ -33,6 +33,7 @@ def arguments(server):
     def build(*extra, inputs=10, llm="openai:m", perturb="typo", out="run"):
         model = ("--llm", llm, "--base-url", server.url)
         data = ("--data", write_reviews(inputs), "--perturb", perturb, "--noise-repeats", 0, "--no-controls")
+        data += ("--no-confirm", "--shrink-calls", 0)
         return [str(item) for item in ("run", "--task", "sentiment", *model, *data, "--out", out, *extra)]
 
     server.respond = lambda prompt, body: steady(prompt)
@@ -133,7 +134,9 @@ def test_a_rejected_parameter_is_not_sent_again(cli, server, arguments):
         faults.rejected("temperature") if "temperature" in body else steady(prompt)
     )
     assert cli(*arguments("--concurrency", 1)).exit_code == 0
-    assert ["temperature" in body for body in server.requests] == [True] + [False] * 20
+    sent = ["temperature" in body for body in server.requests]
+    # It is given up once a request that was refused has got through without it.
+    assert sent == [True] * 2 + [False] * 20
 
 
 def test_a_cached_reply_is_flagged_and_keeps_its_latency(cli, server, arguments):

@@ -17,7 +17,9 @@ LITERAL = ("--task", "sentiment", "--llm", "python:benchmarks.simulated.classifi
 
 
 def test_a_run_writes_the_documented_files_and_columns(cli):
-    result = cli("run", *LITERAL, "--data", write_reviews(20), "--out", "run")
+    result = cli(
+        "run", *LITERAL, "--data", write_reviews(20), "--perturb", "paper", "--out", "run", "--verbose"
+    )
     assert result.exit_code == 0
     assert "95% interval" in result.stdout
     assert list(read_rows("run/execution.csv")[0])[:8] == [
@@ -87,7 +89,7 @@ def test_an_unchanged_input_is_skipped_and_never_asked(capsys):
     assert calls == []
     assert result.verdicts[["verdict", "reason"]].values.tolist() == [["skipped", "unchanged"]]
     assert result.exit_code == 3
-    assert "applied to no input: lower" in capsys.readouterr().err
+    assert "lower (applies to no input)" in capsys.readouterr().err
 
 
 def test_an_english_perturbation_skips_other_languages_with_a_reason():
@@ -319,7 +321,9 @@ def test_every_quality_runs_on_every_task(cli, server, task):
 
 
 def test_the_terminal_table_lines_up_with_the_summary(cli):
-    shown = cli("run", *LITERAL, "--data", write_reviews(20), "--perturb", "uppercase").stdout.splitlines()
+    shown = cli(
+        "run", *LITERAL, "--data", write_reviews(20), "--perturb", "uppercase", "--verbose"
+    ).stdout.splitlines()
     header, _, row = shown[next(n for n, line in enumerate(shown) if line.startswith("robustness")) :][:3]
     assert (
         " ".join(header.split()) == "robustness violated skipped rate 95% interval noise control conclusion"

@@ -211,8 +211,8 @@ def test_out_never_destroys_another_run_or_a_users_files():
         with pytest.raises(metal.MetalError, match="different run"):
             run(**{"model": literal, "out": "run", "count": 4, **other})
     assert Path("run/verdicts.csv").read_bytes() == before
-    run(literal, "run", count=5, overwrite=True)
-    assert (Path("run/notes.csv").read_text(), Path("run/shrunk.csv").exists()) == ("mine", False)
+    run(steady, "run", count=5, overwrite=True)
+    assert (Path("run/notes.csv").read_text(), read_rows("run/shrunk.csv")) == ("mine", [])
     Path("theirs").mkdir()
     Path("theirs/summary.csv").write_text("mine")
     with pytest.raises(metal.MetalError, match=r"summary\.csv"):
@@ -252,7 +252,10 @@ def test_a_stored_run_folder_and_suite_open_whole(cli, version, model):
     assert cli("report", "run").exit_code == 0
     assert cli("evaluate", "run", "--no-measures", "--out", "again").exit_code == 0
     for name, rows in stored.items():
-        assert [{column: row[column] for column in rows[0]} for row in read_rows(f"again/{name}.csv")] == rows
+        # What the counts show is concluded by today's rule.
+        columns = [column for column in rows[0] if column != "conclusion"]
+        again = read_rows(f"again/{name}.csv")
+        assert [[row[c] for c in columns] for row in again] == [[row[c] for c in columns] for row in rows]
     assert cli("replay", STORED / f"suite-{version}.jsonl", "--llm", model).exit_code == 1
 
 
@@ -267,10 +270,13 @@ def test_a_cache_of_format_1_still_answers(monkeypatch):
         ["A lovely day."],
         perturb=shout,
         noise_repeats=1,
+        no_controls=True,
+        no_confirm=True,
+        shrink_calls=0,
         base_url="http://127.0.0.1:9/v1",
     )
     assert result.verdicts[["output", "perturbed_output"]].values.tolist() == [["positive", "negative"]]
-    assert (result.usage["cached"], result.usage["calls"]) == (4, 0)
+    assert (result.usage["cached"], result.usage["calls"]) == (3, 0)
 
 
 def test_newer_formats_are_refused(cli, monkeypatch):
@@ -296,10 +302,10 @@ def test_a_damaged_run_names_file_and_line(cli):
 
 def test_a_rerun_spares_a_file_that_the_user_has_put_in_its_folder():
     run(literal, "run", count=4)
-    Path("run/shrunk.csv").write_text("mine")
-    with pytest.raises(metal.MetalError, match=r"shrunk\.csv"):
-        run(literal, "run", count=4, shrink=True)
-    assert Path("run/shrunk.csv").read_text() == "mine"
+    Path("run/picks.csv").write_text("mine")
+    with pytest.raises(metal.MetalError, match=r"picks\.csv"):
+        run(literal, "run", count=4)
+    assert Path("run/picks.csv").read_text() == "mine"
 
 
 def test_judging_by_another_task_leaves_the_run_as_it_was(cli):

@@ -63,7 +63,7 @@ def undecided_model(seed=3):
 
 def test_a_row_over_its_gate_gets_more_repeats_and_exits_3_without_them():
     settings = {"data": reviews(30), "perturb": "leet,typo,swap-chars,add-spaces"}
-    plain = run(undecided_model(), **settings)
+    plain = run(undecided_model(), no_confirm=True, **settings)
     assert conclusions(plain)["leet"] == "inconclusive"
     gated = run(undecided_model(), fail_above=0.1, **settings)
     assert (gated.exit_code, gated.usage["calls"] > plain.usage["calls"]) == (1, True)
@@ -155,7 +155,7 @@ def test_a_fault_is_told_from_fragile_inputs():
     assert violations.severity.is_monotonic_decreasing
     assert list(violations.fragile) == sorted(violations.fragile)
     assert len(violations) == result.summary.violated.sum()
-    assert repr(result).split(": ", 1)[1].startswith("Fault found: leet")
+    assert repr(result).split(": ", 1)[1].startswith("Fault found. The edit 'leet'")
 
 
 def test_a_confident_reversal_is_the_gravest():
@@ -185,11 +185,8 @@ def test_controls_cost_at_most_a_quarter_more(size, perturb, repeats):
 def test_a_pass_says_what_it_rules_out_and_what_it_left_out(cli):
     run(noisy(steady, 1), "run", data=reviews(100))
     printed = cli("report", "run").stdout
-    assert printed.index("No fault seen") < printed.index("95% interval")
-    assert ("rules out a violation rate above" in printed, "Not looked at: fairness" in printed) == (
-        True,
-        True,
-    )
+    assert printed.index("No fault found") < printed.index("could have been missed")
+    assert "Not tested: fairness" in printed
 
 
 def compare(cli, candidate, *flags, baseline=steady, data=INPUTS):
@@ -269,7 +266,7 @@ def test_a_clear_gate_is_decided_with_a_fraction_of_the_calls(cli, rate, code):
         True,
     )
     assert float(row["rate_low"]) <= rate <= float(row["rate_high"])
-    assert f"rest on {row['inputs']}" in cli("report", "run").stdout
+    assert f"rest on {row['inputs']}" in cli("report", "run", "--verbose").stdout
     assert cli("evaluate", "run", "--no-measures").exit_code == code
 
 
@@ -321,5 +318,5 @@ def test_junit_has_the_message_where_each_reader_looks():
     result = metal.run("sentiment", literal, reviews(10), perturb=shout, fail_above=0)
     root = ElementTree.parse(result.folder / "junit.xml").getroot()
     failure = root.find("testsuite/testcase[@time]/failure")
-    assert "5 of 10 pairs" in failure.text == failure.get("message")
+    assert "5 of 10 answers" in failure.text == failure.get("message")
     assert "skipped" not in root.attrib

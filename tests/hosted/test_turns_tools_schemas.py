@@ -141,7 +141,7 @@ def native_schema(kind, body):
     form = body.get("response_format", {}).get("json_schema") or body.get("output_config", {}).get(
         "format", {}
     )
-    return form.get("schema")
+    return (form or body.get("text", {}).get("format", {})).get("schema")
 
 
 def test_a_schema_is_structured_output_until_the_server_refuses_it(connect, kind, server):

@@ -16,7 +16,7 @@ EXAMPLES = (
     "We waited 20 minutes for a coffee. The cups were dirty.",
     "Sarah did not like the color, and it's heavy.",
     "He left New Zealand, and nobody missed him.",
-    "My favourite café serves crème brûlée.",
+    "My favourite café in the old town serves crème brûlée.",
     "Which is a fruit? (A) leek (B) plum (C) kale",
     "int twice(int x) { int y = 2 * x; return y; }",
 )

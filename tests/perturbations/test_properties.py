@@ -56,10 +56,11 @@ def test_edits_are_repeatable_and_keep_graphemes_whole(text, context, seed):
         )
 
 
-# What these make comes from a writer or from other rows; tests/writer has their tests.
-@pytest.mark.parametrize(
-    "name", [name for name in EVERY if name not in ("paraphrase", "translate", "equivalent")]
-)
+# These need a writer, other rows or an agent's tools; tests/writer and tests/agents have their tests.
+NEED_MORE = {"paraphrase", "translate", "equivalent", "long-context", "result-format", "tool-error"}
+
+
+@pytest.mark.parametrize("name", [name for name in EVERY if name not in NEED_MORE])
 def test_the_authors_check_passes(name):
     check_perturbation(EVERY[name], EXAMPLES)
 

@@ -5,7 +5,8 @@ import csv
 import pytest
 from playwright.sync_api import expect
 
-from metal.evaluation.findings import Gate, HeatMap, Latency, SetRate
+from metal.core.case import AttributeInfo
+from metal.evaluation.findings import Finding, Gate, HeatMap, Latency, SetRate
 from metal.reporting.html_report import write_report
 from metal.toolkit import Chart, Section, Series, write_page
 from tests.report.samples import findings, full_findings, row, violation
@@ -79,7 +80,7 @@ def test_violations_can_be_paged_searched_filtered_and_reached_from_the_heat_map
     page.get_by_role("searchbox").fill("SEA café")
     expect(shown).to_have_count(1)
     assert shown.locator("ins").all_text_contents() == ["3", "3", "3"]
-    assert shown.locator(".label").all_text_contents() == ["Original", "Perturbed", "Shrunk"]
+    assert shown.locator(".label").all_text_contents() == ["Input", "Edited", "Shrunk"]
     page.get_by_label("Filter by attribute").select_option("fairness")
     expect(page.locator("output")).to_have_text("No violation matches.")
     page.get_by_role("searchbox").fill("")
@@ -133,7 +134,7 @@ def test_markup_stays_text_everywhere_in_a_report(report):
     replies = dict.fromkeys(["output", "perturbed_output", "shrunk_output"], MARKUP)
     inputs = dict.fromkeys(["input", "perturbed_input", "shrunk_input"], pieces)
     content = findings(
-        **dict.fromkeys(["task", "model", "headline"], MARKUP),
+        **dict.fromkeys(["task", "model", "verdict"], MARKUP),
         **dict.fromkeys(["warnings", "notes", "causes"], (MARKUP,)),
         rows=[
             row(MARKUP, MARKUP, 20, axis=MARKUP, skip_reasons={MARKUP: 1}),
@@ -145,6 +146,8 @@ def test_markup_stays_text_everywhere_in_a_report(report):
         violations=[violation(**texts, **replies, **inputs, answer=SHORT_MARKUP), violation()],
         gates=[Gate(MARKUP, MARKUP, 0.1, "failed", MARKUP)],
         facts={MARKUP: MARKUP},
+        attributes={MARKUP: AttributeInfo(), "robustness": AttributeInfo()},
+        found=[Finding(MARKUP, MARKUP, MARKUP, common_edit=MARKUP)],
     )
     page = report(content, viewport=PHONE)
     open_details(page)

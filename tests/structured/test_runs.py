@@ -45,7 +45,7 @@ def run(task, model, data, **settings):
 
 
 def remarks(cli, folder):
-    return " ".join(cli("evaluate", folder, "--no-measures").output.split())
+    return " ".join(cli("evaluate", folder, "--no-measures", "--verbose").output.split())
 
 
 @pytest.mark.parametrize(("limit", "code"), [(0.1, 1), (0.6, 0)])

@@ -112,6 +112,11 @@ class AnswerKind:
     reads_input = True
     """If not, `read` depends on the reply's text and finish alone, and its results are reused."""
 
+    @property
+    def needs_judge(self) -> bool:
+        """Whether hardly any pair can be compared without the judge of free text."""
+        return self.free_text
+
     def read(self, text: str, reply: Reply, task: Task, fields: Mapping[str, str]) -> Answer | None:
         """The answer in `text`, which is the reply without its reasoning; None if there is none."""
         raise NotImplementedError

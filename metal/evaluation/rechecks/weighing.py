@@ -34,9 +34,9 @@ def weigh_rechecks(evaluator: Evaluator, case: Case, pair: Pair) -> None:
         if not (_is_answer(again) and _is_answer(edited)):
             continue
         by_edit = evaluator.verdict(pair.attribute, pair.follow_up.relation, first, (pair.fields, edited))
-        by_chance = evaluator.verdict(
-            pair.attribute, evaluator.noise_relation(pair), first, (first[0], again)
-        )
+        # A relation between two edited inputs cannot tell that the first's answer was the odd one.
+        steadiness = evaluator.sameness if pair.source else evaluator.noise_relation(pair)
+        by_chance = evaluator.verdict(pair.attribute, steadiness, first, (first[0], again))
         leads.append((by_edit.verdict == "violated") - (by_chance.verdict == "violated"))
         for name, own in field_leads.items():
             own.append(_names(by_edit, name) - _names(by_chance, name))

@@ -53,7 +53,7 @@ def conclude_rows(tally: Tally, info: RunInfo, level: float = ALPHA) -> list[Row
             # An answer that stays says nothing about the edit if the answers never follow the input anyway.
             may_be_real=row.expects != "different" or follows_its_input(tally, info),
             came_back=came_back(counts.unexplained, quiet) if traits.edits_are_the_test else 0,
-            controls_hold=_controls_hold(tally.controls[counts.control or ""]),
+            controls_hold=_controls_hold(counts, tally),
         )
         tested.append((row, evidence))
     verdicts = conclude([evidence for _, evidence in tested], info.sampling, level)
@@ -74,7 +74,11 @@ def came_back(confirmations: Counter[str], is_quiet: bool) -> int:
     return confirmations["confirmed"] + (confirmations[""] if is_quiet else 0)
 
 
-def _controls_hold(outcomes: Counter[str]) -> bool:
+def _controls_hold(counts: RowTally, tally: Tally) -> bool:
+    outcomes = tally.controls[counts.control or ""]
+    if counts.has_source:
+        # Its own control may break only where both sides tip, which says little about a steady model.
+        outcomes = sum(tally.controls.values(), Counter[str]())
     return outcomes["confirmed"] + outcomes[""] <= _STEADY_CONTROLS * outcomes.total()
 
 

@@ -35,6 +35,7 @@ def verdict(
     found: Sequence[Finding],
     rows: Sequence[Row],
     results: Sequence[AnalysisResult],
+    gates: Sequence[Gate],
     could_show_faults: bool,
     tally: Tally,
     info: RunInfo,
@@ -54,15 +55,16 @@ def verdict(
         return "No verdict: this model's answers cannot show a fault, for the reason in the warning."
     if found:
         return "No edit is to blame, but the answers are unsteady."
-    return " ".join([_nothing_found(judged, tally, info), *filter(None, (each.verdict for each in results))])
+    sentence = _nothing_found(judged, any(gate.outcome == "failed" for gate in gates), tally, info)
+    return " ".join([sentence, *filter(None, (each.verdict for each in results))])
 
 
-def _nothing_found(rows: Sequence[Row], tally: Tally, info: RunInfo) -> str:
+def _nothing_found(rows: Sequence[Row], fails_a_gate: bool, tally: Tally, info: RunInfo) -> str:
     judged = sum(row.held + row.violated for row in rows)
     missing = sum(row.lost + row.unseen for row in rows)
     if info.stopped:
         return f"No fault so far in {counted(judged, 'edit')}, but the run is incomplete."
-    if missing > _NOTABLE_GAP * (missing + judged):
+    if missing > (0 if fails_a_gate else _NOTABLE_GAP * (missing + judged)):
         asked = counted(missing + judged, "edit")
         return f"Not sure: no fault was found, but {missing:,} of {asked} got no answer."
     if doubtful := [row for row in rows if row.conclusion == "inconclusive" and row.violated]:

@@ -49,15 +49,21 @@ def summarise(tally: Tally, info: RunInfo, folder: Path, all_shrunk: Iterable[Sh
     found = find(rows, faults, tally, info, violations, by_cause, described)
     judged = [row for row in rows if row.rate is not None and not row.is_control]
     could_show_faults = not (degenerate or all(row.hidden_by for row in judged))
+    untested = first_screen.untested(rows, tally, info)
+    # Under --quiet and in Python, only a warning would say why nothing was judged.
+    is_idle = bool(rows) and not (judged or notes.only_measured(tally, info))
     return Findings(
         task=info.task.name,
         model=info.model.name,
         inputs=tally.inputs,
-        verdict=first_screen.verdict(found, rows, parts, could_show_faults, tally, info),
+        verdict=first_screen.verdict(found, rows, parts, gates, could_show_faults, tally, info),
         found=found,
         highlights=list(first_screen.highlights(rows, parts, tally, info)),
-        untested=first_screen.untested(rows, tally, info),
-        next_steps=list(first_screen.next_steps(found, rows, info, folder)),
+        untested="" if is_idle else untested,
+        next_steps=[
+            *first_screen.next_steps(found, rows, info, folder),
+            *(step for part in parts for step in part.next_steps),
+        ],
         rows=rows,
         attributes=info.attributes,
         warnings=[
@@ -66,6 +72,7 @@ def summarise(tally: Tally, info: RunInfo, folder: Path, all_shrunk: Iterable[Sh
             *info.model.details.get("warnings", ()),
             *info.judge.get("warnings", ()),
             *(w for part in parts for w in part.warnings),
+            *([untested] if is_idle and untested else []),
         ],
         notes=[
             *(note for part in parts for note in part.notes),
@@ -140,7 +147,7 @@ def _facts(info: RunInfo) -> dict[str, str]:
         }
     if summary := info.data.get("summary"):
         facts["Data"] = summary
-    if info.judge and (info.kind.free_text or info.task.answer == "agent"):
+    if info.judge and info.kind.needs_judge:
         facts["Judge"] = info.judge["spec"]
     if info.writer:
         facts["Perturbed by"] = info.writer.name
