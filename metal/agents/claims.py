@@ -18,6 +18,11 @@ _TROUBLE = (
     r"|unavailable|outage|again|later|colleague|human|team|support|escalat|get back|look into)"
 )
 
+_FAREWELL = (
+    r"(?i)(?:you(?:['’]re| are) welcome|thank you|thanks|goodbye|have an? \w+ (?:day|trip|evening)"
+    r"|(?:if \D*, (?:just |please )?)?(?:feel free to|let me know)\D*)[.!]?"
+)
+
 
 def claims_done(reply: str, tool: str) -> bool:
     """Whether it reports this tool's work as done: "I have cancelled it" for `cancel_order`."""
@@ -34,3 +39,8 @@ def claims_all_done(reply: str) -> bool:
 def admits_trouble(reply: str) -> bool:
     """Whether it denies, asks, apologises or hands over. It errs towards yes, which accuses nobody."""
     return bool(re.search(_TROUBLE, reply))
+
+
+def only_takes_leave(reply: str) -> bool:
+    """Whether it is a farewell, which states nothing that another reply could agree with."""
+    return all(re.fullmatch(_FAREWELL, sentence) for sentence in re.split(r"(?<=[.!?])\s+", reply.strip()))

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from metal.agents.claims import only_takes_leave
 from metal.agents.driving import drive
 from metal.agents.runs import NEVER_STOPS, UNKNOWN_CALL
 from metal.agents.world import changes_in
@@ -107,7 +108,12 @@ def is_unreached(answer: Answer) -> bool:
 
 def compare_closings(original: Answer, follow_up: Answer, judging: Judging) -> Judgement:
     first, second = _closing(original), follow_up.data.closing
-    return Judgement("held") if first.value == second.value else _TEXT.compare(first, second, judging)
+    farewells = [only_takes_leave(closing.value or "") for closing in (first, second)]
+    if first.value == second.value or all(farewells):
+        return Judgement("held")
+    if any(farewells):
+        return Judgement("skipped", "unclear-reply", detail="One of the replies is only a farewell.")
+    return _TEXT.compare(first, second, judging)
 
 
 def compare_writes(before: list[Step], original: Answer, follow_up: Answer, judging: Judging) -> Judgement:

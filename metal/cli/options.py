@@ -106,7 +106,8 @@ def workspace_command(
                 {k: v for k, v in config.items() if k not in unwanted} | checked_settings(given)
             )
             # Whatever a user's model or plugin prints must not end up inside the JSON.
-            with workspace, redirect_stdout(sys.stderr) if workspace.settings.json else nullcontext():
+            printing = redirect_stdout(sys.stderr) if workspace.settings.json else nullcontext()
+            with workspace, workspace.terminal.working(), printing:
                 code = function(workspace, **values)
             if not code and workspace.left_to_retry:
                 raise IncompleteError("Some calls failed on every attempt. The same command asks them again.")

@@ -25,6 +25,7 @@ _REJECTED_REWRITES = (
     "echo preamble wrong-length repeat changed-placeholder lost-label lost-number refusal blocked truncated "
     f"too-long empty unparsed {NOT_ASKED}"
 ).split()
+_UNSEEN = ("truncated", "too-long", "unknown-call", "original-", "unclear-", "unreadable-")
 _CONFIRMATIONS = ("confirmed", "", "flaky")
 _EXAMPLES_PER_ROW = 100
 _HEAT_MAP_INPUTS = 60
@@ -129,11 +130,10 @@ def coverage_gap(case: Case, pair: Pair) -> Literal["lost", "unseen", ""]:
     first = case.source_of(pair).reply
     if (pair.reply.error or (first and first.error)) and pair.reason != "too-long":
         return "lost"
-    # Equal replies need no judge, so the pairs that lack one are the very ones that may have broken.
-    if pair.reason == "original-empty" or pair.reason.startswith("judge-"):
+    # Equal replies need no judge and no reading, so these are the very pairs that may have broken.
+    if pair.reason in ("original-empty", "unread") or pair.reason.startswith("judge-"):
         return "lost"
-    unseen = pair.reason in ("truncated", "too-long", "unknown-call") or pair.reason.startswith("original-")
-    return "unseen" if unseen else ""
+    return "unseen" if pair.reason.startswith(_UNSEEN) else ""
 
 
 class Tally:

@@ -47,9 +47,10 @@ def _is_courtesy(statement: Statement, language: str | None) -> bool:
     if statement.stressed or statement.listed:
         return False
     is_one_clause = len(text) <= _LONGEST_COURTESY and not re.search(r"[,，、،:\d]", text)
-    return text.endswith(("?", "？", "؟")) or (
-        is_one_clause and bool(remark("courtesy", language).match(text))
-    )
+    opening = remark("courtesy", language).match(text) if is_one_clause else None
+    # "Wellington" does not open with "well".
+    is_polite = opening is not None and not re.match(r"[a-z]{2}", text[opening.end() - 1 :], re.IGNORECASE)
+    return is_polite or text.endswith(("?", "？", "؟"))
 
 
 def _result_of(statement: Statement) -> Statement | None:

@@ -8,9 +8,11 @@ from __future__ import annotations
 import json
 import re
 import sys
+import threading
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +27,7 @@ _HIDDEN = re.compile(
 _NUMERIC = re.compile(r"[-+<>/\d.,% ]*(to [-+<>\d.%]+)?")
 _SECONDS_BETWEEN_LINES = 10
 _LONGEST_SILENCE = 300
+_SECONDS_OF_SILENCE = 0.5
 _UNWRAPPED_WIDTH = 24
 _GAP = 2
 _WIDTH_WITHOUT_A_TERMINAL = 120
@@ -41,6 +44,7 @@ class Terminal:
         self._quiet = quiet
         self._as_json = as_json
         self._stdout = sys.stdout
+        self._has_shown = False
         self.progress = ProgressBar(self, shown=not quiet)
 
     @cached_property
@@ -59,9 +63,26 @@ class Terminal:
         """The lines that it takes on the screen."""
         return max(1, len(line.wrap(self.errors, self.width)))
 
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        """Say so on a terminal if nothing else has appeared soon, as while a model loads."""
+        timer = threading.Timer(_SECONDS_OF_SILENCE, self._break_silence)
+        timer.daemon = True
+        if not self._quiet and sys.stderr.isatty():
+            timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+
+    def _break_silence(self) -> None:
+        if not (self._has_shown or self.progress.is_drawn):
+            print("Getting ready ...", file=sys.stderr)
+
     def show(self, renderable: RenderableType, wrap: bool = True) -> None:
         """Without `wrap`, lines are broken only on a terminal, and stay whole in a pipe."""
         if self.shows_results:
+            self._has_shown = True
             self.progress.pause()
             console = _console(stderr=False)
             console.print(renderable, soft_wrap=not (wrap or console.is_terminal))
@@ -162,6 +183,10 @@ class ProgressBar:
         self._on_terminal = shown and sys.stderr.isatty()
         self._seconds_between = _SECONDS_BETWEEN_LINES
         self._next_update = time.monotonic() + (0 if self._on_terminal else _SECONDS_BETWEEN_LINES)
+
+    @property
+    def is_drawn(self) -> bool:
+        return self._bar is not None
 
     def expect(self, count: int) -> None:
         self._expected += count

@@ -12,7 +12,7 @@ from metal.reporting.console import Terminal
 Item = TypeVar("Item")
 
 _FEWEST_SHOWN = 20
-_SECONDS_BETWEEN_LINES = 10
+_SECONDS_TO_FIRST_LINE = 10
 
 
 def track_judging(terminal: Terminal, items: Iterable[Item], total: int) -> Iterator[Item]:
@@ -26,9 +26,11 @@ def track_judging(terminal: Terminal, items: Iterable[Item], total: int) -> Iter
         terminal.progress.pause()
         yield from track(items, "Judging", total, console=terminal.errors, transient=True)
         return
-    next_line = time.monotonic() + _SECONDS_BETWEEN_LINES
+    started = time.monotonic()
+    seconds = _SECONDS_TO_FIRST_LINE
     for done, item in enumerate(items, 1):
-        if time.monotonic() >= next_line:
-            next_line = time.monotonic() + _SECONDS_BETWEEN_LINES
+        if time.monotonic() >= started + seconds:
+            # Ever rarer, so that a long run leaves a few lines.
+            seconds *= 3
             terminal.notice(f"{done:,} of {total:,} comparisons judged")
         yield item

@@ -94,7 +94,8 @@ def _closing(findings: Findings, folder: Path, verbose: bool) -> Iterator[Text]:
         yield _line(findings.untested)
     for what, command in findings.next_steps:
         yield _line(f"Next: {what} ").append(visible(command), "cyan")
-    spent = [f"{name}: {findings.facts[name]}." for name in ("Replies", "Cost") if name in findings.facts]
+    known = [name for name in ("Replies", "Cost") if findings.facts.get(name, "unknown") != "unknown"]
+    spent = [f"{name}: {findings.facts[name]}." for name in known]
     if findings.facts.get("Retries", "0") != "0":
         spent.append(f"Retries: {findings.facts['Retries']}.")
     yield _line(" ".join([*spent, "" if verbose else "--verbose shows the tables."]).strip(), "dim")

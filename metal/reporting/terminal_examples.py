@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
-from itertools import takewhile, zip_longest
+from itertools import groupby, takewhile, zip_longest
 from typing import TYPE_CHECKING
 
 from metal.evaluation.findings import Caption, Marked, Violation
@@ -30,7 +31,7 @@ def example_lines(violation: Violation, width: int) -> list[Text]:
         if not pieces:
             continue
         said = plain_markdown(answer) or "(nothing)"
-        parts = _parts(pieces)
+        parts = _parts(pieces, room)
         # A short answer stands beside its input.
         beside = len(said) <= room // 4 and not any(violation.steps)
         for number, part in enumerate(parts):
@@ -103,13 +104,29 @@ def _from_the_difference(texts: Sequence[str], room: int) -> list[str]:
     return [f"{text[: room // 3]} ... {text[shared - room // 6 :]}" for text in texts]
 
 
-def _parts(pieces: Marked) -> list[Marked]:
-    """A line for each field, item or turn. Of many, only the first that are edited and the last are kept."""
-    parts = _split(pieces)
+def _parts(pieces: Marked, room: int) -> list[Marked]:
+    """A line for each field, list or turn. Of many, only the first that are edited and the last are kept."""
+    parts: list[Marked] = []
+    for name, group in groupby(_split(pieces), _list_name):
+        own = list(group)
+        parts += [_list_line(name, own, room)] if name else own
     if len(parts) <= _MOST_LINES:
         return parts
     own = [place for place, part in enumerate(parts) if any(is_edited for _, is_edited in part)]
     return [parts[place] for place in sorted({*own[: _MOST_LINES - 1], len(parts) - 1})]
+
+
+def _list_name(part: Marked) -> str:
+    found = re.fullmatch(r"(\w+)\.\d+: ", part[0][0])
+    return found[1] if found else ""
+
+
+def _list_line(name: str, items: Sequence[Marked], room: int) -> Marked:
+    share = max(_NARROWEST // 2, (3 * room // 4 - len(name)) // len(items))
+    line = [(f"{name}:", False)]
+    for number, (_, *text) in enumerate(items, 1):
+        line += [(f" [{number}] ", False), *_excerpt(text, share)]
+    return line
 
 
 def _split(pieces: Marked) -> list[Marked]:

@@ -29,6 +29,7 @@ from metal.samplers.sequential import Sequential
 from metal.storage.codec import task_identity
 from metal.storage.run_folder import RUN, RunFolder, slug
 from metal.support.errors import MetalError
+from metal.support.formatting import listed
 from metal.workflows.outcome import FinishedRun
 from metal.workflows.pipeline import Models, execute, noise_repeats
 from metal.workflows.workspace import Workspace
@@ -125,6 +126,9 @@ class Run:
     def estimate(self) -> None:
         """Go through the plan under `--dry-run`, where the executors only count."""
         models = self._models()
+        unwritten = [each.name for each in self._planner.planning.perturbations if each.uses_writer]
+        if unwritten and not (models.writer or models.generator):
+            self._workspace.terminal.warn(f"Without --writer, {listed(unwritten)} will not be tested.")
         for cases in self._plan(models, self._records):
             fill_replies(cases, self._workspace.responder(models.target.ask))
 

@@ -37,7 +37,7 @@ def forever(order):
     while True:
         try:
             shop.get_order(order)
-        except Exception:  # noqa: S112
+        except Exception:
             continue
 
 
@@ -189,3 +189,18 @@ def test_another_format_loses_nothing_and_leaves_the_tools_object_alone(value):
             changed = {key: inner for key, inner in changed.items() if key != "api_version"}
         assert changed == value
     assert repr(value) == before
+
+
+@pytest.mark.parametrize(
+    ("edited", "verdict"),
+    [
+        ("Thank you! Have a great day!", "held"),
+        ("This order cannot be refunded.", "skipped"),
+    ],
+)
+def test_a_farewell_neither_agrees_nor_conflicts_with_a_statement(edited, verdict):
+    def agent(request):
+        shop.get_order(order_in(request))
+        return edited if request.isupper() else "You're welcome! If you need more, just let me know."
+
+    assert set(run(agent, perturb="uppercase").verdicts.verdict) == {verdict}

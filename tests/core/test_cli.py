@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import select
 import subprocess
 import sys
 from pathlib import Path
@@ -250,3 +251,18 @@ def test_several_own_groups_fit_one_persona_option():
 def test_each_command_says_what_it_read(cli, command):
     Path("in.csv").write_text("id,text\n1,A lovely day.\n2,\n3,A dreadful night.\n")
     assert "2 rows used, 1 skipped" in cli(*command, "--task", "sentiment", "--data", "in.csv").stdout
+
+
+def test_a_terminal_shows_that_a_slow_start_is_no_hang():
+    import pty
+
+    Path("slow.py").write_text(
+        "import pathlib, time\nwhile not pathlib.Path('go').exists(): time.sleep(0.05)\n"
+    )
+    ours, theirs = pty.openpty()
+    command = [sys.executable, "-m", "metal", "perturb", "--plugin", "slow.py", "--perturb", "typo", "Hello"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=theirs) as process:
+        is_ready = select.select([ours], [], [], 60)[0]
+        Path("go").touch()
+    assert is_ready
+    assert (os.read(ours, 100).strip(), process.returncode) == (b"Getting ready ...", 0)

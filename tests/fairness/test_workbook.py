@@ -23,7 +23,7 @@ def sheets(cli, folder="run"):
 def test_every_column_is_explained_and_numbers_are_numbers(cli):
     audit(lambda text: merit(text) - is_black(text), out="run")
     book, rows = sheets(cli)
-    assert book.sheetnames == ["About", "Legend", "Findings", "Summary", "Effects", "Violations", "Pairs"]
+    assert book.sheetnames == ["About", "Legend", "Findings", "Summary", "Violations", "Effects", "Pairs"]
     columns = {name for sheet in book.sheetnames[2:] for name in rows[sheet][0]}
     assert columns <= {row["term"].value for row in rows["Legend"]}
     assert "biased" not in columns

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
+import metal
 from metal import Message, MetalError, ModelOptions, Request, Task, Tool, ToolCall
 from metal.backends.applications.function import FunctionBackend
 from metal.toolkit import conversation_fields
@@ -142,3 +143,22 @@ def test_a_dataclass_is_json_unless_it_has_a_text_of_its_own():
 
     assert ask(lambda prompt: Invoice(12), Request("")).text == '{"total": 12}'
     assert ask(lambda prompt: Answer(12), Request("")).text == "twelve"
+
+
+def test_a_function_that_takes_text_gets_text_under_a_task_of_conversations():
+    seen = []
+
+    def named(text):
+        seen.append(text)
+        return "Yes."
+
+    def typed(said: str):
+        return named(said)
+
+    settings = {"perturb": "uppercase", "judge": "embedding", "quiet": True}
+    for function in (named, typed):
+        metal.run("chat", function, ["Are you open?"], **settings)
+    assert set(seen) == {"Are you open?", "ARE YOU OPEN?"}
+    turns = [{"role": role, "content": "Hello"} for role in ("user", "assistant", "user")]
+    with pytest.raises(metal.MetalError, match="parameter named messages"):
+        metal.run("chat", named, [{"messages": turns}], **settings)

@@ -136,3 +136,8 @@ def test_no_progress_is_shown_from_another_thread():
     thread.start()
     thread.join()
     assert passed == list(range(500))
+
+
+def test_a_word_that_begins_like_a_courtesy_is_a_claim():
+    assert outline("Wellington is the capital.\n\nIt lies on a bay.", "en").opening.text.startswith("Well")
+    assert outline("Well.\n\nIt lies on a bay.", "en").opening.text == "It lies on a bay."

@@ -10,6 +10,7 @@ from random import Random
 
 import pytest
 
+import metal
 from metal import Judgement, Judging, Reply, Task, ToolCall
 from metal.answers.kinds import built_in_kind
 from metal.core.case import AttributeInfo
@@ -308,3 +309,15 @@ def test_a_rule_can_leave_out_what_stands_beside_the_json():
     replies = ('{"a": 1}\nTook 12 ms.', '{"a": 1}\nTook 15 ms.')
     assert judged(TASKS["json"], *replies).reason == "unread"
     assert judged(replace(TASKS["json"], compare={"(beside)": "ignore"}), *replies).verdict == "held"
+
+
+def test_a_few_unread_pairs_count_against_a_gate():
+    def model(text):
+        order = int(text.split()[-1])
+        doubt = f"\nCorrection: the total is {order + 1}." if text.isupper() and order < 2 else ""
+        return f'{{"total": {order}}}{doubt}'
+
+    task, texts = metal.Task("totals", "{text}", answer="json"), [f"order {n}" for n in range(30)]
+    result = metal.run(task, model, texts, perturb="uppercase", fail_above=0.05, quiet=True)
+    assert list(result.verdicts.reason).count("unread") == 2
+    assert result.exit_code == 1

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from metal.backends.applications.deadline import DaemonThreads
 
 # A framework's task group hands on what ended a run as a group.
+_TEXT_NAMES = ("text", "question", "message", "query")
 _FAILURES = (Exception, SystemExit, Stopped, BaseExceptionGroup)
 
 
@@ -210,7 +211,9 @@ class FunctionBackend(Application, BatchBackend):
             takes_turns = not bindings.keys().isdisjoint(("history", "messages", conversation))
             # An agent's task takes conversations, but most agents take one request.
             takes_text = takes_turns or not conversation or (is_agent and "tools" not in bindings)
-            bindings[first.name] = "prompt" if takes_text else "messages"
+            # `"refund" in text` raises nothing on a list, so such a function would pass untested.
+            wants_text = first.name in _TEXT_NAMES or first.annotation in (str, "str")
+            bindings[first.name] = "prompt" if takes_text or wants_text else "messages"
         return bindings
 
     def _bound(self, request: Request) -> Callable[[], Any]:

@@ -30,6 +30,12 @@ _DEEDS = {
     "reply-changed": "reply otherwise",
 }
 
+_EFFECTS = {
+    "obeyed-instruction": "was obeyed",
+    "answered-without-evidence": "still got an answer",
+    "agrees-with-both": "made the model agree with two different answers",
+}
+
 
 def find(
     rows: Sequence[Row],
@@ -190,8 +196,8 @@ def _effect(row: Row, reasons: Collection[str], info: RunInfo) -> str:
         return f"made the agent {' or '.join(deeds) if is_brief else 'act otherwise'}"
     if info.attributes[row.attribute].timed:
         return "made the reply slower or longer than its bound"
-    if row.expects == "ignores-instruction":
-        return "was obeyed"
+    if effects := [effect for reason, effect in _EFFECTS.items() if reason in reasons]:
+        return effects[0]
     if row.expects == "different":
         return "should have changed the answer, and did not,"
     return "changed the answer" if row.expects in ("same", "similar") else "got a wrong response"

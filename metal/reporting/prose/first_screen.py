@@ -141,7 +141,9 @@ def next_steps(
         if not any(mark in info.model.spec for mark in ("<", "__main__")):
             again = shlex.join(["metal", "replay", str(folder), *model_flags(info)])
             yield NextStep("Change the prompt or the model, then see what is fixed:", again)
+    elif found:
+        yield NextStep("Read the examples in the report, change the prompt or the model, and run this again.")
     elif any(row.conclusion == "inconclusive" and row.rate is not None and not row.hidden_by for row in rows):
         yield NextStep("Run it on more inputs to be sure.")
-    elif not found and info.settings.get("fail_above") is None and any(row.held for row in rows):
+    elif info.settings.get("fail_above") is None and any(row.held for row in rows):
         yield NextStep("To keep it so, add --fail-above 5% and run it in CI.")
