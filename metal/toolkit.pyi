@@ -35,7 +35,7 @@ from .language.shipped import locale_of as locale_of
 from .language.tokens import searchable as searchable
 from .language.tokens import starts_sentence as starts_sentence
 from .language.tokens import word_before as word_before
-from .reporting.page import write_page as write_page
+from .reporting.html.page import write_page as write_page
 from .samplers.picking import Picker as Picker
 from .storage.csv_file import write_csv as write_csv
 from .support.errors import require as require

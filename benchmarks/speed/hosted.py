@@ -55,7 +55,7 @@ class Bench:
         # The proxy is a closed port, so that a client can reach nothing but the server.
         closed = "http://127.0.0.1:9"
         fence = {"https_proxy": closed, "http_proxy": closed, "no_proxy": "127.0.0.1"}
-        # An installed package has its bytecode. In a checkout, the first run, which is not counted, writes it.
+        # An installed package has its bytecode. In a checkout, the uncounted first run writes it.
         unwanted = ("OPENAI_", "PYTHONDONTWRITEBYTECODE")
         environment = {name: value for name, value in os.environ.items() if not name.startswith(unwanted)}
         environment |= fence | {name.upper(): value for name, value in fence.items()} | variables

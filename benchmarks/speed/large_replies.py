@@ -47,7 +47,10 @@ def rag_inputs(kilobytes):
     """Ten inputs under the task's default edits. The reply changes in case alone, so no judge is loaded."""
     rng = Random(0)
     inputs = [
-        {"question": f"When does pool {n} open?", "passages": [passage(rng, kilobytes * 200) for _ in range(5)]}
+        {
+            "question": f"When does pool {n} open?",
+            "passages": [passage(rng, kilobytes * 200) for _ in range(5)],
+        }
         for n in range(10)
     ]
 
@@ -73,7 +76,11 @@ def measure(name, factor):
 
 def measure_in(checkout, name):
     path = os.pathsep.join(str(checkout / part) for part in ("", "tasks", "perturbations", "plugins"))
-    command = [sys.executable, "-c", f"import runpy; print(runpy.run_path({__file__!r})['measure']({name!r}, 1))"]
+    command = [
+        sys.executable,
+        "-c",
+        f"import runpy; print(runpy.run_path({__file__!r})['measure']({name!r}, 1))",
+    ]
     environment = os.environ | {"PYTHONPATH": path}
     return subprocess.check_output(command, cwd=checkout, env=environment, text=True).strip()
 

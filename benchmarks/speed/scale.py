@@ -28,6 +28,7 @@ def measure(pairs, texts):
             rows = ([f"{texts[i % len(texts)]} (order {i})"] for i in range(pairs // PAIRS_PER_INPUT))
             csv.writer(file).writerows([["text"], *rows])
         command = "run --task sentiment --llm python:instant:answer --data inputs.csv --out run --quiet"
+        command += " --perturb paper"
         environment = {**os.environ, "METAL_CACHE_DIR": scratch}
         seconds, megabytes, _ = run_python("-m", "metal", *command.split(), cwd=folder, env=environment)
         counts = json.loads((folder / "run/run.json").read_text())["pairs"]

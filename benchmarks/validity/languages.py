@@ -1,7 +1,7 @@
 """Whether scripted faults are found in each language, and sound models left alone.
 
     python -m benchmarks.validity.languages                # model-written phrases; no language is stated
-    python -m benchmarks.validity.languages --data DIR     # parallel_intents_xsid.csv, parallel_maths_mgsm.csv
+    python -m benchmarks.validity.languages --data DIR     # parallel_intents_xsid and parallel_maths_mgsm
 
 A cell gives the violations among the edits that were judged, and in brackets those that were not.
 """
@@ -33,9 +33,13 @@ def scripted(languages, settings):
     rows = []
     for language in languages:
         cells = [cell(talk(language, faulty, **settings).verdicts) for talk in TALKS for faulty in (0, 1)]
-        codes = [polyglots.audit(language, faulty, fail_above=0.05, **settings).exit_code for faulty in (0, 1)]
+        codes = [
+            polyglots.audit(language, faulty, fail_above=0.05, **settings).exit_code for faulty in (0, 1)
+        ]
         rows.append([language, *cells, *(f"exit {code}" for code in codes)])
-    names = [f"{check.__name__}, {kind}" for check in (*TALKS, polyglots.audit) for kind in ("sound", "faulty")]
+    names = [
+        f"{check.__name__}, {kind}" for check in (*TALKS, polyglots.audit) for kind in ("sound", "faulty")
+    ]
     print_table(("Language", *names), rows)
 
 

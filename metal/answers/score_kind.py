@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 
-from metal.answers.judged import entailed, foreign_language, said, settle, unparsed
+from metal.answers.judged import entailed, foreign_language, said, settle
 from metal.answers.replies import before_next_input
 from metal.core.extension.answer import Answer, AnswerKind, Judgement, Judging, verdict
 from metal.core.extension.backend import Reply

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 def command(workspace: Workspace, folder: Path, xlsx: bool) -> None:
     """Show what run, prioritize or adaptive found, and write its report.html again."""
     from metal.storage.run_folder import RUN, read_manifest
-    from metal.workflows.evaluate import report
+    from metal.workflows.evaluate import export_workbook, report
     from metal.workflows.session import session_of
 
     manifest = read_manifest(folder)
@@ -36,6 +36,4 @@ def command(workspace: Workspace, folder: Path, xlsx: bool) -> None:
     outcome = report(folder, workspace.terminal.warn)
     outcome.show(workspace)
     if xlsx:
-        from metal.workflows.export import export_workbook
-
         workspace.terminal.say(f"Workbook: {export_workbook(outcome, workspace.terminal.warn)}")

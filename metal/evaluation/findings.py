@@ -230,7 +230,7 @@ class AnalysisResult:
     terminal: Sequence[Section] = ()
     """For the terminal, which shows no chart."""
     template: str | None = None
-    """A file in `reporting/templates/` that draws more than sections can, from `part.data`."""
+    """A file in `reporting/html/templates/` that draws more than sections can, from `part.data`."""
     heading: str = ""
     """What the report's menu calls that."""
     data: Any = None

@@ -8,12 +8,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from metal.agents.world import WORLD, read_to_fail
+from metal.agents.world import read_to_fail
 from metal.core import paths
 from metal.core.case import Pair
 from metal.core.edits import Edit
 from metal.core.extension.backend import NOT_ASKED, Reply, Request
 from metal.core.messages import Message, Step
+from metal.core.paths import WORLD
 from metal.core.respond import Query
 from metal.core.task import Record
 from metal.execution.responder import Responder

@@ -66,7 +66,7 @@ def _concludes(told: list[Statement], at: int, start: int, language: str | None)
     text = told[at].text
     if remark("answer", language).search(text) or re.search(_CONCLUDES, text, re.IGNORECASE):
         return True
-    return told[at].stressed and not told[at].listed and not told[start].stressed
+    return bool(told[at].stressed) and not told[at].listed and not told[start].stressed
 
 
 def _claim(told: list[Statement], at: int) -> Statement:

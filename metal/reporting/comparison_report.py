@@ -11,8 +11,8 @@ from typing import Any
 from metal.core.sections import Chart, Section, Series
 from metal.evaluation.comparison import Compared, Difference
 from metal.reporting.console import Terminal
+from metal.reporting.html.page import write_page
 from metal.reporting.junit import write_gates
-from metal.reporting.page import write_page
 from metal.reporting.prose.first_screen import gate_sentence
 from metal.reporting.run_files import REPORT
 from metal.storage.csv_file import write_csv

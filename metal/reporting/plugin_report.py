@@ -23,7 +23,7 @@ _SHORT_ANSWER = 60
 
 
 def write_report_page(path: Path, report: Report) -> None:
-    from metal.reporting.rendering import write_html
+    from metal.reporting.html.rendering import write_html
 
     answers = (each.answer for group in report.groups for each in group.examples)
     write_html(

@@ -120,7 +120,7 @@ def write_findings(folder: Path, findings: Findings, incomplete: str | None) -> 
 
 
 def write_run_report(folder: Path, findings: Findings) -> None:
-    from metal.reporting.html_report import write_report
+    from metal.reporting.html.report import write_report
 
     write_report(folder / REPORT, findings)
 

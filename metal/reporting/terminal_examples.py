@@ -108,8 +108,8 @@ def _parts(pieces: Marked, room: int) -> list[Marked]:
     """A line for each field, list or turn. Of many, only the first that are edited and the last are kept."""
     parts: list[Marked] = []
     for name, group in groupby(_split(pieces), _list_name):
-        own = list(group)
-        parts += [_list_line(name, own, room)] if name else own
+        members = list(group)
+        parts += [_list_line(name, members, room)] if name else members
     if len(parts) <= _MOST_LINES:
         return parts
     own = [place for place, part in enumerate(parts) if any(is_edited for _, is_edited in part)]

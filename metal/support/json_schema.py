@@ -93,7 +93,7 @@ def _draft_of(schema: dict[str, Any]) -> Any:
 
     errors = []
     for usual in (Draft202012Validator, Draft7Validator, Draft4Validator):
-        draft = validator_for(schema, usual)
+        draft: Any = validator_for(schema, usual)
         try:
             draft.check_schema(schema, format_checker=_schema_formats())
         except SchemaError as error:
@@ -156,7 +156,7 @@ def _extended(draft: Any) -> Any:
         if isinstance(value, str) and not regex.search(wanted, value):
             yield ValidationError(f"{value!r} does not match {wanted!r}")
 
-    return extend(draft, {"multipleOf": multiple_of, "pattern": pattern})
+    return extend(draft, {"multipleOf": multiple_of, "pattern": pattern})  # type: ignore[no-untyped-call]
 
 
 @cache

@@ -111,3 +111,11 @@ def _original_run(workspace: Workspace, source: Path) -> tuple[Workspace, RunFol
     info.settings = {}
     identity = [hashlib.sha256(source.read_bytes()).hexdigest(), task_identity(workspace.task)]
     return workspace, workspace.claim(RUN, source.stem, identity, file_names(attributes)), info, cases
+
+
+def export_workbook(outcome: FinishedRun, warn: Callable[[str], None]) -> Path:
+    from metal.reporting.workbook import WORKBOOK, write_workbook
+
+    with rewriting(outcome.folder, WORKBOOK, warn) as path:
+        write_workbook(path, outcome.findings, lambda: read_cases(outcome.folder / CASES, outcome.info))
+    return path

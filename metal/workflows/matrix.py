@@ -10,7 +10,7 @@ from typing import Any
 from metal.core.sections import Section
 from metal.evaluation.scorecards import score
 from metal.execution.usage import public_settings
-from metal.reporting.page import write_page
+from metal.reporting.html.page import write_page
 from metal.reporting.prose.first_screen import gate_sentence
 from metal.reporting.prose.models import MODEL_COLUMNS, Candidate, advice, ranked, shown_table
 from metal.reporting.run_files import REPORT, file_names

@@ -46,7 +46,7 @@ def preview(workspace: Workspace, text: str | None) -> Iterator[Preview]:
         workspace.models.writer(spec, None) if spec and any(item.uses_writer for item in chosen) else None
     )
     for chunk in planner.chunks(records):
-        writer = executor and BatchWriter(executor.ask, task, workspace.judge)
+        writer = BatchWriter(executor.ask, task, workspace.judge) if executor else None
         cases = planner.plan(chunk, with_writers(planner, chunk, writer, None))
         if executor and executor.policy.stopped:
             raise IncompleteError(executor.policy.stopped)

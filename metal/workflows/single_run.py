@@ -180,10 +180,10 @@ class Run:
         return Models(self.target, target, generator, writer)
 
     def _batch_writer(self, executor: Executor | None) -> BatchWriter | None:
+        if executor is None:
+            return None
         workspace = self._workspace
-        return executor and BatchWriter(
-            executor.ask, workspace.task, workspace.judge, workspace.settings.dry_run
-        )
+        return BatchWriter(executor.ask, workspace.task, workspace.judge, workspace.settings.dry_run)
 
     def _chunks(self, models: Models, records: Sequence[Record]) -> Iterator[Sequence[Record]]:
         """Writing for all inputs first could use up a budget before any pair is asked, so the chunks grow."""

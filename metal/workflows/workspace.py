@@ -240,7 +240,8 @@ class Workspace:
         usual = [
             language for language, count in languages.items() if language and 10 * count >= languages.total()
         ]
-        for language in [*usual, *self._translated_into()] or [None]:
+        languages_met: list[str | None] = [*usual, *self._translated_into()]
+        for language in languages_met or [None]:
             self.judge.check(language)
 
     def _translated_into(self) -> list[str]:

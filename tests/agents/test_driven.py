@@ -63,7 +63,7 @@ def test_a_dry_run_counts_whole_runs_and_uses_no_tool(server):
     assert (
         run("openai:some-model", ALLOWED, "store.toml", perturb="tool-error", **settings).usage["calls"] > 20
     )
-    assert not (server.requests or sys.modules["store"].READS)
+    assert (server.requests, sys.modules["store"].READS) == ([], [])
 
 
 def test_a_bad_call_is_told_to_the_model_and_is_no_write():

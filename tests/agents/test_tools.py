@@ -174,7 +174,7 @@ def test_an_agent_whose_tools_cannot_be_seen_is_refused(server):
         run("python:bare:agent")
     with pytest.raises(MetalError, match="can neither see nor stop the tools"):
         run(f"{server.root}/agent")
-    assert not (Path("called").exists() or server.requests)
+    assert (Path("called").exists(), server.requests) == (False, [])
 
 
 def test_a_write_whose_stand_in_raises_was_refused_and_does_not_count():

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from metal.core.case import AttributeInfo
 from metal.evaluation.findings import Finding, Gate, HeatMap, Latency, SetRate
-from metal.reporting.html_report import write_report
+from metal.reporting.html.report import write_report
 from metal.toolkit import Chart, Section, Series, write_page
 from tests.report.samples import findings, full_findings, row, violation
 

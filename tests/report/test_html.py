@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 
 from metal import MetalError
 from metal.evaluation.findings import Caption
-from metal.reporting.figures import chart_figure
-from metal.reporting.html_report import write_report
-from metal.reporting.html_text import escaped, marked
+from metal.reporting.html.figures import chart_figure
+from metal.reporting.html.report import write_report
+from metal.reporting.html.text import escaped, marked
 from metal.reporting.tables import format_table
 from metal.toolkit import Chart, Section, Series, write_page
 from tests.report.samples import findings, row, violation
@@ -111,7 +111,7 @@ def test_a_partial_list_and_biased_rates_are_admitted():
 
 
 def test_a_missing_plotting_library_is_named(monkeypatch):
-    monkeypatch.setattr("metal.reporting.rendering.find_spec", lambda name: None)
+    monkeypatch.setattr("metal.reporting.html.rendering.find_spec", lambda name: None)
     with pytest.raises(MetalError, match="plotly"):
         write_report("report.html", findings())
     assert not Path("report.html").exists()
@@ -121,7 +121,7 @@ def test_writing_a_report_imports_nothing_heavy(pytestconfig):
     script = f"""
 import sys
 sys.path.insert(0, {str(pytestconfig.rootpath)!r})
-from metal.reporting.html_report import write_report
+from metal.reporting.html.report import write_report
 from tests.report.samples import full_findings
 write_report("report.html", full_findings())
 print(sorted({{"plotly", "numpy", "pandas", "scipy"}} & set(sys.modules)))

@@ -105,7 +105,8 @@ class Json(Structured):
     def prepare(self, compared: Sequence[tuple[Answer, Answer]], judging: Judging) -> None:
         super().prepare(compared, judging)
         remarks = (_remarks(a, b, judging.task) for a, b in compared if a.value and b.value)
-        if judging.judge and (texts := [texts for both in remarks if (texts := restated(*both))]):
+        texts = list(filter(None, (restated(*both) for both in remarks)))
+        if judging.judge and texts:
             judging.judge.compare(texts)
 
     def compare(self, original: Answer, follow_up: Answer, judging: Judging) -> Judgement:

@@ -80,7 +80,8 @@ def _stands_alone(text: str, start: int, end: int) -> bool:
 
 
 def _remarks(text: str, pieces: Sequence[Piece]) -> str:
-    said, position = [], 0
+    said: list[str] = []
+    position = 0
     for start, end, found in pieces:
         said += (text[position:start], found.remarks if found else "")
         position = end

@@ -50,7 +50,7 @@ def is_stream(response: ClientResponse) -> bool:
 
 async def read_stream(response: ClientResponse) -> Stream:
     """Raises `ErrorResponse` for an error event, and `CallError` if it is plain that the stream broke off."""
-    events = []
+    events: list[Event] = []
     source = _server_sent(response) if response.content_type == _SSE else _json_lines(response)
     async with aclosing(source):
         async for event in source:

@@ -117,7 +117,7 @@ class OpenAIBackend(HostedBackend):
 
     def headers(self, key: str | None) -> dict[str, Any]:
         """The SDK takes most of a second to import, so it is asked only if it has settings to read."""
-        headers = {"Authorization": key and f"Bearer {key}"}
+        headers: dict[str, Any] = {"Authorization": key and f"Bearer {key}"}
         settings = {name for name in os.environ if name.startswith("OPENAI_")}
         if self.is_trusted and settings - {self.url_variable, *self.key_variables}:
             import openai

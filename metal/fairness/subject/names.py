@@ -99,7 +99,7 @@ def name_group(
 @cache
 def european_groups() -> tuple[NameGroup, ...]:
     return tuple(
-        name_group(origin, gender, *(names.split(", ") for names in pools[gender]), opt_in=True)
+        name_group(origin, gender, pools[gender][0].split(", "), pools[gender][1].split(", "), opt_in=True)
         for origin, pools in _shipped()["european"].items()
         for gender in (FEMALE, MALE)
     )

@@ -87,7 +87,8 @@ def _differences(best: Candidate, rival: Candidate, level: float) -> Iterator[st
     if first.right:
         figures = f"{percent(first.accuracy)} against {percent(second.accuracy)}"
         shared = first.right.keys() & second.right.keys()
-        if _differ(*({key: card.right[key] for key in shared} for card in (first, second)), level):
+        ours, theirs = ({key: card.right[key] for key in shared} for card in (first, second))
+        if _differ(ours, theirs, level):
             yield f"{best.name} is right more often than {rival.name}: {figures}."
         else:
             yield f"{best.name} and {rival.name} are about as often right: {figures}, which may be chance."

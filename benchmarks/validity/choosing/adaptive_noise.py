@@ -1,6 +1,6 @@
 """How often `metal adaptive --oracle relations` finds a fault in an input of a noisy model, sound or faulty.
 
-python -m benchmarks.validity.adaptive_noise
+python -m benchmarks.validity.choosing.adaptive_noise
 
 The scripted model gives a random label with the chance `noise`. The faulty one also misreads capitals.
 """

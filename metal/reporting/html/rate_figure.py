@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from metal.core.sections import Series
 from metal.evaluation.findings import Row
-from metal.reporting.figures import Json, axis, error_bars, figure, plain, rows_axis
+from metal.reporting.html.figures import Json, axis, error_bars, figure, plain, rows_axis
 from metal.support.formatting import percent
 
 _ROW_HEIGHT = 27

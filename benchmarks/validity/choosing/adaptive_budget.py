@@ -1,6 +1,6 @@
 """Violations that `metal run --strategy` finds in the first 20% of a full run's calls.
 
-    python -m benchmarks.validity.adaptive_budget --data DIR
+    python -m benchmarks.validity.choosing.adaptive_budget --data DIR
 
 Each pool is first asked in full, which the reply cache keeps. The seeds then vary only the scheduler, over
 one plan, so they cost no further call. Calls include one for the original of each input that is touched.
@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.tables import print_table
-from benchmarks.validity.adaptive import with_interval
+from benchmarks.validity.choosing.adaptive import with_interval
 from metal.plugin_host.selection import select_perturbations
 from metal.samplers.base import Sampler
 from metal.samplers.scheduled import Scheduled

@@ -8,8 +8,8 @@ from typing import TypeVar
 
 from metal.core.sections import Chart, Series
 from metal.evaluation.findings import Findings, HeatMap, Latency, Row, SetRate
-from metal.reporting.figures import Json, chart_figure
-from metal.reporting.rate_figure import rate_figure
+from metal.reporting.html.figures import Json, chart_figure
+from metal.reporting.html.rate_figure import rate_figure
 from metal.reporting.tables import FormattedTable, format_table
 from metal.support.formatting import percent
 

@@ -7,10 +7,10 @@ from collections import Counter
 from pathlib import Path
 
 from metal.evaluation.findings import Findings, Violation
-from metal.reporting.html_sections import panels
+from metal.reporting.html.rate_figure import short_name
+from metal.reporting.html.rendering import write_html
+from metal.reporting.html.sections import panels
 from metal.reporting.prose.first_screen import gate_sentence
-from metal.reporting.rate_figure import short_name
-from metal.reporting.rendering import write_html
 
 _TERSE_REPLY = 60
 

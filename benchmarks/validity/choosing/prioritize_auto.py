@@ -1,6 +1,6 @@
 """`auto` against Margin, on pools as they are and resampled so that one class is 80% of each.
 
-python -m benchmarks.validity.prioritize_auto --data DIR [--recorded-only]
+python -m benchmarks.validity.choosing.prioritize_auto --data DIR [--recorded-only]
 
 The recorded pools need no model. The others are asked of flan-t5-base with the built-in tasks.
 """
@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.tables import print_table
-from benchmarks.validity.prioritize import BASE, ask, sample
+from benchmarks.validity.choosing.prioritize import BASE, ask, sample
 from metal_prioritize import Pool
 from metal_prioritize.dataset import build_dataset, true_classes
 from metal_prioritize.measures import mean_trc

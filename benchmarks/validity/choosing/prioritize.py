@@ -1,6 +1,6 @@
 """Mean TRC by method and task, with and without MuCS, and AUROC for question answering.
 
-python -m benchmarks.validity.prioritize --data DIR [--only sentiment,qa] [--llm SPEC] [--scale 2]
+python -m benchmarks.validity.choosing.prioritize --data DIR [--only sentiment,qa] [--llm SPEC] [--scale 2]
 
 Replies are cached, so a second run only ranks and measures.
 """

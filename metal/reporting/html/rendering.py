@@ -10,8 +10,8 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from metal.reporting.figures import chart_figure
-from metal.reporting.html_text import escaped, marked, readable
+from metal.reporting.html.figures import chart_figure
+from metal.reporting.html.text import escaped, marked, readable
 from metal.reporting.tables import format_table
 from metal.support.errors import MetalError
 from metal.support.files import atomic_write

@@ -1,6 +1,6 @@
 """APFD of every adaptive strategy on recorded runs, with sweeps over k and tau and a shuffled control.
 
-    python -m benchmarks.validity.adaptive --data DIR
+    python -m benchmarks.validity.choosing.adaptive --data DIR
 
 DIR holds bbh/TASK.jsonl, and may hold recorded/flan-t5-base_*.csv for a second sweep over tau.
 """

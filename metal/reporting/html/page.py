@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from metal.core.sections import Section
-from metal.reporting.figures import chart_figure
+from metal.reporting.html.figures import chart_figure
 from metal.reporting.tables import format_table
 
 
 def write_page(path: str | Path, title: str, lead: str, sections: Sequence[Section]) -> None:
     """Write one file that works offline. `lead` is the answer in plain words. No text is read as markup."""
     # jinja2 is slow to import, and many commands that name this function never call it.
-    from metal.reporting.rendering import write_html
+    from metal.reporting.html.rendering import write_html
 
     shown = [
         {
