@@ -21,28 +21,34 @@ from metal.judges.nli_judge import DEFAULT_NLI_MODEL, MULTILINGUAL_MODEL
 from metal.judges.short_replies import both_ways, to_weigh, without_model
 
 FALSE_ALARMS = 0.07
+# Their equal pairs are few, and many are one pair in several languages, so the bound needs a margin.
+FOREIGN_FALSE_ALARMS = 0.05
 RIDGE = 1.0
+# A small set can suggest that another number makes two texts more alike. Such a weight is held at zero.
+SIGNS = {"contradiction": 1, "other numbers": 1, "other names": 1, "equivalence": -1, "entailment": -1}
 
 
 class Example(NamedTuple):
     changed: bool
     is_ruled: bool
     """A rule has already called it a violation."""
-    is_bounded: bool
-    """If equal, it counts in the false alarms. One-way entailments only shape the weights."""
     rows: list[dict[str, float]]
 
 
 def calibrate(folder, count, load):
     sets = {name: english_pairs(folder, name, FITTING, count) for name in ENGLISH if name not in NEVER_FITTED}
-    sets |= {" ".join(key): pairs for key, pairs in foreign_sets(folder, FITTING).items()}
+    foreign = foreign_sets(folder, FITTING).items()
+    sets |= {" ".join(key): pairs for key, pairs in foreign if "one-way" not in key[0]}
     sets |= {" ".join([*key, "across"]): pairs for key, pairs in across_sets(folder, FITTING).items()}
     examples = defaultdict(list)
     for name, pairs in sets.items():
         model = load(DEFAULT_NLI_MODEL if name in ENGLISH else MULTILINGUAL_MODEL)
         for form, example in _examples(pairs, model, name in ENGLISH):
-            examples[form].append(example._replace(is_bounded="one-way" not in name))
-    return {form: fit(found) for form, found in sorted(examples.items())}
+            examples[form].append(example)
+    return {
+        form: fit(found, FOREIGN_FALSE_ALARMS if "multilingual" in form else FALSE_ALARMS)
+        for form, found in sorted(examples.items())
+    }
 
 
 def _examples(pairs, model, is_english):
@@ -60,10 +66,10 @@ def _examples(pairs, model, is_english):
         judged = [(two, [known[way] for way in both_ways(texts, two)]) for two in aligned.pairs]
         outcome = without_model(texts, aligned)
         is_ruled = bool(outcome.chance) if outcome else any(beyond_doubt(texts, *each) for each in judged)
-        yield form, Example(changed, is_ruled, True, [evidence(texts, *each) for each in judged])
+        yield form, Example(changed, is_ruled, [evidence(texts, *each) for each in judged])
 
 
-def fit(examples):
+def fit(examples, false_alarms):
     """A pair of answers counts by its worst two sentences, so choosing those and fitting alternate.
 
     The bias is then moved to keep the false alarms within their bound.
@@ -71,17 +77,24 @@ def fit(examples):
     changed = np.array([each.changed for each in examples])
     tables = [np.array([[*row.values()] for row in each.rows], float) for each in examples]
     weights = np.eye(tables[0].shape[1])[1]
+    signs = np.array([SIGNS.get(name, 0) for name in examples[0].rows[0]])
     for _ in range(3):
         rows = np.array([table[(table @ weights).argmax()] for table in tables])
-        weights = np.zeros_like(weights)
-        for _ in range(10):
-            chances = 1 / (1 + np.exp(-rows @ weights))
-            curvature = (rows.T * chances * (1 - chances)) @ rows + RIDGE * np.eye(len(weights))
-            weights -= np.linalg.solve(curvature, rows.T @ (chances - changed) + RIDGE * weights)
+        while ((weights := _logistic(rows, changed)) * signs < 0).any():
+            rows[:, (weights * signs).argmin()] = 0
     odds = [
         (table @ weights).max() + 100 * each.is_ruled
         for table, each in zip(tables, examples, strict=True)
-        if each.is_bounded and not each.changed
+        if not each.changed
     ]
-    weights[0] -= np.quantile(odds, 1 - FALSE_ALARMS)
+    weights[0] -= np.quantile(odds, 1 - false_alarms)
     return dict(zip(examples[0].rows[0], weights.round(2).tolist(), strict=True))
+
+
+def _logistic(rows, changed):
+    weights = np.zeros(rows.shape[1])
+    for _ in range(10):
+        chances = 1 / (1 + np.exp(-rows @ weights))
+        curvature = (rows.T * chances * (1 - chances)) @ rows + RIDGE * np.eye(len(weights))
+        weights -= np.linalg.solve(curvature, rows.T @ (chances - changed) + RIDGE * weights)
+    return weights
