@@ -29,6 +29,9 @@ _WORD = regex.compile(
 )
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]")
 _SIGNS_A_WORD = 2
+# In a short sentence, many languages move words freely.
+_LONG_SENTENCE = 8
+_NEARLY_THE_SAME = 0.7
 
 
 @lru_cache(maxsize=16384)
@@ -37,6 +40,18 @@ def content(text: str) -> frozenset[str]:
     words = _WORD.findall(without_accents(text).casefold())
     stems = {stem(word) for word in words if word not in FUNCTION_WORDS and not amounts(word)}
     return frozenset(stems | {str(float(amount.values[0])) for amount in amounts(text) if amount.margin})
+
+
+def has_exchange(sentences: Sentences) -> bool:
+    """Whether two long sentences of nearly the same words have two of them exchanged around a third.
+
+    An NLI model hardly notices that "from Rome to Oslo" has become "from Oslo to Rome".
+    """
+    first, second = ([*map(stem, _WORD.findall(without_accents(each).casefold()))] for each in sentences)
+    places = [second.index(word) for word in first if first.count(word) == 1 == second.count(word)]
+    if len(places) < _LONG_SENTENCE or overlap(frozenset(first), frozenset(second)) < _NEARLY_THE_SAME:
+        return False
+    return any(max(places[:at]) > places[at] > min(places[at + 1 :]) for at in range(1, len(places) - 1))
 
 
 def without_accents(text: str) -> str:

@@ -14,6 +14,7 @@ from metal.judges.alignment import (
     FEW_WORDS,
     Alignment,
     content,
+    has_exchange,
     is_bare,
     overlap,
     stem,
@@ -164,6 +165,7 @@ def evidence(texts: Texts, sentences: Sentences, scores: Sequence[Scores]) -> di
         "other numbers": all(own_amounts(texts, sentences)),
         "other names": all(map(_absent, names, (texts.second, texts.first))),
         "names in common": _most_found(names, texts),
+        "words exchanged": has_exchange(sentences),
     }
 
 

@@ -12,7 +12,7 @@ import metal
 from metal import MetalError, Task
 from metal.backends.encoder import networks
 from metal.backends.encoder.nli_model import NliModel
-from metal.judges.alignment import align
+from metal.judges.alignment import align, has_exchange
 from metal.judges.nli_judge import DEFAULT_NLI_MODEL, NliJudge
 from metal.language.english.amounts import amounts, missing
 from metal.plugin_host import judges
@@ -395,3 +395,11 @@ def test_a_tasks_language_reaches_the_judge_before_any_call(monkeypatch):
     monkeypatch.setattr(judges, "_load_nli_model", english_only)
     with pytest.raises(MetalError, match=r"Could not download .*mDeBERTa"):
         metal.run(metal.Task("t", "{text}", answer="text", language="fi"), never, ["Hei"])
+
+
+def test_two_words_that_change_places_count_only_in_a_long_sentence():
+    flight = "The night train runs from {} to {} twice a week during the summer months."
+    assert has_exchange((flight.format("Rome", "Oslo"), flight.format("Oslo", "Rome")))
+    moved = "During the summer months the night train runs from Rome to Oslo twice a week."
+    assert not has_exchange((flight.format("Rome", "Oslo"), moved))
+    assert not has_exchange(("Der Laden ist sonntags offen.", "Sonntags ist der Laden offen."))

@@ -21,9 +21,8 @@ from metal.judges.nli_judge import DEFAULT_NLI_MODEL, MULTILINGUAL_MODEL
 from metal.judges.short_replies import both_ways, to_weigh, without_model
 
 FALSE_ALARMS = 0.07
-# Their equal pairs are few, and many are one pair in several languages, so the bound needs a margin.
-FOREIGN_FALSE_ALARMS = 0.05
 RIDGE = 1.0
+NEGLIGIBLE = 0.05
 # A small set can suggest that another number makes two texts more alike. Such a weight is held at zero.
 SIGNS = {"contradiction": 1, "other numbers": 1, "other names": 1, "equivalence": -1, "entailment": -1}
 
@@ -45,10 +44,7 @@ def calibrate(folder, count, load):
         model = load(DEFAULT_NLI_MODEL if name in ENGLISH else MULTILINGUAL_MODEL)
         for form, example in _examples(pairs, model, name in ENGLISH):
             examples[form].append(example)
-    return {
-        form: fit(found, FOREIGN_FALSE_ALARMS if "multilingual" in form else FALSE_ALARMS)
-        for form, found in sorted(examples.items())
-    }
+    return {form: fit(found) for form, found in sorted(examples.items())}
 
 
 def _examples(pairs, model, is_english):
@@ -69,7 +65,7 @@ def _examples(pairs, model, is_english):
         yield form, Example(changed, is_ruled, [evidence(texts, *each) for each in judged])
 
 
-def fit(examples, false_alarms):
+def fit(examples):
     """A pair of answers counts by its worst two sentences, so choosing those and fitting alternate.
 
     The bias is then moved to keep the false alarms within their bound.
@@ -80,14 +76,14 @@ def fit(examples, false_alarms):
     signs = np.array([SIGNS.get(name, 0) for name in examples[0].rows[0]])
     for _ in range(3):
         rows = np.array([table[(table @ weights).argmax()] for table in tables])
-        while ((weights := _logistic(rows, changed)) * signs < 0).any():
+        while ((weights := _logistic(rows, changed)) * signs < -NEGLIGIBLE).any():
             rows[:, (weights * signs).argmin()] = 0
     odds = [
         (table @ weights).max() + 100 * each.is_ruled
         for table, each in zip(tables, examples, strict=True)
         if not each.changed
     ]
-    weights[0] -= np.quantile(odds, 1 - false_alarms)
+    weights[0] -= np.quantile(odds, 1 - FALSE_ALARMS)
     return dict(zip(examples[0].rows[0], weights.round(2).tolist(), strict=True))
 
 
