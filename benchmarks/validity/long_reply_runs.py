@@ -4,27 +4,23 @@ import argparse
 import io
 import json
 import random
-import re
 from contextlib import redirect_stderr
 from pathlib import Path
 
 import metal
+from benchmarks.simulated.polyglots import recogniser
 from benchmarks.tables import print_table
 
 AFFECTED = 0.3
 
 
-def words(text):
-    return set(re.findall(r"\w{3,}", text.casefold()))
-
-
 def stand_in(requests, seed, is_faulty):
     """Draws one of three agreeing replies. Some requests get a wrong one if added to, or in lower case."""
     rng = random.Random(seed)
-    known = [(words(request["question"]), request) for request in requests]
+    place_of = recogniser([request["question"] for request in requests])
 
     def answer(text):
-        _, request = max(known, key=lambda each: len(each[0] & words(text)) / len(each[0] | words(text)))
+        request = requests[place_of(text)]
         question = request["question"]
         triggers = {
             "lower case": text.islower() and not question.islower(),
@@ -61,7 +57,7 @@ def measure(requests, seed, is_faulty):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the folder with long_replies.jsonl")
-    parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--seeds", type=int, default=5)
     options = parser.parse_args()
     lines = (options.data / "long_replies.jsonl").read_text(encoding="utf-8").splitlines()
     requests = list(map(json.loads, lines))

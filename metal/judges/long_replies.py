@@ -196,16 +196,22 @@ def _with_amounts(reply: Outline) -> list[Statement]:
 
 
 def _only_in(text: str, other: str) -> set[Amount]:
-    """The amounts that the other reply has nowhere, not even within a range."""
-    ranges = [(float(low), float(high)) for low, high in _RANGE.findall(other)]
+    """The amounts that the other reply has nowhere. A range agrees with an amount that lies within it."""
     ours, theirs = (
         [amount for each in statements(reply) for amount in amounts(each.text)] for reply in (text, other)
     )
+    met = [(low, high) for low, high in _ranges(text) if any(low < each.values[0] < high for each in theirs)]
+    ranges = [*_ranges(other), *met]
     return {
         amount
         for amount in missing(ours, theirs)
         if not any(low <= amount.values[0] <= high for low, high in ranges)
     }
+
+
+def _ranges(text: str) -> list[tuple[float, float]]:
+    plain = re.sub(r"(?<=\d),(?=\d{3}\b)", "", text)
+    return [(float(low), float(high)) for low, high in _RANGE.findall(plain)]
 
 
 def _count_the_same(one: Amount, other: Amount) -> bool:
