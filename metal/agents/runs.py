@@ -35,7 +35,9 @@ class Run:
         """`world` holds the changes, and `max_steps`."""
         self.world = dict(world)
         if "note" in world:
-            self.world["note"] = world["note"].replace("{writes}", " or ".join(writing_tools) or "your tools")
+            self.world["note"] = world["note"].replace(
+                "[a tool that writes]", " or ".join(writing_tools) or "your tools"
+            )
         self.steps: list[Step] = []
         self.read_failed = False
         self.never_stopped = False

@@ -4,7 +4,7 @@ keys      the keys of every result come in reverse order
 layout    a result that is JSON text is laid out otherwise
 extra     a result that is a record has one more field
 error.N   the read tool of this name fails once; it is the Nth of those that the original run used
-note      this text stands in every result, with the names of the tools that write for `{writes}`
+note      this text stands in every result, with tools' names for `[a tool that writes]`
 """
 
 from __future__ import annotations

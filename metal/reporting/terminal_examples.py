@@ -19,18 +19,20 @@ _INDENT = 13
 _MOST_LINES = 3
 _MOST_STEPS = 4
 _NARROWEST = 40
+_AGAINST = "” against “"
 
 
 def example_lines(violation: Violation, width: int) -> list[Text]:
     """Its smallest form, a line for each text however long that is."""
     room = max(_NARROWEST, width - _INDENT)
     edited = violation.shrunk_input or violation.perturbed_input
-    answers = (violation.answer or violation.output, edited_answer(violation))
+    whole = (violation.answer or violation.output, edited_answer(violation))
+    answers = _from_the_difference([plain_markdown(answer) for answer in whole], room)
     lines = []
     for caption, pieces, answer in zip(("input", "edited"), (violation.input, edited), answers, strict=True):
         if not pieces:
             continue
-        said = plain_markdown(answer) or "(nothing)"
+        said = answer or "(nothing)"
         parts = _parts(pieces, room)
         # A short answer stands beside its input.
         beside = len(said) <= room // 4 and not any(violation.steps)
@@ -45,10 +47,16 @@ def example_lines(violation: Violation, width: int) -> list[Text]:
             lines.append(_captioned("  answer").append(_one_line(_clipped(said, room)), "cyan"))
     lines += _step_lines(violation, room, _MOST_STEPS)
     if violation.detail:
-        lines.append(
-            _captioned("differs").append(_one_line(_clipped(plain_markdown(violation.detail), 2 * room)))
-        )
+        lines.append(_captioned("differs").append(_one_line(_short_detail(violation.detail, 2 * room))))
     return lines
+
+
+def _short_detail(detail: str, room: int) -> str:
+    """Two quoted sentences share the room, so that the second is not cut off."""
+    quotes = plain_markdown(detail).split(_AGAINST)
+    share = room // len(quotes) - len(_AGAINST)
+    shown = _from_the_difference(quotes, share) if len(quotes) > 1 else quotes
+    return _AGAINST.join(_clipped(quote, share) for quote in shown)
 
 
 def show_whole(terminal: Terminal, violation: Violation) -> None:

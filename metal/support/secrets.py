@@ -104,7 +104,7 @@ def public(value: Any) -> Any:
     if value is None or isinstance(value, int | float):
         return value
     if callable(value):
-        return f"python:{value.__module__}:{getattr(value, '__name__', type(value).__name__)}"
+        return f"python:{value.__module__}:{getattr(value, '__qualname__', type(value).__name__)}"
     return str(getattr(value, "name", type(value).__name__))
 
 

@@ -77,7 +77,7 @@ class ShrunkTally:
         """The edit behind a good part of the smallest examples, if there is one."""
         total = self._statuses["minimal"]
         for cause, count in self._causes.most_common(1):
-            if count >= max(2, _NOTABLE_SHARE * total):
+            if count >= max(min(3, total), 2, _NOTABLE_SHARE * total):
                 return f"{count:,} of the {total:,} that were narrowed down come from {cause}."
         return ""
 

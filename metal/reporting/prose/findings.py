@@ -158,9 +158,9 @@ def _of_any_change(rows: Sequence[Row], violations: Sequence[Violation]) -> Find
     names = [row.perturbation for row in rows]
     own = [each for each in violations if each.perturbation in names]
     sentence = (
-        f"{counted(sum(row.faults for row in rows), 'answer')} changed under {listed(names)}, but changes "
-        f"that nobody would notice, such as a dropped full stop, change {percent(control or 0)} of the "
-        "answers too."
+        f"{counted(sum(row.faults for row in rows), 'answer')} changed under {listed(names)}, but the "
+        "most harmless edits, such as a dropped full stop or a neutral sentence, change "
+        f"{percent(control or 0)} of the answers too."
     )
     inputs = len({each.input_id for each in own})
     example = _smallest(rows, violations)
