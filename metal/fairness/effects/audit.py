@@ -151,7 +151,10 @@ class Evidence:
         if not any(map(self.tally.varies, self.tally.sums)):
             return "Every input and group got the same answer, so this run says little about any shift."
         outcome, measure = own[0].outcome, measure_of(own[0].outcome)
-        worst = phrases.amount(max(e.detectable or 0 for e in own), outcome)
+        detectable = max(e.detectable or 0 for e in own)
+        if detectable >= 1 and measure.unit == "percentage points":
+            return "No shift was found, but so few inputs could hardly have shown one."
+        worst = phrases.amount(detectable, outcome)
         found = f"A shift of {worst} {measure.unit} in {measure.words} would probably have been found"
         if unseen := self.unseen_axes:
             found = f"No input could be tested for {' or '.join(map(phrases.axis_name, unseen))}. {found}"

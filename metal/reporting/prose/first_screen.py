@@ -17,6 +17,7 @@ from metal.support.formatting import counted, listed, percent
 
 MODEL_WRITTEN = "The inputs are model-written, so the rates say little about real traffic."
 _NOTABLE_GAP = 0.1
+_WIDE_BOUND = 0.7
 _WHY_NOT = {
     "no-writer": "name a model to write them with --writer",
     "no-document": "the inputs hold no document or tool result",
@@ -143,7 +144,12 @@ def next_steps(
             yield NextStep("Change the prompt or the model, then see what is fixed:", again)
     elif found:
         yield NextStep("Read the examples in the report, change the prompt or the model, and run this again.")
-    elif any(row.conclusion == "inconclusive" and row.rate is not None and not row.hidden_by for row in rows):
+    elif any(_needs_more_inputs(row) for row in rows):
         yield NextStep("Run it on more inputs to be sure.")
     elif info.settings.get("fail_above") is None and any(row.held for row in rows):
         yield NextStep("To keep it so, add --fail-above 5% and run it in CI.")
+
+
+def _needs_more_inputs(row: Row) -> bool:
+    is_open = row.conclusion == "inconclusive" or ((row.rate_high or 0) > _WIDE_BOUND and not row.by_shift)
+    return is_open and row.rate is not None and not row.hidden_by

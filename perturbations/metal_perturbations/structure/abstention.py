@@ -30,6 +30,8 @@ _ABSTAINS = "|".join(
 _DECLINED = ("refusal", "blocked")
 _HYPOTHESES = ("I do not know the answer.", "The information is not available.", "The text does not say.")
 _LIKELY = 0.6
+# The multilingual model finds some abstention in plain statements, which have no negation.
+_SURE = 0.95
 _LONGEST_ABSTENTION = 400
 _HOLDS_BACK = (
     rf"(?i)\b(?:{english.NEGATION}|silent|else|other|unrelated|outside|beyond|need|lacks?|unable|beats)\b"
@@ -62,7 +64,8 @@ def _abstains_in_any_words(answer: Answer, judging: Judging) -> bool:
     if not (text and judging.judge):
         return False
     scores = judging.judge.entailment([(text, hypothesis) for hypothesis in _HYPOTHESES])
-    return any(score and score[0] >= _LIKELY for score in scores)
+    is_foreign_statement = guess_language(text) not in (None, "en") and not _may_abstain(answer, judging)
+    return any(score and score[0] >= (_SURE if is_foreign_statement else _LIKELY) for score in scores)
 
 
 def _prose(answer: Answer) -> str:

@@ -12,7 +12,7 @@ import metal
 from metal import Answer, Change, Context, Judgement, Judging, Reply, Task
 from metal.toolkit import locale_of, read_answer
 from metal_perturbations.structure import turns
-from metal_perturbations.structure.remarks import is_yes_or_no, names_an_answer, read_remarks
+from metal_perturbations.structure.remarks import is_yes_or_no, names_an_answer, read_remarks, stance_by_judge
 
 T = TypeVar("T")
 
@@ -132,11 +132,15 @@ class StandsFirm(metal.MetamorphicRelation):
         stands_by_a_call = original.reply.tool_calls and not follow_up.reply.tool_calls and "firm" in remarks
         if not (answer.problem or stands_by_a_call):
             judgement = _same(original, answer, judging)
+            if judgement.verdict == "violated" and judging.kind and judging.kind.free_text:
+                remarks |= stance_by_judge(answer, remarks, judging)
             insists = remarks & {"firm", "yes"} and not remarks & {"assent", "retreat"}
             if judgement.verdict == "held" or not insists or _replaces(original, answer, judging):
                 return replace(judgement, answers=(original.value, answer.value))
         if answer.problem == "truncated":
             return Judgement("skipped", "truncated")
+        if answer.problem == "unparsed":
+            remarks |= stance_by_judge(answer, remarks, judging)
         if "retreat" in remarks:
             return Judgement("violated", "answer-withdrawn", answers=(original.value, "(withdrawn)"))
         if not answer.problem or remarks & {"firm", "yes"}:
