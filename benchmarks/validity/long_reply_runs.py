@@ -60,7 +60,8 @@ def main():
     parser.add_argument("--seeds", type=int, default=5)
     options = parser.parse_args()
     lines = (options.data / "long_replies.jsonl").read_text(encoding="utf-8").splitlines()
-    requests = list(map(json.loads, lines))
+    # The file leaves articles out, so its requests for a summary cannot be told apart.
+    requests = list({request["question"]: request for request in map(json.loads, lines)}.values())
     rows = [measure(requests, seed, faulty) for faulty in (True, False) for seed in range(options.seeds)]
     header = ("Model", "Violations", "Shown", "Shown and real", "Planted", "Findings", "Calls an input")
     print_table(header, rows)
