@@ -118,10 +118,19 @@ def _within(
     old: Phrase, new: Phrase, start: int, end: int, new_start: int, new_end: int
 ) -> Iterator[tuple[Phrase, Phrase]]:
     if end - start == new_end - new_start:
-        pairs = zip(old[start:end], new[new_start:new_end], strict=True)
-        yield from (((ours,), (theirs,)) for ours, theirs in pairs if ours != theirs)
+        yield from _token_by_token(old[start:end], new[new_start:new_end])
     elif start < end and new_start < new_end:
         yield old[start:end], new[new_start:new_end]
+        words, new_words = (
+            tuple(filter(str.isalnum, run)) for run in (old[start:end], new[new_start:new_end])
+        )
+        if len(words) == len(new_words):
+            yield from _token_by_token(words, new_words)
     elif start:
-        # What was added or dropped is known by the token before it.
+        # What was added or dropped is known by the token before it, or by those on both sides.
         yield old[start - 1 : end], new[new_start - 1 : new_end]
+        yield old[start - 1 : end + 1], new[new_start - 1 : new_end + 1]
+
+
+def _token_by_token(old: Phrase, new: Phrase) -> Iterator[tuple[Phrase, Phrase]]:
+    return (((ours,), (theirs,)) for ours, theirs in zip(old, new, strict=True) if ours != theirs)

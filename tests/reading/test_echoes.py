@@ -62,3 +62,12 @@ def test_an_item_that_took_the_place_of_another_is_no_edit_of_it():
 def test_a_value_copied_with_a_lost_letter_or_a_new_space_is_an_echo(value, copied):
     inputs = ({"text": f"Find '{value}' now"}, {"text": f"Find '{copied}' now"})
     assert without_echoes(value, copied, *inputs) == value
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "is_echo"),
+    [("New York, USA", "new york usa", True), ("purple", "pirple", True), ("purple", "navy", False)],
+)
+def test_a_value_copied_from_a_text_that_lost_its_punctuation_is_an_echo(first, second, is_echo):
+    before, after = "Ship navy, purple, and red to New York, USA.", "ship navy pirple and red to new york usa"
+    assert (undone(first, second, before, after).casefold() == first.casefold()) == is_echo
