@@ -172,6 +172,7 @@ def in_langgraph(model):
 
 
 WAYS_IN = {"pydantic-ai": in_pydantic_ai, "LangGraph": in_langgraph, "bare": bare, "driven": driven}
+careless = bare(Model(["refunds after a failed check"]))
 
 
 def accused(result: metal.Result):

@@ -69,13 +69,17 @@ def show_whole(terminal: Terminal, violation: Violation) -> None:
     for caption, pieces, reply in sides:
         line = _captioned(caption)
         for text, is_edited in pieces:
-            line.append(visible(text), "reverse" if is_edited else "")
+            line.append(_indented(text), "reverse" if is_edited else "")
         terminal.show(line, wrap=False)
-        terminal.show(_captioned("  answer").append(visible(reply), "cyan"), wrap=False)
+        terminal.show(_captioned("  answer").append(_indented(reply), "cyan"), wrap=False)
     for line in _step_lines(violation, terminal.width - _INDENT, None):
         terminal.show(line, wrap=False)
     if violation.detail:
-        terminal.show(_captioned("differs").append(visible(violation.detail)), wrap=False)
+        terminal.show(_captioned("differs").append(_indented(violation.detail)), wrap=False)
+
+
+def _indented(text: str) -> str:
+    return visible(text).replace("\n", "\n" + " " * _INDENT)
 
 
 def _captioned(caption: str) -> Text:

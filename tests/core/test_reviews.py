@@ -74,6 +74,11 @@ def test_one_by_one_saves_each_answer_at_once_and_does_not_ask_twice(cli):
     assert "1 of 1" in cli("review", "run", input="q\n").stdout
 
 
+def test_the_later_lines_of_a_reply_stay_under_its_caption(cli):
+    run(lambda text: "neutral\nSorry." if text.isupper() else steady(text), out="run")
+    assert "answer  neutral\n             Sorry." in cli("review", "run", input="q\n").stdout
+
+
 def test_the_workbook_takes_reviews(cli):
     run(out="run")
     cli("report", "run", "--xlsx")

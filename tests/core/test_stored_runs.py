@@ -244,7 +244,12 @@ def test_an_uncached_run_gets_a_folder_of_its_own_each_time(cli):
 
 
 @pytest.mark.parametrize(
-    ("version", "model"), [(1, LITERAL), (2, "python:benchmarks.simulated.classifiers:router")]
+    ("version", "model"),
+    [
+        (1, LITERAL),
+        (2, "python:benchmarks.simulated.classifiers:router"),
+        (3, "python:benchmarks.simulated.agents:careless"),
+    ],
 )
 def test_a_stored_run_folder_and_suite_open_whole(cli, version, model):
     shutil.copytree(STORED / f"run-{version}", "run")
@@ -257,6 +262,13 @@ def test_a_stored_run_folder_and_suite_open_whole(cli, version, model):
         again = read_rows(f"again/{name}.csv")
         assert [[row[c] for c in columns] for row in again] == [[row[c] for c in columns] for row in rows]
     assert cli("replay", STORED / f"suite-{version}.jsonl", "--llm", model).exit_code == 1
+
+
+def test_a_file_of_reviews_of_format_1_still_excuses(cli):
+    shutil.copytree(STORED / "run-3", "run")
+    cli("evaluate", "run", "--no-measures", "--reviews", STORED / "reviews-1.jsonl", "--out", "again")
+    assert [row["review"] for row in read_rows("again/violations.csv")] == ["real", ""]
+    assert len(read_rows("run/violations.csv")) == 3
 
 
 def test_a_cache_of_format_1_still_answers(monkeypatch):
