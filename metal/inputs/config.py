@@ -39,7 +39,7 @@ def _with_paths_from(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
     for name in ("data", "names", "out", "reviews"):
         if isinstance(settings.get(name), str) and settings[name] != "-":
             settings[name] = str(folder / settings[name])
-    if str(settings.get("task")).endswith(".toml"):
+    if str(settings.get("task")).lower().endswith(".toml"):
         settings["task"] = str(folder / settings["task"])
     if "plugin" in settings:
         settings["plugin"] = tuple(str(folder / str(file)) for file in settings["plugin"])

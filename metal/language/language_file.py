@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import re
-import tomllib
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Iterable, Mapping
 from typing import Literal
 
 import msgspec
 
 from metal.core.extension.language import Language
 from metal.language.english.wordings import WORDINGS
-from metal.support.errors import MetalError, suggest
+from metal.support.errors import suggest
 
 # A longer reply that declines something usually answers something else, which only a judge can tell.
 _LONGEST_DECLINING = 300
@@ -47,8 +45,8 @@ class _Content(msgspec.Struct, forbid_unknown_fields=True):
 class FileLanguage(Language):
     """A language from a file."""
 
-    def __init__(self, text: str) -> None:
-        content = msgspec.convert(tomllib.loads(text), _Content)
+    def __init__(self, data: Mapping[str, object]) -> None:
+        content = msgspec.convert(data, _Content)
         self.name = content.name
         self.english_name = content.english_name
         self.negations = frozenset(content.negations.lower().split())
@@ -99,15 +97,3 @@ class FileLanguage(Language):
 
 def _any_of(patterns: Iterable[str]) -> str:
     return "|".join(patterns) or _NEVER
-
-
-def read_language(path: Path) -> Language:
-    """A user's file."""
-    try:
-        language = FileLanguage(path.read_text(encoding="utf-8-sig"))
-        language.check()
-    except UnicodeDecodeError:
-        raise MetalError(f"The language file {path} is not UTF-8. Save it as UTF-8.") from None
-    except (OSError, ValueError, re.error, msgspec.ValidationError) as error:
-        raise MetalError(f"The language file {path} cannot be read: {str(error).rstrip('.')}.") from None
-    return language

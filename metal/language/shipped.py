@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import tomllib
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 @cache
 def shipped_languages() -> dict[str, Language]:
     files = sorted((Path(__file__).parent / "data").glob("*.toml"))
-    languages = [English(), *(FileLanguage(file.read_text(encoding="utf-8")) for file in files)]
+    languages = [English(), *(FileLanguage(tomllib.loads(file.read_text("utf-8"))) for file in files)]
     return {language.name: language for language in languages}
 
 

@@ -124,7 +124,7 @@ class Registry:
         path = Path(file)
         if not path.is_file():
             raise MetalError(f"There is no plugin file {file}.")
-        if path.suffix == ".toml":
+        if path.suffix.lower() == ".toml":
             self._manager.register(_language_plugin(path), file)
             return
         with self._isolating(file):
@@ -172,7 +172,7 @@ def _declared_in(plugin: object, expected: type, as_class: bool) -> Iterator[Any
 
 
 def _language_plugin(path: Path) -> ModuleType:
-    from metal.language.language_file import read_language
+    from metal.inputs.language_file import read_language
 
     module = ModuleType(path.stem)
     vars(module)["language"] = read_language(path)

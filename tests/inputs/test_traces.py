@@ -267,6 +267,14 @@ def test_what_cannot_be_read_is_named():
         load("cut.json")
 
 
+def test_messages_that_the_exporter_cut_short_are_skipped_and_not_sent_as_json():
+    cut = opentelemetry("x", "x", run()[:2], run()[-1])
+    cut["attributes"]["gen_ai.input.messages"] = cut["attributes"]["gen_ai.input.messages"][:-9]
+    records, facts = load([*calls(opentelemetry, run()), cut])
+    assert (len(records), facts["skipped"]) == (1, 1)
+    assert "not valid JSON" in facts["warnings"][0]
+
+
 def test_other_data_with_trace_ids_is_a_table_and_so_is_an_export_whose_column_is_named():
     rows = [{"trace_id": "t", "run_type": "chain", "id": n, "inputs": {"question": "Hi"}} for n in "ab"]
     assert len(load(rows)[0]) == len(load(rows, limit=2)[0]) == 2

@@ -81,6 +81,8 @@ def test_an_edit_that_strips_hindi_vowel_signs_breaks_the_contract():
         ('name = "Swedish"', "a code such as"),
         ('name = "sv"\n[wordings]\npresure = ["Nu!"]', "Did you mean 'pressure'"),
         ('name = "sv"\n[wordings]\nsuggest = ["Jag tror det."]', "{answer}"),
+        ("name = “sv”", "Use straight quotes"),
+        ('negations = "inte"', "`name`"),
         ('name = "sv"\n[remarks]\nyes = ["("]', "cannot be read"),
     ],
 )

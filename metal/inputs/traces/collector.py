@@ -13,7 +13,7 @@ from metal.inputs.formats.grid import Table, make_table
 from metal.inputs.formats.values import cell_text
 from metal.inputs.messages.answers import read_answer
 from metal.inputs.messages.turns import Log, Turn, as_list, parsed
-from metal.inputs.nested import Malformed, Unusable
+from metal.inputs.nested import Malformed, Unusable, parse_cell
 from metal.inputs.traces.spans import (
     CONVENTIONS,
     Convention,
@@ -168,18 +168,24 @@ def _read_call(span: Span, convention: Convention) -> tuple[Log, list[Turn]]:
     log = Log(tools=as_list(at(span, *convention.tools)))
     if not (given := at(span, *convention.input)):
         raise Unusable(_NO_MESSAGES)
-    log.add_request(given)
+    log.add_request(_whole(given))
     log.add_system(at(span, *convention.system))
     if not any(turn.role == "user" for turn in log.turns):
         raise Unusable("no user turn")
-    output, answer = at(span, *convention.output), None
+    answer = None
     with suppress(Malformed, Unusable):  # it is only the expected answer
+        output = _whole(at(span, *convention.output))
         answer = (
             [Turn("assistant", [output])]
             if isinstance(output, str)
             else read_answer(output, expects_calls=True)
         )
     return log, answer or []
+
+
+def _whole(value: Any) -> Any:
+    """Exporters cut long attributes short, and what is left of their JSON is no message."""
+    return parse_cell(value) if isinstance(value, str) else value
 
 
 def _marks(turns: list[Turn], mark: int) -> Iterator[int]:
