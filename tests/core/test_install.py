@@ -55,6 +55,14 @@ def test_the_base_install_runs_every_task(from_wheel, server, task):
     assert run_task(from_wheel, server, task, "--perturb", "all") > 20
 
 
+def test_the_base_install_judges_other_languages(from_wheel, server):
+    server.respond = lambda prompt, body: f"Der Laden hat {'nicht ' * prompt.isupper()}geöffnet."
+    Path("fragen.txt").write_text("Hat der Laden heute geöffnet?\n", encoding="utf-8")
+    flags = ("--task", "chat", "--data", "fragen.txt", "--perturb", "uppercase", "--json")
+    result = call(from_wheel / "metal", "run", *flags, "--llm", "openai:m", "--base-url", server.url)
+    assert json.loads(result)["summary"][0]["violated"] == 1
+
+
 def test_the_base_install_has_no_torch_and_says_how_to_get_it(from_wheel):
     assert "torch" not in call(from_wheel / "pip", "list")
     done = subprocess.run(

@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -185,11 +186,12 @@ def test_an_export_runs_with_positions_and_with_weights_that_the_hub_links_elsew
     assert vectors[0].tolist() == table[3:5].tolist()
 
 
-def test_deberta_gives_the_same_scores_without_the_positions_that_a_batch_lacks():
+@pytest.mark.parametrize("length", [3, 40, 300, 512])
+def test_deberta_in_numpy_gives_the_scores_of_transformers(length):
     import torch
     import transformers
 
-    from metal.backends.encoder.deberta import trim_relative_positions
+    from metal.backends.encoder.deberta import Deberta, is_deberta_v3
 
     sizes = {"hidden_size": 8, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 8}
     config = transformers.DebertaV2Config(
@@ -197,17 +199,20 @@ def test_deberta_gives_the_same_scores_without_the_positions_that_a_batch_lacks(
         pooler_hidden_size=8,
         initializer_range=0.5,
         relative_attention=True,
-        position_buckets=16,
-        max_relative_positions=64,
+        position_buckets=256,
+        position_biased_input=False,
+        norm_rel_ebd="layer_norm",
         pos_att_type=["p2c", "c2p"],
         share_att_key=True,
         **sizes,
     )
     torch.manual_seed(0)
     model = transformers.DebertaV2ForSequenceClassification(config).eval().requires_grad_(False)
-    batches = [torch.randint(1, 9, (2, length)) for length in (40, 3, 12, 16, 7)]
-    expected = [model(tokens).logits for tokens in batches]
-    trim_relative_positions(model)
-    for tokens, logits in zip(batches, expected, strict=True):
-        assert torch.allclose(model(tokens).logits, logits, atol=1e-5)
-    assert len(model.deberta.encoder.get_rel_embedding()) == 2 * 7
+    model.save_pretrained("model")
+    tokens, mask = torch.randint(1, 9, (2, length)), torch.ones(2, length, dtype=torch.int64)
+    mask[1, -1] = 0
+    network = Deberta(Path("model/model.safetensors"), config.to_dict())
+    expected = model(tokens, mask).logits.numpy()
+    assert network(tokens.numpy(), mask.numpy(), None) == pytest.approx(expected, abs=2e-3)
+    assert is_deberta_v3(config.to_dict())
+    assert not is_deberta_v3(config.to_dict() | {"conv_kernel_size": 3})

@@ -1,4 +1,4 @@
-"""The two ways to run a network: ONNX Runtime, or transformers where there is no ONNX file."""
+"""The ways to run a network: ONNX Runtime or, with no ONNX file, METAL's DeBERTa or else transformers."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from metal.backends.encoder.deberta import trim_relative_positions
+from metal.backends.encoder.deberta import Deberta, is_deberta_v3
 from metal.backends.hf.hub import ModelFiles
 from metal.support.errors import require
 
@@ -51,6 +51,10 @@ def fetch_network(files: ModelFiles, classifier: bool = False) -> Callable[[], N
         path = files.fetch([name, f"{name}_data"], large=True) / name
         if path.is_file():
             return partial(_onnx_network, path)
+    if classifier and is_deberta_v3(config := files.config()):
+        path = files.fetch(["model.safetensors"], large=True) / "model.safetensors"
+        if path.is_file():
+            return partial(Deberta, path, config)
     for module in ("torch", "transformers"):
         if find_spec(module) is None:
             require(module, "local")
@@ -97,7 +101,6 @@ def _torch_network(folder: Path, classifier: bool) -> Network:
     if model.config.is_encoder_decoder and not classifier:
         model = model.get_encoder()
     speed_up_linears(model)
-    trim_relative_positions(model)
 
     def run(tokens: Tokens, mask: Tokens, types: Tokens) -> NDArray[np.float32]:
         feed = {"input_ids": tokens, "attention_mask": mask}

@@ -43,8 +43,11 @@ class ModelFiles:
         paths = sorted({path for pattern in patterns for path in self.folder.glob(pattern) if path.is_file()})
         return [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
 
+    def config(self) -> dict[str, Any]:
+        return self._json("config.json")
+
     def is_classifier(self) -> bool:
-        architectures = self._json("config.json").get("architectures") or ()
+        architectures = self.config().get("architectures") or ()
         return any(name.endswith("ForSequenceClassification") for name in architectures)
 
     def chat_template(self) -> str:
