@@ -116,5 +116,5 @@ def _gelu(values: Floats) -> Floats:
     """By a fit that is within 0.00003 of the exact curve, and several times as fast."""
     squares = np.minimum(np.square(values), 50)
     inner = values * (0.797507884 + squares * (0.037005646 - 0.000351517 * squares))
-    result: Floats = values * (0.5 + 0.5 * np.tanh(inner))
-    return result
+    values *= 0.5 + 0.5 * np.tanh(inner)
+    return values
