@@ -200,7 +200,8 @@ def _effect(row: Row, reasons: Collection[str], info: RunInfo) -> str:
         return effects[0]
     if row.expects == "different":
         return "should have changed the answer, and did not,"
-    return "changed the answer" if row.expects in ("same", "similar") else "got a wrong response"
+    is_change = row.expects in ("same", "similar") or any(reason.endswith("-changed") for reason in reasons)
+    return "changed the answer" if is_change else "got a wrong response"
 
 
 def _smallest(rows: Sequence[Row], violations: Sequence[Violation]) -> Violation | None:
