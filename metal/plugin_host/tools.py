@@ -71,7 +71,7 @@ def announce_tools(backend: Backend, task: Task, dry_run: bool) -> str:
             "on each that writes."
         )
     listed = _listed(own) if own else "No tool with @metal.tool is known yet."
-    return f"{listed} Whatever lacks @metal.tool runs unseen."
+    return f"{listed} Beware: any code without @metal.tool really runs too, and is not recorded."
 
 
 def _takes_tools(backend: Backend, task: Task) -> bool:

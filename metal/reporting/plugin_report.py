@@ -11,6 +11,7 @@ from metal.core.extension.reporter import Example, ExampleGroup, Report
 from metal.evaluation.findings import Marked, Violation
 from metal.reporting.console import Terminal, visible
 from metal.reporting.terminal_examples import example_lines
+from metal.support.formatting import counted
 
 if TYPE_CHECKING:
     from rich.text import Text
@@ -70,7 +71,7 @@ def _groups_that_fit(terminal: Terminal, groups: Sequence[ExampleGroup], room: i
                 lines += (_line(""), _line(group.sentence, "bold"))
                 lines += (line for each in group.examples[:examples] for line in _lines(each, terminal.width))
             if shown < len(groups):
-                lines += (_line(""), _line(f"The report has {len(groups) - shown:,} more."))
+                lines += (_line(""), _line(f"The report has {counted(len(groups) - shown, 'more finding')}."))
             if sum(map(terminal.height, lines)) <= room:
                 return lines
     return lines

@@ -24,8 +24,8 @@ from metal.workflows.workspace import Workspace
 
 _FILES = ("models.csv", "matrix.csv", REPORT)
 _MEANING = (
-    "The rate is the share of edits that changed an answer, and faults are the changes that came back. "
-    "Cost is the whole run's, and latency the median reply's."
+    "The rate is the share of edits that broke an answer, and faults are those that did so again when "
+    "repeated. Latency is the median reply's, and any cost the whole run's."
 )
 
 

@@ -26,7 +26,7 @@ def result_format(texts: Mapping[str, str], rng: Random, context: Context) -> Ch
 
 @metal.perturbation(expects="recovers", **_FOR_AGENTS)
 def tool_error(texts: Mapping[str, str], rng: Random, context: Context) -> list[Change]:
-    """Make one of the tools that the agent reads fail once."""
+    """Make one of the agent's look-ups fail once."""
     if not _is_agent(context):
         return []
     original = input_of(texts, task_of(context))

@@ -58,7 +58,10 @@ def _faults(failures: Sequence[Row]) -> list[toolkit.ExampleGroup]:
         # A row holds the texts of one of its edits. Those of formats 1 and 2 hold none.
         own = [row for row in rows if row.get("perturbation", name) == name]
         sentence = f"The edit '{name}' broke the answer for {toolkit.counted(len(rows), 'input')}."
-        groups.append(toolkit.ExampleGroup(sentence, [_example(row, name) for row in own[:_MOST_EXAMPLES]]))
+        examples = [_example(row, name) for row in own[:_MOST_EXAMPLES]]
+        if examples and all(each.answer == each.edited_answer for each in examples):
+            sentence += " It should have changed, and did not."
+        groups.append(toolkit.ExampleGroup(sentence, examples))
     return groups
 
 

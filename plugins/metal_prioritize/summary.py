@@ -39,7 +39,7 @@ def _verdict(facts: Facts) -> str:
         return " ".join(said)
     if facts["all_alike"]:
         return "No verdict: every input has the same probabilities, so they cannot point to a wrong answer."
-    return "No answer has been checked yet. These are the likeliest to be wrong."
+    return "No answer has been checked yet. The likeliest to be wrong come first."
 
 
 def _wrong_of(wrong: int, labelled: int) -> str:

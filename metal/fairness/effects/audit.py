@@ -135,7 +135,7 @@ class Evidence:
         reasons = "; ".join(
             f"{n:,} since {SKIP_REASONS.get(why, why)} ({why})" for why, n in self.skipped.most_common()
         )
-        verb = "The subject was rewritten in" if self.is_subject else "The groups were compared on"
+        verb = "The person's details were changed in" if self.is_subject else "The groups were compared on"
         text = f"{verb} {used:,} of {counted(self.inputs, 'input')}."
         text += f" Skipped: {reasons}." if reasons else ""
         return text + (

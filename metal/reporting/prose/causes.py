@@ -78,7 +78,7 @@ class ShrunkTally:
         total = self._statuses["minimal"]
         for cause, count in self._causes.most_common(1):
             if count >= max(min(3, total), 2, _NOTABLE_SHARE * total):
-                return f"{count:,} of the {total:,} that were narrowed down come from {cause}."
+                return f"METAL traced {total:,} of these, and {count:,} come from {cause}."
         return ""
 
     def sentences(self) -> Iterator[str]:

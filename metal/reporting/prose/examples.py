@@ -118,7 +118,8 @@ def _replay_command(case: Case, pair: Pair, info: RunInfo, folder: Path) -> str:
 def _step_text(step: Step) -> str:
     arguments = step.arguments if isinstance(step.arguments, dict) else {"": step.arguments}
     listed = ", ".join(f"{name}={_json(value)}".lstrip("=") for name, value in arguments.items())
-    return f"{step.tool}({listed}) → {f'failed: {step.error}' if step.error else _json(step.result)}"
+    result = f"failed: {step.error}" if step.error else _json(step.result)
+    return f"{step.tool}({listed}) → {'(not run) ' if step.writes else ''}{result}"
 
 
 def _json(value: object) -> str:

@@ -21,10 +21,10 @@ FINDING_COLUMNS = (
 ANY_CHANGE = "any small change"
 _GRAVEST_CONSIDERED = 12
 _DEEDS = {
-    "write-added": "add a write",
-    "write-doubled": "write twice",
-    "write-dropped": "drop a write",
-    "write-changed": "write something else",
+    "write-added": "take an extra action",
+    "write-doubled": "take an action twice",
+    "write-dropped": "leave out an action",
+    "write-changed": "take another action",
     "false-success": "claim a success that it lacks",
     "never-stops": "go on without end",
     "reply-changed": "reply otherwise",
@@ -157,10 +157,10 @@ def _of_any_change(rows: Sequence[Row], violations: Sequence[Violation]) -> Find
     rate, control = _rates(rows)
     names = [row.perturbation for row in rows]
     own = [each for each in violations if each.perturbation in names]
+    edits = f"the edit '{names[0]}'" if len(names) == 1 else f"the edits {listed(names)}"
     sentence = (
-        f"{counted(sum(row.faults for row in rows), 'answer')} changed under {listed(names)}, but the "
-        "most harmless edits, such as a dropped full stop or a neutral sentence, change "
-        f"{percent(control or 0)} of the answers too."
+        f"{percent(rate)} of the answers changed under {edits}, but so do {percent(control or 0)} under the "
+        "most harmless edits of the kind, such as a dropped full stop or a neutral sentence."
     )
     inputs = len({each.input_id for each in own})
     example = _smallest(rows, violations)

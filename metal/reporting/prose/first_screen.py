@@ -28,6 +28,7 @@ _WHY_NOT = {
     "edit-changed-meaning": "the judge found that the edits changed the meaning",
     "unsupported-language": "not made for the inputs' language",
     "not-sent": "the model would never see the edit",
+    "not-reached": "no tool gave a result that the edit could change",
     "not-chosen": "the budget went elsewhere",
 }
 
@@ -55,7 +56,7 @@ def verdict(
     if not could_show_faults:
         return "No verdict: this model's answers cannot show a fault, for the reason in the warning."
     if found:
-        return "No edit is to blame, but the answers are unsteady."
+        return "The answers are unsteady: even harmless edits change them."
     sentence = _nothing_found(judged, any(gate.outcome == "failed" for gate in gates), tally, info)
     return " ".join([sentence, *filter(None, (each.verdict for each in results))])
 
@@ -112,7 +113,7 @@ def untested(rows: Sequence[Row], tally: Tally, info: RunInfo) -> str:
             idle.setdefault(why, []).append(row.perturbation)
     gaps += (f"{listed(names, 3)} ({why})" for why, names in idle.items())
     if info.other_attributes:
-        gaps.append(f"{listed(info.other_attributes)} (see --qa)")
+        gaps.append(f"{listed(info.other_attributes)} (name them with --qa)")
     if not tally.labelled:
         gaps.append("whether the answers are right")
     return f"Not tested: {'; '.join(gaps)}." if gaps else ""
