@@ -40,20 +40,20 @@ def metal_reporters() -> Iterable[toolkit.Reporter]:
 
 @metal.hookimpl
 def metal_distances() -> Iterable[Distance]:
-    from metal_adaptive.distances import DISTANCES
+    from metal_adaptive.ordering.distances import DISTANCES
 
     return DISTANCES
 
 
 @metal.hookimpl
 def metal_strategies() -> Iterable[Strategy]:
-    from metal_adaptive.strategies import built_in
+    from metal_adaptive.ordering.strategies import built_in
 
     return built_in()
 
 
 @metal.hookimpl
 def metal_schedulers() -> Iterable[toolkit.Scheduler]:
-    from metal_adaptive.schedulers import built_in
+    from metal_adaptive.ordering.schedulers import built_in
 
     return built_in()

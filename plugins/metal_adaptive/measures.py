@@ -57,7 +57,7 @@ def input_clusters(cases: Sequence[Item], wanted: Iterable[int]) -> dict[int, st
         return {}
     import numpy as np
 
-    from metal_adaptive.features import SAMPLE, featurise
+    from metal_adaptive.ordering.features import SAMPLE, featurise
 
     order = sorted(range(len(cases)), key=lambda index: cases[index].text)
     Random(0).shuffle(order)

@@ -13,14 +13,14 @@ from typing import Any, NamedTuple
 import metal
 from metal import toolkit
 from metal_adaptive import live, report
-from metal_adaptive.distances import utf8
 from metal_adaptive.interface import Strategy
 from metal_adaptive.matching import Expectations
+from metal_adaptive.ordering.distances import utf8
+from metal_adaptive.ordering.strategies import TSDM, strategies_of
+from metal_adaptive.ordering.tsdm import check_size
 from metal_adaptive.person import Person, asked_text
 from metal_adaptive.replay import read_recording
 from metal_adaptive.search import Item, Oracle, Outcome, Tuning, explore, serialise
-from metal_adaptive.strategies import TSDM, strategies_of
-from metal_adaptive.tsdm import check_size
 
 # A flag that an oracle would ignore is refused, since its user expects it to act.
 _UNUSED_FLAGS = {

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from metal_adaptive.distances import BIGRAM, NCD, SBERT
+from metal_adaptive.ordering.distances import BIGRAM, NCD, SBERT
 
 TEXTS = [
     "The parcel arrived two days late and the box was crushed.",

@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from metal import toolkit
-from metal_adaptive.schedulers import built_in
+from metal_adaptive.ordering.schedulers import built_in
 
 SCHEDULERS = {scheduler.name: scheduler for scheduler in built_in() if "sbert" not in scheduler.name}
 

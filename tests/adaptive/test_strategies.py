@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 import metal
 from metal_adaptive import Distance, Pool, Strategy, learning, tsdm
-from metal_adaptive.features import featurise
 from metal_adaptive.measures import apfd
+from metal_adaptive.ordering.features import featurise
+from metal_adaptive.ordering.strategies import AUTO, FixedOrder, built_in, strategies_of
 from metal_adaptive.replay import Recording
 from metal_adaptive.search import Item, Outcome, Tuning, explore
-from metal_adaptive.strategies import AUTO, FixedOrder, built_in, strategies_of
 
 NUMBER_LINE = Distance("line", lambda a, b: abs(float(a) - float(b)))
 WORDS = [f"{a}{b}{c}" for a in "bdgkmprst" for b in "aeiou" for c in ("ll", "nt", "sh")]

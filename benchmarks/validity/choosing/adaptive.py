@@ -20,13 +20,13 @@ import numpy as np
 from benchmarks.tables import print_table
 from metal import toolkit
 from metal_adaptive import Distance, Strategy
-from metal_adaptive.distances import BIGRAM, NCD, SBERT
-from metal_adaptive.features import featurise
-from metal_adaptive.learning import LearningSearch
 from metal_adaptive.measures import apfd, found_by_budget, input_clusters
+from metal_adaptive.ordering.distances import BIGRAM, NCD, SBERT
+from metal_adaptive.ordering.features import featurise
+from metal_adaptive.ordering.learning import LearningSearch
+from metal_adaptive.ordering.strategies import AUTO, RANDOM, TSDM, strategies_of
 from metal_adaptive.replay import Recording, read_recording
 from metal_adaptive.search import Item, Outcome, Tuning, explore, reaches
-from metal_adaptive.strategies import AUTO, RANDOM, TSDM, strategies_of
 
 K_VALUES = (1, 5, 10, 50, None)
 TAUS = (0.25, 0.5, 0.75, 1.0)

@@ -8,9 +8,9 @@ from operator import attrgetter
 from random import Random
 
 from metal import toolkit
-from metal_adaptive.distances import DISTANCES
 from metal_adaptive.interface import Pool, Strategy
-from metal_adaptive.strategies import RANDOM, strategies_of
+from metal_adaptive.ordering.distances import DISTANCES
+from metal_adaptive.ordering.strategies import RANDOM, strategies_of
 
 Start = Callable[[Sequence[toolkit.Candidate], Random, toolkit.Encoder], toolkit.Search]
 
@@ -57,7 +57,7 @@ class _StrategyOverPairs:
 def _start_learning(
     candidates: Sequence[toolkit.Candidate], rng: Random, encoder: toolkit.Encoder
 ) -> toolkit.Search:
-    from metal_adaptive.pair_learning import PairSearch
+    from metal_adaptive.ordering.pair_learning import PairSearch
 
     return PairSearch(candidates, rng)
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from functools import partial
 from itertools import islice
 
-from metal_adaptive.art import AdaptiveRandomSearch
-from metal_adaptive.distances import DISTANCES
 from metal_adaptive.interface import Distance, Pool, Search, Strategy
-from metal_adaptive.tsdm import diameter_order
+from metal_adaptive.ordering.art import AdaptiveRandomSearch
+from metal_adaptive.ordering.distances import DISTANCES
+from metal_adaptive.ordering.tsdm import diameter_order
 
 
 class FixedOrder:
@@ -26,7 +26,7 @@ class FixedOrder:
 
 
 def _start_learning(pool: Pool) -> Search:
-    from metal_adaptive.learning import LearningSearch
+    from metal_adaptive.ordering.learning import LearningSearch
 
     return LearningSearch(pool)
 

@@ -17,7 +17,7 @@ import numpy as np
 from scipy.special import log_ndtr, ndtr
 
 from metal import toolkit
-from metal_adaptive.features import Floats, standard_scores
+from metal_adaptive.ordering.features import Floats, standard_scores
 
 # Each kind of effect with its prior mean and variance, on the probit scale.
 _PRIORS = {

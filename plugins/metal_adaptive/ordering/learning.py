@@ -10,8 +10,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from metal_adaptive.features import Floats, Integers, featurise, log_lengths, standard_scores
 from metal_adaptive.interface import Pool
+from metal_adaptive.ordering.features import Floats, Integers, featurise, log_lengths, standard_scores
 
 # Prior variances, in units of the noise of one verdict. A failure counts as +1 and a pass as -1.
 _TEXT_VARIANCE = 0.4

@@ -7,7 +7,7 @@ import lzma
 from collections.abc import Callable, Sequence
 
 import metal
-from metal_adaptive.distances import utf8, zlib_size
+from metal_adaptive.ordering.distances import utf8, zlib_size
 
 _ZLIB_WINDOW = 32 * 1024
 _SMALLEST_LZMA_DICTIONARY = 4096
