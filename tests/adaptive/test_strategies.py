@@ -7,8 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import metal
-from metal_adaptive import Distance, Pool, Strategy, learning, tsdm
+from metal_adaptive import Distance, Pool, Strategy
 from metal_adaptive.measures import apfd
+from metal_adaptive.ordering import learning, tsdm
 from metal_adaptive.ordering.features import featurise
 from metal_adaptive.ordering.strategies import AUTO, FixedOrder, built_in, strategies_of
 from metal_adaptive.replay import Recording
