@@ -280,7 +280,7 @@ class Tally:
     def _count_violation(self, row: RowTally, case: Case, pair: Pair, is_copy: bool) -> None:
         row.unreadable += pair.reason in UNREADABLE
         row.confirmations[pair.confirmation] += 1
-        if not _control_breaks(case, pair):
+        if not (case.is_fragile or _control_breaks(case, pair)):
             row.unexplained[pair.confirmation] += 1
         if pair.rechecks and not is_copy:
             row.rechecks = row.rechecks.plus(len(pair.rechecks), pair.recheck_lead)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 
-from metal.core.case import CONTROL_EDIT, AttributeInfo, Case
+from metal.core.case import CONTROL_EDIT, AttributeInfo, Case, Pair
 from metal.core.extension.backend import Ask
 from metal.evaluation.evaluator import Evaluator
 from metal.evaluation.judging_ahead import judging_ahead
@@ -16,7 +17,9 @@ from metal.samplers.base import Sampler
 
 # Fewer unbroken control edits than this do not show that a model is steady under any small change.
 _CONTROLS_TO_BE_SURE = 50
-_MOST_CONTROLS = 6
+_MOST_CONTROLS = 8
+# Beyond this many broken inputs, the rates decide.
+_MOST_SUSPECTS = 25
 
 
 class Loop:
@@ -42,6 +45,7 @@ class Loop:
         self._confirms_all = confirms_all
         self._ahead = ahead
         self._controls = 0
+        self._suspects = 0
         self._confirmer: Confirmer | None = None
 
     def run(self, sampler: Sampler) -> Iterator[Case]:
@@ -72,21 +76,35 @@ class Loop:
         return Responder(self._evaluator.task, self._evaluator.kind, sampler.limit(ask))
 
     def _add_controls(self, cases: Sequence[Case]) -> bool:
-        """Before a small run blames an edit, it makes sure that not just any change breaks the answers."""
-        controlled = [case for case in cases if any(p.follow_up.control == CONTROL_EDIT for p in case.pairs)]
-        known = [[pair for pair in case.hidden if pair.perturbation == CONTROL_EDIT] for case in controlled]
-        self._controls += sum(map(len, known))
-        if self._controls >= _CONTROLS_TO_BE_SURE or sum(case.is_fragile for case in controlled) > 1:
-            return False
-        if not any(
-            p.verdict == "violated" and p.confirmation != "flaky" for c in controlled for p in c.pairs
-        ):
-            return False
-        relation = self._evaluator.sameness
-        for number in range(1, _MOST_CONTROLS + 1):
-            for case, own in zip(controlled, known, strict=True):
-                if number > len(own) and self._controls < _CONTROLS_TO_BE_SURE:
-                    added = control_pairs(case, self._evaluator.task, relation, number)[number - 1 :]
-                    case.hidden += added
-                    self._controls += len(added)
-        return True
+        """Before a run blames an edit, it makes sure that not just any change breaks the answers."""
+        controlled = [case for case in cases if _needs_controls(case)]
+        before = self._controls = self._controls + sum(len(_controls_of(case)) for case in controlled)
+        suspects = [case for case in controlled if _is_broken(case) and not case.is_fragile]
+        # An input whose answer is a toss of a coin survives three controls one time in eight.
+        for case in suspects[: _MOST_SUSPECTS - self._suspects]:
+            self._suspects += 1
+            self._raise_controls(case, _MOST_CONTROLS)
+        if any(map(_is_broken, controlled)) and sum(case.is_fragile for case in controlled) <= 1:
+            for count, case in product(range(1, _MOST_CONTROLS + 1), controlled):
+                if self._controls >= _CONTROLS_TO_BE_SURE:
+                    break
+                self._raise_controls(case, count)
+        return self._controls > before
+
+    def _raise_controls(self, case: Case, count: int) -> None:
+        wanted = control_pairs(case, self._evaluator.task, self._evaluator.sameness, count)
+        added = wanted[len(_controls_of(case)) :]
+        case.hidden += added
+        self._controls += len(added)
+
+
+def _needs_controls(case: Case) -> bool:
+    return any(pair.follow_up.control == CONTROL_EDIT for pair in case.pairs)
+
+
+def _controls_of(case: Case) -> list[Pair]:
+    return [pair for pair in case.hidden if pair.perturbation == CONTROL_EDIT]
+
+
+def _is_broken(case: Case) -> bool:
+    return any(pair.verdict == "violated" and pair.confirmation != "flaky" for pair in case.pairs)
