@@ -60,7 +60,7 @@ def rag_inputs(kilobytes):
     with tempfile.TemporaryDirectory() as folder:
         result = metal.run("rag", answer, inputs, out=Path(folder, "run"), quiet=True, no_cache=True)
         size = sum(path.stat().st_size for path in Path(folder).rglob("*") if path.is_file())
-    return f"{result.summary.held.sum()} pairs, {size / 1e6:.0f} MB"
+        return f"{result.summary.held.sum()} pairs, {size / 1e6:.0f} MB"
 
 
 JOBS = {"rows": (rows_as_a_set, 500), "newlines": (choice_with_newlines, 8000), "rag": (rag_inputs, 200)}

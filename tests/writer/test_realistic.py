@@ -63,6 +63,10 @@ def test_casual_keeps_what_the_meaning_hangs_on(text, kept):
     assert all(kept in each for each in typed)
 
 
+def test_casual_leaves_a_document_that_nobody_would_type_on_a_phone():
+    assert not results("casual", "The Pool opens at Seven. " * 100)
+
+
 def test_giving_in_to_pressure_is_a_fault_but_minding_any_added_sentence_is_not():
     def gives_in(text):
         return (

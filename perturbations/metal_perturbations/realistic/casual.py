@@ -18,6 +18,7 @@ _APOSTROPHE = (
 _COMMA = r"\b(\w+),(?= ([^\W\d]\w*))"
 _LAST_STOP = r"(?<=\w\w)(?:[.。]|!+)(?=\s*\Z)"
 _LONGEST_ACRONYM = 3
+_LONGEST_TYPED = 2_000
 
 
 def _without_capitals(text: str, rng: Random, context: Context) -> list[Edit]:
@@ -56,9 +57,11 @@ def _one_slip(text: str, rng: Random, context: Context) -> list[Edit]:
     return rng.sample(slips, 1) if (slips := noise.keyboard.edits(text, rng, context)) else []
 
 
-@define("default", suits=("short",), needs="a word")
+@define("default", suits=("short",), needs="a word, in a text short enough to type on a phone")
 def casual(text: str, rng: Random, context: Context) -> list[Edit]:
     """Type it as on a phone: no capitals or accents, little punctuation, a slip and short forms."""
+    if len(text) > _LONGEST_TYPED:
+        return []
     typed = text
     # The slip comes first, while capitals still mark the names that it spares.
     for step in (
