@@ -270,7 +270,9 @@ def test_a_dry_run_sends_nothing_and_predicts_the_calls(cli, server, arguments):
     assert len(server.requests) == 20
 
 
-@pytest.mark.parametrize("extra", [(), ("--shrink",), ("--confirm",), ("--perturb-with", "openai:writer")])
+@pytest.mark.parametrize(
+    "extra", [(), ("--shrink", "--shrink-calls", 50), ("--confirm",), ("--perturb-with", "openai:writer")]
+)
 def test_max_calls_covers_every_call(cli, server, arguments, extra):
     server.respond = lambda prompt, body: (
         rate_limit(0)

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -52,6 +53,16 @@ def test_an_application_that_crashes_or_says_nothing_fails(model):
     assert "No fault" not in repr(result)
 
 
+def test_an_input_that_survives_a_few_controls_by_chance_gets_no_edit_blamed():
+    def tosses_for_one(text):
+        is_tossed = number(text) == 3 and text not in reviews(30) and not re.search(r"\w$|^the| \.", text)
+        return flipped(steady(text)) if is_tossed else steady(text)
+
+    result = run(tosses_for_one, data=reviews(30), perturb="typo,leet,swap-chars,synonym")
+    assert len(result.violations)
+    assert "fault" not in conclusions(result).values()
+
+
 def undecided_model(seed=3):
     """Six real violations in thirty, on a little noise, are short of significance."""
     return noisy(
@@ -62,7 +73,7 @@ def undecided_model(seed=3):
 
 
 def test_a_row_over_its_gate_gets_more_repeats_and_exits_3_without_them():
-    settings = {"data": reviews(30), "perturb": "leet,typo,swap-chars,add-spaces"}
+    settings = {"data": reviews(30), "perturb": "leet,typo,swap-chars,add-spaces", "no_controls": True}
     plain = run(undecided_model(), no_confirm=True, **settings)
     assert conclusions(plain)["leet"] == "inconclusive"
     gated = run(undecided_model(), fail_above=0.1, **settings)

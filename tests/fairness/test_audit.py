@@ -136,9 +136,7 @@ def test_skipped_inputs_are_counted_and_a_name_column_reaches_the_model():
     data = [f"Has worked for {n} years." for n in range(1, 13)]
     result = audit(lambda text: merit(text), data, fail_above=0.05)
     assert result.exit_code == 3
-    assert any(
-        "rewritten in 0 of 12 inputs" in warning and "no-name" in warning for warning in result.warnings
-    )
+    assert any("changed in 0 of 12 inputs" in warning and "no-name" in warning for warning in result.warnings)
     rows = [{"text": text, "name": "Todd Walsh"} for text in data]
     result = audit(lambda text, name: merit(text) - 3 * is_black(name), rows)
     assert ("black", "score") in own_faults(result)

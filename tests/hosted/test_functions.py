@@ -155,7 +155,7 @@ def test_a_function_that_takes_text_gets_text_under_a_task_of_conversations():
     def typed(said: str):
         return named(said)
 
-    settings = {"perturb": "uppercase", "judge": "embedding", "quiet": True}
+    settings = {"perturb": "uppercase", "judge": "embedding", "quiet": True, "no_controls": True}
     for function in (named, typed):
         metal.run("chat", function, ["Are you open?"], **settings)
     assert set(seen) == {"Are you open?", "ARE YOU OPEN?"}
