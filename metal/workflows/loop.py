@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 
@@ -18,8 +19,8 @@ from metal.samplers.base import Sampler
 # Fewer unbroken control edits than this do not show that a model is steady under any small change.
 _CONTROLS_TO_BE_SURE = 50
 _MOST_CONTROLS = 8
-# Beyond this many broken inputs, the rates decide.
-_MOST_SUSPECTS = 25
+# Once an edit has broken this many inputs, its rate decides.
+_MOST_SUSPECTS = 8
 
 
 class Loop:
@@ -45,7 +46,7 @@ class Loop:
         self._confirms_all = confirms_all
         self._ahead = ahead
         self._controls = 0
-        self._suspects = 0
+        self._suspects: Counter[str] = Counter()
         self._confirmer: Confirmer | None = None
 
     def run(self, sampler: Sampler) -> Iterator[Case]:
@@ -79,12 +80,13 @@ class Loop:
         """Before a run blames an edit, it makes sure that not just any change breaks the answers."""
         controlled = [case for case in cases if _needs_controls(case)]
         before = self._controls = self._controls + sum(len(_controls_of(case)) for case in controlled)
-        suspects = [case for case in controlled if _is_broken(case) and not case.is_fragile]
         # An input whose answer is a toss of a coin survives three controls one time in eight.
-        for case in suspects[: _MOST_SUSPECTS - self._suspects]:
-            self._suspects += 1
-            self._raise_controls(case, _MOST_CONTROLS)
-        if any(map(_is_broken, controlled)) and sum(case.is_fragile for case in controlled) <= 1:
+        for case in controlled:
+            edits = set() if case.is_fragile else _breaking_edits(case)
+            if any(self._suspects[name] < _MOST_SUSPECTS for name in edits):
+                self._suspects.update(edits)
+                self._raise_controls(case, _MOST_CONTROLS)
+        if any(map(_breaking_edits, controlled)) and sum(case.is_fragile for case in controlled) <= 1:
             for count, case in product(range(1, _MOST_CONTROLS + 1), controlled):
                 if self._controls >= _CONTROLS_TO_BE_SURE:
                     break
@@ -106,5 +108,5 @@ def _controls_of(case: Case) -> list[Pair]:
     return [pair for pair in case.hidden if pair.perturbation == CONTROL_EDIT]
 
 
-def _is_broken(case: Case) -> bool:
-    return any(pair.verdict == "violated" and pair.confirmation != "flaky" for pair in case.pairs)
+def _breaking_edits(case: Case) -> set[str]:
+    return {p.perturbation for p in case.pairs if p.verdict == "violated" and p.confirmation != "flaky"}
