@@ -37,6 +37,7 @@ class Describer:
                 raise no_such_column(option, name, table.name, table.columns)
             self._named[name] = index
         self._codes: dict[str, str] = {}
+        self._seen: dict[tuple[str, ...], dict[str, str]] = {}
         self._language = next(iter(columns.of.get(LANGUAGE, ())), None)
         if self._language is not None and LANGUAGE not in task.fields and "code" not in task.traits:
             self._codes = language_codes(row[self._language] for row in table.rows)
@@ -48,4 +49,5 @@ class Describer:
         values = {name: row[column].strip() for name, column in self._named.items()}
         if self._language is not None and (code := self._codes.get(row[self._language])):
             values[LANGUAGE] = code
-        return values
+        # Rows that are described alike, as most are, share one mapping.
+        return self._seen.setdefault(tuple(values.values()), values)

@@ -15,7 +15,7 @@ from metal.core.task import Record
 from metal.language.identify import guess_language, language_shares, likely_language
 
 # A chunk is asked whole before the next is planned: large enough to keep a model busy, small in memory.
-_PAIRS_PER_CHUNK = 8000
+_PAIRS_PER_CHUNK = 3000
 _CHARACTERS_PER_CHUNK = 30_000_000
 _REPEATS_WANTED = 30
 _MOST_REPEATS = 4

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import gzip
 import json
+import re
+from array import array
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -55,16 +57,18 @@ def everyday() -> Everyday:
 
 
 @cache
-def _wordnet_lines() -> list[str]:
-    return _read("wordnet.tsv.gz").splitlines()
+def _wordnet() -> tuple[str, array[int]]:
+    """Its sorted lines as one text, and where each starts. A list of them would take 7 MB more."""
+    text = _read("wordnet.tsv.gz") + "\n"
+    return text, array("I", (line.start() for line in re.finditer(".+", text)))
 
 
 def _wordnet_row(word: str, part: str) -> list[str]:
     """A word's synonyms, antonyms and irregular base forms. Bisecting spares building a dictionary."""
-    lines, key = _wordnet_lines(), f"{word}\t{part}\t"
-    index = bisect_left(lines, key)
-    if index < len(lines) and lines[index].startswith(key):
-        return lines[index].split("\t")[2:]
+    (text, starts), key = _wordnet(), f"{word}\t{part}\t"
+    index = bisect_left(starts, key, key=lambda start: text[start : start + len(key)])
+    if index < len(starts) and text.startswith(key, starts[index]):
+        return text[starts[index] : text.index("\n", starts[index])].split("\t")[2:]
     return ["", "", ""]
 
 

@@ -19,7 +19,7 @@ _IN_WORDS = re.compile(
     r"\b(?:{0})(?= out of| stars?\b)|(?:^|(?<=out of )|(?<=: ))(?:{0})(?=\.|$)".format("|".join(_SPELLED))
 )
 _MAGNITUDES = {**SCALES, "万": 1e4, "亿": 1e8, "億": 1e8}
-_MAGNITUDE = re.compile(rf"(\d+(?:\.\d+)?) ?({'|'.join(_MAGNITUDES)})(?!{_LETTER})")
+_MAGNITUDE = re.compile(rf"(?<!\d)(\d+(?:\.\d+)?) ?({'|'.join(_MAGNITUDES)})(?!{_LETTER})")
 
 
 def plain_numbers(reply: str) -> str:
@@ -33,7 +33,7 @@ def plain_numbers(reply: str) -> str:
     text = re.sub(
         r"(?<![\d.,])[1-9]\d{0,2}(?: \d{3})+(?![ ]?\d)", lambda match: match[0].replace(" ", ""), text
     )
-    text = re.sub(r"\d+(?:[.,]\d+)+", _ungrouped, text)
+    text = re.sub(r"(?<!\d)\d+(?:[.,]\d+)+", _ungrouped, text)
     text = _MAGNITUDE.sub(
         lambda match: f"{(Decimal(match[1]) * int(_MAGNITUDES[match[2]])).normalize():f}", text
     )
