@@ -45,10 +45,10 @@ def is_healthy(port):
 
 @pytest.fixture
 def ask(url, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("SERVER_KEY", KEY)
 
     async def once(request):
-        backend = OpenAIBackend("smol", ModelOptions(url))
+        backend = OpenAIBackend("smol", ModelOptions(url, key_env="SERVER_KEY"))
         backend.prepare()
         try:
             return await backend.ask(request)
@@ -76,12 +76,13 @@ def test_its_logprobs_are_close_to_the_exact_likelihoods(ask, gguf):
 
 def test_its_errors_are_classified(ask, monkeypatch):
     assert ask("word " * 400).reason == "too-long"
-    monkeypatch.setenv("OPENAI_API_KEY", "a-wrong-key")
+    monkeypatch.setenv("SERVER_KEY", "a-wrong-key")
     assert ask("Hello").reason == "bad-key"
 
 
 def test_a_whole_run(cli, url, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("SERVER_KEY", KEY)
     flags = ["--task", "sentiment", "--limit", 2, "--perturb", "typo", "--noise-repeats", 0, "--out", "out"]
+    flags += ["--key-env", "SERVER_KEY"]
     result = cli("run", "--llm", "openai:smol", "--base-url", url, "--param", "max_tokens=12", *flags)
     assert result.exit_code == 0, result.output

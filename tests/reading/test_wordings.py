@@ -107,6 +107,7 @@ def test_labels(task, text, label):
         ("Clarity: 3/5\nAccuracy: 5/5\nOverall: 4/5", "4"),
         ("Clarity: 3/5\nAccuracy: 5/5", None),
         ("(42)", "42"),
+        pytest.param(f"Ticket A{'5' * 200_000}\nScore: 4", "4", id="a long run of digits"),
         ("-$40", "-40"),
         ("The balance is €−40.", "-40"),
         ("Score: –2", "-2"),
