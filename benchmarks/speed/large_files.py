@@ -94,7 +94,7 @@ def files():
 
 def measured(path, limited):
     task = ["chat", "--perturb", "uppercase"] if path.name.startswith("traces") else ["sentiment"]
-    command = ["run", "--task", *task, "--llm", "python:builtins:str", "--data", path, "--dry-run"]
+    command = ["run", "--task", *task, "--llm", "python:builtins:repr", "--data", path, "--dry-run"]
     done = subprocess.run(
         [sys.executable, "-c", RUN, *command, *(["--limit", "5"] if limited else [])],
         capture_output=True,

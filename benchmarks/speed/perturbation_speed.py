@@ -1,4 +1,4 @@
-"""Follow-ups a second from the default perturbations on short texts, beside a perturbation that does no work.
+"""Follow-ups a second from the perturbations of `paper` on short texts, beside one that does no work.
 
 python -m benchmarks.speed.perturbation_speed [--data DIR]
 """
@@ -36,12 +36,12 @@ def main():
     arguments = parser.parse_args()
     with Session(task="sentiment") as session:
         task = session.task
-        defaults = [p for p in session.all("perturbations") if "default" in p.groups and p.suits_task(task)]
+        paper = [p for p in session.all("perturbations") if "paper" in p.groups and p.suits_task(task)]
     source = arguments.data / "sentiment2_reviews.csv" if arguments.data else task.sample
     texts = [record.text for record in read_records(source, task)]
 
     rows = [
-        [f"The default {len(defaults)}, {profile}", follow_ups_a_second(defaults, texts, context)]
+        [f"The {len(paper)} of paper, profile {profile}", follow_ups_a_second(paper, texts, context)]
         for profile in ("gentle", "paper")
         for context in [metal.Context(profile, "en", task)]
     ]

@@ -55,6 +55,11 @@ def test_a_function_that_would_miss_turns_is_refused(function):
         ask(function, challenge)
 
 
+def test_a_callable_without_a_signature_is_refused_with_advice():
+    with pytest.raises(MetalError, match="function of your own"):
+        backend_of(max)
+
+
 def test_the_system_prompt_comes_once():
     request = Request("Hi", "Be brief")
     assert ask(lambda messages: len(messages), request).text == "2"

@@ -33,8 +33,8 @@ if TYPE_CHECKING:
 
     from metal.backends.applications.deadline import DaemonThreads
 
-# A framework's task group hands on what ended a run as a group.
 _TEXT_NAMES = ("text", "question", "message", "query")
+# A framework's task group hands on what ended a run as a group.
 _FAILURES = (Exception, SystemExit, Stopped, BaseExceptionGroup)
 
 
@@ -92,7 +92,13 @@ class FunctionBackend(Application, BatchBackend):
             return
         with guard.held():
             self._function = self._function or import_function(self.model)
-        self._parameters = inspect.signature(self._function).parameters
+        try:
+            self._parameters = inspect.signature(self._function).parameters
+        except ValueError:
+            raise MetalError(
+                f"{self.model} does not say which parameters it takes, as with much compiled code. "
+                "Call it from a function of your own, such as def answer(prompt), and test that."
+            ) from None
         takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in self._parameters.values())
         if not takes_any and (unknown := sorted(self.options.params.keys() - self._parameters)):
             raise MetalError(f"{self.model} has no parameter '{unknown[0]}' for --param to set.")
