@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from metal.backends.applications.application import Application
-from metal.backends.hosted.base import HostedBackend, HttpBackend
+from metal.backends.hosted.base import HostedBackend
 from metal.backends.hosted.endpoint import origin, read_headers
+from metal.backends.hosted.http_backend import HttpBackend
 from metal.core.extension.backend import Backend, ModelOptions
 from metal.core.settings import Settings
 from metal.execution.budget import Budget

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from aiohttp import ClientError, ClientResponse
 
-from metal.backends.hosted.base import ErrorResponse
+from metal.backends.hosted.http_backend import ErrorResponse
 from metal.core.extension.backend import CallError
 
 TOOL_EVENT = re.compile(r"(?i)tool|function")

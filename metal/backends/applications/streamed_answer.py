@@ -13,7 +13,7 @@ import jmespath
 
 from metal.backends.applications.events import TOOL_EVENT, Event, finish_reason, is_last
 from metal.backends.chat_format import read_call
-from metal.backends.hosted.base import unfinished
+from metal.backends.hosted.fields import unfinished
 from metal.core.extension.backend import Reply
 from metal.core.messages import ToolCall
 

@@ -20,10 +20,11 @@ from metal.backends.applications.application import (
     offered_values,
     read_message,
 )
-from metal.backends.hosted.base import ErrorResponse, HttpBackend, collector_paused
+from metal.backends.hosted.http_backend import ErrorResponse, HttpBackend
 from metal.core.extension.backend import CallError, ModelOptions, Reply, Request
 from metal.core.task import Task
 from metal.support.errors import MetalError, suggest
+from metal.support.imports import collector_paused
 from metal.support.secrets import digest, fingerprints, public_url
 
 if TYPE_CHECKING:

@@ -8,12 +8,14 @@ from contextlib import suppress
 from typing import Any, ClassVar
 
 from metal.backends.chat_format import arguments_of, declaration, read_call
-from metal.backends.hosted.base import HostedBackend, collector_paused, object_at, token_count, unfinished
+from metal.backends.hosted.base import HostedBackend
+from metal.backends.hosted.fields import object_at, token_count, unfinished
 from metal.backends.hosted.negotiation import Choices
 from metal.backends.hosted.prices import Tariff, Tokens
 from metal.backends.hosted.turns import Turn, sign, system_and_turns
 from metal.core.extension.backend import CallError, ModelOptions, Reply, Request
 from metal.support.errors import require
+from metal.support.imports import collector_paused
 from metal.support.json_schema import split_options, subschemas
 
 _ROUTE = "/v1/messages"

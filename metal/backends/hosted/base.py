@@ -1,90 +1,35 @@
-"""What the hosted back ends share: the endpoint, negotiated parameters and one timed attempt."""
+"""What the providers' back ends share: the address, its key and the negotiated parameters."""
 
 from __future__ import annotations
 
-import gc
 import json
 import os
 import re
-import time
-from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from metal.backends.chat_format import with_plain_tool_names, with_schema_in_prompt
 from metal.backends.hosted.endpoint import find_key, named_key, origin
+from metal.backends.hosted.fields import token_count
 from metal.backends.hosted.headroom import REASONING_HEADROOM, Headroom
+from metal.backends.hosted.http_backend import ErrorResponse, HttpBackend
 from metal.backends.hosted.negotiation import Choices, Negotiation, Refusal
 from metal.backends.hosted.prices import Tariff, Tokens, call_cost, list_price
-from metal.core.extension.backend import Backend, CallError, ModelOptions, Reply, Request
-from metal.core.messages import ToolCall
+from metal.core.extension.backend import CallError, ModelOptions, Reply, Request
 from metal.support.errors import MetalError
-from metal.support.secrets import fingerprints, hide_echoes, hide_known, public_url
+from metal.support.secrets import fingerprints, hide_known
 
 if TYPE_CHECKING:
     from metal.backends.hosted.faults import Fault
-    from metal.backends.hosted.transport import Transport
 
 SIGNED_TURNS = "encrypted_reasoning"
 """The choice to send a model's own reasoning back with the results of its calls."""
 _SCHEMA = "schema"
 
 
-class ErrorResponse(Exception):
-    """Raised by `HttpBackend.send` with the status, headers and body of an error."""
-
-
 class _CutWhileThinkingError(Exception):
     """Holds a reply whose token limit went on thinking."""
-
-
-class HttpBackend(Backend):
-    """Anything behind a URL: one attempt within the time limit, whose reply holds no secret."""
-
-    supports = frozenset({"history", "tools", "schema"})
-    url: str
-    key_hint: str = "--header"
-    _transport: Transport | None = None
-
-    @cached_property
-    def shown_url(self) -> str:
-        return public_url(self.url)
-
-    @asynccontextmanager
-    async def time_limit(self) -> AsyncIterator[None]:
-        """Around one call. Its time-out or `ConnectionError` becomes a `CallError`."""
-        import asyncio
-
-        try:
-            async with asyncio.timeout(self.options.timeout):
-                yield
-        except TimeoutError:
-            message = f"No reply from {self.shown_url} within {self.options.timeout:g} s (see --timeout)"
-            raise CallError("timeout", message, "retry") from None
-        except ConnectionError as error:
-            message = f"The connection to {self.shown_url} failed: {hide_echoes(str(error))}"
-            raise CallError("connection", message, "retry") from None
-
-    async def attempt(self, request: Request) -> Reply:
-        """Raises `CallError` if the call fails."""
-        raise NotImplementedError
-
-    async def ask(self, request: Request) -> Reply:
-        started = time.perf_counter()
-        reply = await self.attempt(request)
-        reply.latency = reply.latency or time.perf_counter() - started
-        reply.text = _storable(reply.text)
-        if reply.tool_calls:
-            reply.tool_calls = tuple(ToolCall(*map(_storable, call)) for call in reply.tool_calls)
-            reply.signed_turn = _storable(reply.signed_turn)
-        return reply
-
-    async def close(self) -> None:
-        transport, self._transport = self._transport, None
-        if transport is not None:
-            await transport.close()
 
 
 class HostedBackend(HttpBackend):
@@ -369,37 +314,3 @@ class HostedBackend(HttpBackend):
         changed = ", ".join(sorted(self._negotiation.without(request) - without))
         message = f"{self.model} is asked again without {changed} ({fault.summary})"
         return CallError("rejected-parameter", message, "retry", 0)
-
-
-def object_at(body: Any, key: str) -> Mapping[str, Any]:
-    value = body.get(key)
-    return value if isinstance(value, dict) else {}
-
-
-def token_count(value: object) -> int | None:
-    return value if isinstance(value, int) and 0 <= value < 2**32 else None
-
-
-def unfinished(reason: object) -> CallError:
-    return CallError("unfinished", f"The server did not finish the reply ({str(reason)[:60]})", "retry")
-
-
-def _storable(text: str) -> str:
-    # JSON can carry half of a surrogate pair, which no file or database would take.
-    return hide_known(text).encode(errors="replace").decode()
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """An SDK's import makes thousands of classes and no garbage; scanning them takes a fifth of it."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if not gc.get_freeze_count():
-            # This moves them to the oldest generation, which spares the first collection too.
-            gc.freeze()
-            gc.unfreeze()
-        if enabled:
-            gc.enable()

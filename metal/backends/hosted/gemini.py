@@ -11,20 +11,16 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from metal.backends.chat_format import arguments_of, read_call, schema_of
-from metal.backends.hosted.base import (
-    ErrorResponse,
-    HostedBackend,
-    collector_paused,
-    object_at,
-    token_count,
-    unfinished,
-)
+from metal.backends.hosted.base import HostedBackend
+from metal.backends.hosted.fields import object_at, token_count, unfinished
+from metal.backends.hosted.http_backend import ErrorResponse
 from metal.backends.hosted.negotiation import Choices
 from metal.backends.hosted.prices import Tokens
 from metal.backends.hosted.turns import Turn, sign, system_and_turns
 from metal.core.extension.backend import CallError, ModelOptions, Reply, Request
 from metal.core.messages import ToolCall
 from metal.support.errors import MetalError, require, suggest
+from metal.support.imports import collector_paused
 from metal.support.json_schema import split_options
 
 if TYPE_CHECKING:

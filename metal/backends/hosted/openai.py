@@ -9,20 +9,15 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from metal.backends.chat_format import chat_messages, chat_tools, read_call, response_schema
 from metal.backends.hosted import responses
-from metal.backends.hosted.base import (
-    SIGNED_TURNS,
-    ErrorResponse,
-    HostedBackend,
-    collector_paused,
-    object_at,
-    token_count,
-    unfinished,
-)
+from metal.backends.hosted.base import SIGNED_TURNS, HostedBackend
+from metal.backends.hosted.fields import object_at, token_count, unfinished
+from metal.backends.hosted.http_backend import ErrorResponse
 from metal.backends.hosted.logprobs import first_word_probabilities
 from metal.backends.hosted.negotiation import Choices
 from metal.backends.hosted.prices import Tokens
 from metal.backends.hosted.turns import sign, turns_of
 from metal.core.extension.backend import CallError, ModelOptions, Reply, Request
+from metal.support.imports import collector_paused
 
 if TYPE_CHECKING:
     from metal.backends.hosted.faults import Fault

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from metal.backends.chat_format import chat_tools, read_call, response_schema
-from metal.backends.hosted.base import object_at, token_count, unfinished
+from metal.backends.hosted.fields import object_at, token_count, unfinished
 from metal.backends.hosted.logprobs import first_word_probabilities
 from metal.backends.hosted.prices import Tokens
 from metal.backends.hosted.turns import Turn, sign, turns_of

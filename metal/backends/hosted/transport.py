@@ -16,7 +16,7 @@ from urllib.request import getproxies, proxy_bypass
 import aiohttp
 from yarl import URL
 
-from metal.backends.hosted.base import ErrorResponse
+from metal.backends.hosted.http_backend import ErrorResponse
 from metal.support.version import __version__
 
 _CONNECT_SECONDS = 10
