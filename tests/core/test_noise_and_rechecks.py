@@ -192,6 +192,28 @@ def test_a_degenerate_run_warns_and_passes_no_gate(model, warning):
     assert result.exit_code == 1
 
 
+def sometimes_unreachable(text):
+    if text.isupper() and " 1" in text:
+        raise metal.CallError("connection", "The service is down")
+    return steady(text)
+
+
+@pytest.mark.parametrize(
+    ("model", "verdict", "is_clean"),
+    [
+        (steady, "No fault found in", True),
+        (lambda text: "neutral", "No verdict", False),
+        (sometimes_unreachable, "got no answer", False),
+    ],
+)
+def test_only_a_clean_run_is_told_to_keep_it_so(model, verdict, is_clean):
+    result = metal.run("sentiment", model, reviews(30), perturb=[shout])
+    first_screen = Path(result.folder, "summary.md").read_text(encoding="utf-8")
+    assert verdict in first_screen
+    assert ("To keep it so" in first_screen) == is_clean
+    assert ("Mend the cause" in first_screen) != is_clean
+
+
 def test_one_answer_is_not_degenerate_when_the_labels_agree():
     data = [{"text": text, "label": "positive"} for text in reviews(40)[::2]]
     assert metal.run("sentiment", steady, data, perturb="typo", fail_above=0).exit_code == 0

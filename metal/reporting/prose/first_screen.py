@@ -66,7 +66,7 @@ def _nothing_found(rows: Sequence[Row], fails_a_gate: bool, tally: Tally, info: 
     missing = sum(row.lost + row.unseen for row in rows)
     if info.stopped:
         return f"No fault so far in {counted(judged, 'edit')}, but the run is incomplete."
-    if missing > (0 if fails_a_gate else _NOTABLE_GAP * (missing + judged)):
+    if _has_notable_gap(rows) or (missing and fails_a_gate):
         asked = counted(missing + judged, "edit")
         return f"Not sure: no fault was found, but {missing:,} of {asked} got no answer."
     if doubtful := [row for row in rows if row.conclusion == "inconclusive" and row.violated]:
@@ -81,6 +81,12 @@ def _nothing_found(rows: Sequence[Row], fails_a_gate: bool, tally: Tally, info: 
         return sentence
     typical = bounds[(len(bounds) - 1) // 2]
     return f"{sentence} A fault in fewer than {percent(typical)} of the inputs could have been missed."
+
+
+def _has_notable_gap(rows: Sequence[Row]) -> bool:
+    judged = sum(row.held + row.violated for row in rows)
+    missing = sum(row.lost + row.unseen for row in rows)
+    return missing > _NOTABLE_GAP * (missing + judged)
 
 
 def highlights(
@@ -132,9 +138,10 @@ def gate_sentence(gates: Sequence[Gate], warnings: Sequence[str]) -> str:
 
 
 def next_steps(
-    found: Sequence[Finding], rows: Sequence[Row], info: RunInfo, folder: Path
+    found: Sequence[Finding], rows: Sequence[Row], could_show_faults: bool, info: RunInfo, folder: Path
 ) -> Iterator[NextStep]:
     place = shlex.quote(str(folder))
+    judged = [row for row in rows if row.rate is not None and not row.is_control]
     if info.stopped:
         yield NextStep("Run the same command again to finish.")
     elif any(finding.example and finding.example.command for finding in found):
@@ -147,6 +154,8 @@ def next_steps(
         yield NextStep("Read the examples in the report, change the prompt or the model, and run this again.")
     elif any(_needs_more_inputs(row) for row in rows):
         yield NextStep("Run it on more inputs to be sure.")
+    elif judged and (not could_show_faults or _has_notable_gap(judged)):
+        yield NextStep("Mend the cause that is named above, and run this again.")
     elif info.settings.get("fail_above") is None and any(row.held for row in rows):
         yield NextStep("To keep it so, add --fail-above 5% and run it in CI.")
 

@@ -61,7 +61,7 @@ def summarise(tally: Tally, info: RunInfo, folder: Path, all_shrunk: Iterable[Sh
         highlights=list(first_screen.highlights(rows, parts, tally, info)),
         untested="" if is_idle else untested,
         next_steps=[
-            *first_screen.next_steps(found, rows, info, folder),
+            *first_screen.next_steps(found, rows, could_show_faults, info, folder),
             *(step for part in parts for step in part.next_steps),
         ],
         rows=rows,
